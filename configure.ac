@@ -1,0 +1,40 @@
+AC_PREREQ([2.69])
+AC_INIT([ferry], [0.1.0])
+AC_CONFIG_SRCDIR([src/copy/stride.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([ferry_config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror],
+    [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+FERRY_WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
+AS_IF([test "x$enable_werror" = xyes], [FERRY_WARNINGS="$FERRY_WARNINGS -Werror"])
+AC_SUBST([FERRY_WARNINGS])
+
+AC_ARG_ENABLE([lto],
+    [AS_HELP_STRING([--disable-lto], [build without link-time optimisation])])
+AS_IF([test "x$enable_lto" != xno], [FERRY_LTO=-flto])
+AC_SUBST([FERRY_LTO])
+
+FERRY_CHECK_OMPI
+FERRY_CHECK_UCX
+FERRY_REQUIRE([PMIX], [pmix], [libpmix-dev])
+FERRY_REQUIRE([HWLOC], [hwloc >= 2.0], [libhwloc-dev])
+FERRY_REQUIRE([VERBS], [libibverbs], [libibverbs-dev])
+FERRY_REQUIRE([JSON], [json-c], [libjson-c-dev])
+FERRY_REPORT_MISSING
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
+    [AC_MSG_WARN([no cmocka (Debian: libcmocka-dev); "make check" needs it])])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "x$have_cmocka" = xyes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,26 @@
+# Sets UCX_CFLAGS and UCX_LIBS.
+AC_DEFUN([FERRY_CHECK_UCX], [
+    AC_ARG_WITH([ucx],
+        [AS_HELP_STRING([--with-ucx=DIR], [prefix of UCX (default: ask pkg-config)])])
+    ferry_saved_pkg_path=$PKG_CONFIG_PATH
+    AS_CASE([$with_ucx],
+        [no], [AC_MSG_ERROR([ferry cannot be built without UCX])],
+        [''|yes], [],
+        [ferry_ucx_pc=
+         for ferry_dir in "$with_ucx"/lib "$with_ucx"/lib64 "$with_ucx"/lib/*-linux-*; do
+             test -f "$ferry_dir/pkgconfig/ucx.pc" && ferry_ucx_pc=$ferry_dir/pkgconfig
+         done
+         AS_IF([test -z "$ferry_ucx_pc"],
+             [AC_MSG_ERROR([--with-ucx=$with_ucx: no lib/pkgconfig/ucx.pc there; give the prefix of a UCX installation])])
+         export PKG_CONFIG_PATH="$ferry_ucx_pc${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}"])
+
+    PKG_CHECK_MODULES([UCX], [ucx],
+        [ferry_ucx_version=`$PKG_CONFIG --modversion ucx`
+         AS_IF([$PKG_CONFIG --atleast-version=1.11 ucx], [],
+             [AC_MSG_ERROR([UCX $ferry_ucx_version is too old: ferry needs calls that came with 1.11, and releases before 1.9 deadlock. Name a newer one with --with-ucx=DIR.])])
+         UCX_LIBS="$UCX_LIBS -luct -lucs -lucm"
+         AS_IF([test -n "$ferry_ucx_pc"],
+             [UCX_LIBS="$UCX_LIBS -Wl,-rpath,`$PKG_CONFIG --variable=libdir ucx`"])],
+        [FERRY_MISSING([UCX 1.11 or later, or --with-ucx=DIR], [libucx-dev])])
+    PKG_CONFIG_PATH=$ferry_saved_pkg_path
+])
