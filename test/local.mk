@@ -1,0 +1,37 @@
+# test/README.md says how to add to this.
+
+# What a program that uses the MPI harness needs.
+MPI_TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/test $(OMPI_CPPFLAGS)
+MPI_TEST_LDADD = test/harness/libharness.la
+
+check_LTLIBRARIES += test/harness/libharness.la
+test_harness_libharness_la_SOURCES = test/harness/harness.c test/harness/harness.h \
+    test/harness/data.c test/harness/variables.c
+test_harness_libharness_la_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+test_harness_libharness_la_LIBADD = $(MPI_LIBS) -ldl
+
+# Tells test/run about this build.
+check_SCRIPTS = test/config.sh
+CLEANFILES += test/config.sh
+test/config.sh: Makefile
+	$(AM_V_GEN)$(MKDIR_P) test && printf "%s='%s'\n" \
+	    FERRY_PREFIX '$(prefix)' FERRY_BIN '$(bindir)' FERRY_COMPONENTS '$(componentdir)' \
+	    MPIRUN '$(MPIRUN)' MPICC '$(MPICC)' OMPI_INFO '$(OMPI_INFO)' >$@
+
+.PHONY: test-programs
+test-programs: all
+	$(MAKE) $(AM_MAKEFLAGS) $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_SCRIPTS)
+
+clean-local:
+	rm -rf test/logs
+
+EXTRA_DIST += test/README.md test/run test/packages.txt test/harness/results.sh test/harness/jobs.sh
+
+include test/unit/local.mk
+include test/mpi/local.mk
+include test/mpi/rma/local.mk
+
+# For contrib/lint.sh.
+.PHONY: print-lint-flags
+print-lint-flags:
+	@echo -std=c11 -pthread -I. $(MPI_TEST_CPPFLAGS) $(PMIX_CFLAGS) $(JSON_CFLAGS) $(CMOCKA_CFLAGS)

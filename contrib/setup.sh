@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# The set-up that contrib/quickstart and contrib/check share. Source it, then call:
+#
+#     install_packages "$SOURCE/contrib/packages.txt" [MORE_LISTS...]
+#     build_and_install [CONFIGURE_OPTION...]
+#
+# The build goes to $BUILD and the installation to $PREFIX, both under the checkout.
+
+SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+BUILD=$SOURCE/build
+PREFIX=$SOURCE/install
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# quietly TITLE COMMAND...: shows the command's output only if it fails, and then exits.
+quietly() {
+    local output
+    echo "$1"
+    output=$("${@:2}" 2>&1 </dev/null) || {
+        tail -n 60 <<<"$output" >&2
+        die "this failed: ${*:2}"
+    }
+}
+
+# install_packages LIST...: a list has Debian package names, and comments after #.
+install_packages() {
+    command -v apt-get >/dev/null ||
+        die "this script is for Debian 12. Elsewhere, install what $1 lists and run configure"
+    local package missing=()
+    while read -r package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ ^installed ]] ||
+            missing+=("$package")
+    done < <(sed 's/#.*//' "$@" | xargs -n 1 | sort -u)
+    ((${#missing[@]} > 0)) || return 0
+
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300)
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "run this as root, or have root install: ${missing[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
+    quietly "Updating the package lists" "${apt[@]}" update
+    quietly "Installing ${missing[*]}" "${apt[@]}" install --no-install-recommends "${missing[@]}"
+}
+
+# build_and_install [CONFIGURE_OPTION...]
+build_and_install() {
+    [[ $SOURCE != *[[:space:]]* ]] ||
+        die "libtool cannot build under a path with a space in it; move the checkout from $SOURCE"
+    mkdir -p "$BUILD"
+    quietly "Generating configure" autoreconf -i "$SOURCE"
+    quietly "Configuring in $BUILD" env -C "$BUILD" "$SOURCE/configure" --prefix="$PREFIX" "$@"
+    quietly "Building" make -C "$BUILD" -j "$(nproc)"
+    quietly "Installing in $PREFIX" make -C "$BUILD" install
+}

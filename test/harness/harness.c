@@ -1,0 +1,174 @@
+/* Starts MPI, runs the cases and reports failures. */
+#include "harness/harness.h"
+
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int test_rank = -1;
+int test_size;
+
+static const char *current_case = "start-up";
+static char skip_reason[256];
+static _Thread_local char context[256];
+
+void test_fail(const char *file, int line, const char *format, ...)
+{
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "FAILED %s, rank %d of %d, seed %llu: %s:%d: %s%s%s\n", current_case, test_rank,
+            test_size, (unsigned long long)test_seed(), file, line, message,
+            context[0] != '\0' ? "; at " : "", context);
+    /* mpirun ends the other ranks. MPI_Abort would depend on the library under test. */
+    fflush(NULL);
+    _Exit(EXIT_FAILURE);
+}
+
+void test_skip(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(skip_reason, sizeof(skip_reason), format, arguments);
+    va_end(arguments);
+}
+
+void test_context(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(context, sizeof(context), format, arguments);
+    va_end(arguments);
+}
+
+void test_check_range(const char *file, int line, const char *what, long long actual,
+                      long long bound, int slack)
+{
+    if ((actual > bound && slack <= 0) || (actual < bound && slack >= 0)) {
+        const char *relation = slack > 0 ? "at least " : slack < 0 ? "at most " : "";
+        test_fail(file, line, "%s is %lld, expected %s%lld", what, actual, relation, bound);
+    }
+}
+
+void test_check_class(const char *file, int line, const char *what, int code, int expected)
+{
+    int actual = MPI_ERR_UNKNOWN;
+    MPI_Error_class(code, &actual);
+    if (actual != expected) {
+        char actual_text[MPI_MAX_ERROR_STRING];
+        char expected_text[MPI_MAX_ERROR_STRING];
+        int length;
+        MPI_Error_string(actual, actual_text, &length);
+        MPI_Error_string(expected, expected_text, &length);
+        test_fail(file, line, "%s gave \"%s\", expected \"%s\"", what, actual_text, expected_text);
+    }
+}
+
+static const char *setting(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value != NULL && value[0] != '\0' ? value : otherwise;
+}
+
+uint64_t test_seed(void)
+{
+    return strtoull(setting("FERRY_TEST_SEED", "1"), NULL, 10);
+}
+
+int test_scaled(int repeats)
+{
+    long slowdown = strtol(setting("FERRY_TEST_SLOWDOWN", "1"), NULL, 10);
+    CHECK_GE(slowdown, 1);
+    return repeats > slowdown ? (int)(repeats / slowdown) : 1;
+}
+
+const char *test_path(void)
+{
+    return setting("FERRY_TEST_PATH", "");
+}
+
+bool test_on_ferry(void)
+{
+    return strcmp(setting("FERRY_TEST_PML", "ferry"), "ferry") == 0;
+}
+
+/* The start of the host's mca_base_component_t, which has had this layout since MCA 2.1. */
+struct component_identity {
+    int mca_version[3];
+    char project[16];
+    int project_version[3];
+    char framework[32];
+    int framework_version[3];
+    char name[64];
+};
+
+static void check_selected_pml(void)
+{
+    const char *wanted = setting("FERRY_TEST_PML", "ferry");
+    const struct component_identity *selected =
+        dlsym(RTLD_DEFAULT, "mca_pml_base_selected_component");
+    CHECK(selected != NULL);
+    CHECK(strcmp(selected->framework, "pml") == 0);
+    if (strcmp(selected->name, wanted) != 0) {
+        FAIL("the PML in use is %s, expected %s", selected->name, wanted);
+    }
+}
+
+void test_init(int *argc, char ***argv, int thread_level)
+{
+    int provided;
+    MPI_Init_thread(argc, argv, thread_level, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &test_rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &test_size);
+    CHECK_GE(provided, thread_level);
+    check_selected_pml();
+}
+
+static void run_case(const struct test_case *test)
+{
+    current_case = test->name;
+    skip_reason[0] = '\0';
+    context[0] = '\0';
+    double start = MPI_Wtime();
+    test->run();
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (test_rank != 0) {
+        return;
+    }
+    if (skip_reason[0] != '\0') {
+        printf("skip %s: %s\n", test->name, skip_reason);
+    } else {
+        printf("ok %s %.2f\n", test->name, MPI_Wtime() - start);
+    }
+    fflush(stdout);
+}
+
+static const struct test_case *find_case(const struct test_case *cases, const char *name)
+{
+    for (const struct test_case *test = cases; test->name != NULL; test++) {
+        if (strcmp(test->name, name) == 0) {
+            return test;
+        }
+    }
+    FAIL("there is no case named %s", name);
+}
+
+int test_main(int argc, char **argv, int thread_level, const struct test_case *cases)
+{
+    test_init(&argc, &argv, thread_level);
+    for (int i = 1; i < argc; i++) {
+        run_case(find_case(cases, argv[i]));
+    }
+    for (const struct test_case *test = cases; argc == 1 && test->name != NULL; test++) {
+        if (!test->only_by_name) {
+            run_case(test);
+        }
+    }
+    current_case = "finalize";
+    MPI_Finalize();
+    return EXIT_SUCCESS;
+}

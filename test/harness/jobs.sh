@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# Starts MPI jobs and judges their output, inside a check. test/README.md describes the functions.
+
+# path_settings PATH: prints the environment that steers traffic, one setting per line.
+path_settings() {
+    local ring=(UCX_TLS="self,sm" OMPI_MCA_pml_ferry_ring_after=1)
+    case $1 in
+    default) printf '%s\n' UCX_NET_DEVICES=lo ;;
+    ring) printf '%s\n' "${ring[@]}" ;;
+    ring-nocopy) printf '%s\n' "${ring[@]}" OMPI_MCA_pml_ferry_shared_copy=0 ;;
+    ucp) printf '%s\n' UCX_TLS=self,sm OMPI_MCA_pml_ferry_ring=0 OMPI_MCA_pml_ferry_shared_copy=0 ;;
+    tcp) printf '%s\n' UCX_TLS=tcp,self UCX_NET_DEVICES=lo ;;
+    self) printf '%s\n' UCX_TLS=self ;;
+    stress)
+        printf '%s\n' UCX_TLS=self,sm
+        printf 'OMPI_MCA_pml_ferry_%s\n' ring_after=2 ring_bytes=8192 ring_budget=20000 \
+            ring_fragment=1000 ring_eager_limit=1500 ucp_eager_limit=700 copy_chunk=4096 \
+            credit_allowance=4096 credit_budget=16384
+        ;;
+    *) fail "there is no path named $1" ;;
+    esac
+}
+
+# mpi_command PATH: sets the array MPI_COMMAND to an mpirun that lacks only -np and the program.
+# The settings are in the environment, so that --mca and -x arguments override them.
+mpi_command() {
+    local settings components=SYSTEM_DEFAULT
+    # The host stops reading its component path at a folder that is missing.
+    [[ ! -d $FERRY_COMPONENTS ]] || components=$FERRY_COMPONENTS:$components
+    settings=$(path_settings "$1")
+    mapfile -t settings <<<"$settings"
+    MPI_COMMAND=(env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+        "OMPI_MCA_mca_base_component_path=$components"
+        "OMPI_MCA_pml=${FERRY_TEST_PML:-ferry}" OMPI_MCA_mpi_yield_when_idle=1
+        OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
+        "FERRY_TEST_PATH=$1" "${settings[@]}" "$MPIRUN" --oversubscribe --bind-to none)
+}
+
+# capture COMMAND...: runs it under the time limit; sets STATUS and fills the file $OUTPUT.
+capture() {
+    local limit=$((${TIMEOUT:-60} * ${FERRY_TEST_SLOWDOWN:-1}))
+    echo "+$(printf ' %q' "$@")"
+    STATUS=0
+    timeout --kill-after=10 "$limit" "$@" >"$OUTPUT" 2>&1 || STATUS=$?
+    ((STATUS != 124 && STATUS != 137)) || fail "killed, or still running after $limit s"
+}
+
+# mpi_run PATH RANKS [MPIRUN_OPTION...] PROGRAM [ARGUMENT...]
+mpi_run() {
+    mpi_command "$1"
+    capture "${MPI_COMMAND[@]}" -np "${@:2}"
+}
+
+# mpi_test PATH RANKS [MPIRUN_OPTION...] PROGRAM [CASE...]: a healthy job of a harness program.
+mpi_test() {
+    mpi_run "$@"
+    expect_cases_passed
+}
+
+expect_cases_passed() {
+    local case_line='^(ok [[:alnum:]_]+ [0-9.]+|skip [[:alnum:]_]+: .+)$'
+    expect_status 0
+    expect_output "$case_line"
+    expect_only "$case_line"
+    sed -n 's/^skip //p' "$OUTPUT" >>"$SKIPS"
+}
+
+expect_status() {
+    ((STATUS == $1)) || fail "the exit status is $STATUS, expected $1"
+}
+
+expect_failure() {
+    ((STATUS != 0)) || fail "the exit status is 0, expected a failure"
+}
+
+# The patterns below are extended regular expressions, matched against each line of $OUTPUT.
+
+expect_output() {
+    grep -aEq -- "$1" "$OUTPUT" || fail "no line matches: $1"
+}
+
+reject_output() {
+    ! grep -aE -m 5 -- "$1" "$OUTPUT" || fail "the lines above should not match: $1"
+}
+
+expect_only() {
+    ! grep -aEv -m 5 -- "$1" "$OUTPUT" || fail "the lines above were not expected"
+}
+
+expect_silence() {
+    [[ ! -s $OUTPUT ]] || fail "expected no output"
+}
