@@ -1,0 +1,29 @@
+# test/bench/run --help describes the benchmark.
+
+check_PROGRAMS += test/bench/mpi-bench
+test_bench_mpi_bench_SOURCES = test/bench/bench.h test/bench/main.c test/bench/components.c \
+    test/bench/line.c test/bench/match.c test/bench/pattern.c test/bench/sample.c \
+    test/bench/scale.c test/bench/support.c test/bench/team.c test/bench/transfer.c \
+    test/bench/window.c
+test_bench_mpi_bench_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(JSON_CFLAGS)
+test_bench_mpi_bench_LDADD = $(MPI_LIBS) $(JSON_LIBS)
+
+# The driver, with this build's paths.
+check_SCRIPTS += test/bench/run
+CLEANFILES += test/bench/run
+test/bench/run: Makefile
+	$(AM_V_GEN)$(MKDIR_P) test/bench && printf '%s\n' '#!/bin/sh' \
+	    'export PYTHONPATH="$(abs_top_srcdir)/test/bench"' \
+	    'exec python3 -B -m driver --mpirun "$(MPIRUN)" --component-dir "$(componentdir)" \' \
+	    '    --program "$(abs_top_builddir)/test/bench/mpi-bench" "$$@"' >$@ && chmod +x $@
+
+.PHONY: bench bench-programs
+bench-programs: test/bench/mpi-bench$(EXEEXT) test/bench/run
+
+# It measures the installed components, so it installs them first.
+bench: install bench-programs
+	test/bench/run $(BENCH_ARGS)
+
+EXTRA_DIST += test/bench/bench.suite test/bench/packages.txt test/bench/driver \
+    test/bench/check_results.py test/bench/test_driver.py test/bench/ruff.toml \
+    test/data/enzo-message-sizes.tsv

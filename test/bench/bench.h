@@ -1,0 +1,87 @@
+/* The benchmark's MPI program. Rank 0 reads one command a line from standard input,
+ *
+ *     KERNEL BYTES DEPTH untouched|written SAMPLES SECONDS
+ *
+ * and answers with a line of JSON. Between commands every rank sleeps, so the driver can keep one
+ * job per component alive on the same cores and measure them in turn, row by row. */
+#ifndef FERRY_BENCH_H
+#define FERRY_BENCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <json.h>
+#include <mpi.h>
+
+typedef struct {
+    char kernel[32];
+    size_t bytes; /* of each message, as packed */
+    int depth;    /* messages in flight */
+    bool written; /* the sender fills each buffer just before it sends it, within the timing */
+    int samples;
+    double seconds; /* per sample */
+} command_t;
+
+/* Every rank makes each call. prepare and finish may be NULL. */
+typedef struct {
+    const char *name;
+    void (*prepare)(const command_t *command);
+    /* Returns the number of operations made. Rank 0, which is timed, returns after the last. */
+    long (*run)(const command_t *command, long iterations);
+    void (*finish)(void);
+    bool any_size; /* not only for two ranks */
+} kernel_t;
+
+/* Each list ends with a NULL name. */
+extern const kernel_t transfer_kernels[];
+extern const kernel_t match_kernels[];
+extern const kernel_t pattern_kernels[];
+extern const kernel_t window_kernels[];
+
+enum {
+    TAG_DATA = 0, /* and upwards, as far as the depth */
+    TAG_ACK = 32000,
+    TAG_TEAM,
+    MAX_DEPTH = TAG_ACK
+};
+
+/* support.c */
+_Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
+double now(void);
+/* Page-aligned and already faulted in. A larger request invalidates the previous buffer. */
+char *send_buffer(size_t bytes);
+char *receive_buffer(size_t bytes);
+MPI_Request *request_array(size_t count);
+MPI_Datatype every_second_double(size_t packed_bytes);
+
+/* team.c: the ranks' own coordination. Its waits give up the core. */
+extern int team_rank;
+extern int team_size;
+void team_start(void);
+void team_wait(int count, MPI_Request *requests);
+void team_broadcast(void *data, size_t bytes);
+double team_mean(double value); /* valid on rank 0 */
+/* On one node, sleeps until every rank has called it. Otherwise returns at once. */
+void team_sleep(void);
+/* Zeroed memory that all ranks share, or NULL if they are on several nodes. */
+void *team_shared_line(void);
+
+/* line.c: seconds for a cache line to cross between the two ranks' cores, without MPI. It is 0
+ * unless the job is two ranks of one node, bound to different cores. */
+void line_start(void);
+double line_latency(void);
+
+/* sample.c */
+json_object *take_samples(const kernel_t *kernel, const command_t *command);
+
+/* scale.c */
+void scale_note_init(double seconds);
+json_object *scale_figures(const command_t *command);
+
+/* components.c: the names of a framework's components that every rank has loaded. */
+json_object *loaded_components(const char *framework);
+
+/* pattern.c */
+void load_message_sizes(const char *path);
+
+#endif

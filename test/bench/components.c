@@ -1,0 +1,41 @@
+/* Which components Open MPI really uses. It unloads those that lose a selection or decline, so a
+ * framework with a single plugin left in the process has no other to use. */
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "bench.h"
+
+typedef struct {
+    char prefix[32];
+    char names[256];
+} search_t;
+
+static int note_plugin(struct dl_phdr_info *object, size_t size, void *data)
+{
+    (void)size;
+    search_t *search = data;
+    const char *name = strstr(object->dlpi_name, search->prefix);
+    if (name != NULL) {
+        name += strlen(search->prefix);
+        size_t used = strlen(search->names);
+        snprintf(search->names + used, sizeof(search->names) - used, "%s%.*s", used == 0 ? "" : ",",
+                 (int)strcspn(name, "."), name);
+    }
+    return 0;
+}
+
+json_object *loaded_components(const char *framework)
+{
+    search_t mine = {.names = ""};
+    snprintf(mine.prefix, sizeof(mine.prefix), "/mca_%s_", framework);
+    dl_iterate_phdr(note_plugin, &mine);
+
+    search_t first = mine;
+    team_broadcast(&first, sizeof(first));
+    if (strcmp(first.names, mine.names) != 0) {
+        die("rank 0 has %s \"%s\", but rank %d has \"%s\"", framework, first.names, team_rank,
+            mine.names);
+    }
+    return json_object_new_string(mine.names);
+}

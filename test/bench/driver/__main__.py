@@ -1,0 +1,171 @@
+"""Runs the rounds and reports them."""
+
+import argparse
+import functools
+import shutil
+import sys
+import time
+
+from . import options as command_line
+from . import plot, record, table
+from .compare import derive_untouched_peer_memory
+from .launch import Launcher, core_leaders
+from .measure import Plan, Round
+from .model import MIB, Group, GroupResult, Result
+
+
+class Progress:
+    """One line that is rewritten on a terminal; elsewhere a line per group and round."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._start = time.monotonic()
+        self._stage = ""
+
+    def show(self, stage: str, detail: str) -> None:
+        text = f"[{time.monotonic() - self._start:3.0f} s] {stage}"
+        if self._quiet:
+            return
+        if sys.stderr.isatty():
+            print(f"\r{text}: {detail}\033[K", end="", file=sys.stderr, flush=True)
+        elif stage != self._stage:
+            print(text, file=sys.stderr)
+        self._stage = stage
+
+    def clear(self) -> None:
+        if sys.stderr.isatty() and not self._quiet:
+            print("\r\033[K", end="", file=sys.stderr, flush=True)
+
+
+def make_plan(options: argparse.Namespace) -> Plan:
+    bound = not options.unbound and bool(options.hosts or len(core_leaders()) >= 2)
+    if not bound:
+        print("The ranks share cores, so these times are not ferry's best.", file=sys.stderr)
+    launcher = Launcher(
+        options.mpirun,
+        options.component_dir.resolve(),
+        ",".join(options.hosts) if options.hosts else None,
+        bound,
+        options.stock_memory * MIB,
+        tuple(options.mpirun_options),
+    )
+    return Plan(
+        launcher,
+        options.program.resolve(),
+        options.samples,
+        options.sample_ms * 1e-3,
+        options.timeout,
+        options.far_ns * 1e-9,
+    )
+
+
+def empty_outcome(group: Group) -> GroupResult:
+    names = [contender.name for contender in group.contenders]
+    return GroupResult(
+        group.name,
+        group.title,
+        names[0] if group.contenders[0].pml == "ferry" else "ferry",
+        names,
+        [name for name in group.references if name in names],
+        list(group.twins or ()),
+        group.aside,
+        [Result(row) for row in group.rows],
+    )
+
+
+def measure(options: argparse.Namespace, groups: list[Group]) -> tuple[list[GroupResult], int]:
+    """The results and the exit status. An interrupted run keeps what it has measured."""
+    plan = make_plan(options)
+    outcomes = [empty_outcome(group) for group in groups]
+    progress = Progress(options.quiet)
+    status = 0
+    try:
+        for number in range(options.rounds):
+            for group, outcome in zip(groups, outcomes, strict=True):
+                if number < (group.most_rounds or options.rounds):
+                    stage = f"round {number + 1} of {options.rounds}, {group.name}"
+                    with Round(plan, group, outcome, number) as turn:
+                        turn.run(functools.partial(progress.show, stage))
+    except KeyboardInterrupt:
+        status = 130
+    progress.clear()
+    derive_untouched_peer_memory(outcomes)
+
+    for group, outcome in zip(groups, outcomes, strict=True):
+        for contender in group.contenders:
+            problems = (result.problems.get(contender.name, "absent") for result in outcome.results)
+            failed = any(not problem.startswith("absent") for problem in problems)
+            output = outcome.output.get(contender.name)
+            if output and (failed or contender.pml == "ferry"):
+                print(f"{group.name}, {contender.name} printed:\n{output}", file=sys.stderr)
+            if failed and contender.pml == "ferry":
+                status = status or 1
+    return outcomes, status
+
+
+def saved_outcomes(options: argparse.Namespace, groups: list[Group]) -> list[GroupResult]:
+    saved = record.load(options.report)
+    names = {group.name for group in groups}
+    for outcome in saved:
+        outcome.results = [
+            result
+            for result in outcome.results
+            if (options.groups is None or outcome.name in names)
+            and (options.rows is None or options.rows.search(f"{outcome.name}/{result.row.name}"))
+        ]
+    return [outcome for outcome in saved if outcome.results]
+
+
+def report(options: argparse.Namespace, outcomes: list[GroupResult]) -> None:
+    if options.format == "brief":
+        lines = table.brief(outcomes)
+    else:
+        markdown = options.format == "markdown"
+        lines = table.full(outcomes, markdown=markdown, every_row=options.every_row)
+    print(*lines, sep="\n", flush=True)
+    for outcome in outcomes:
+        for path in plot.draw(outcome, options.output) if outcome.twins else ():
+            if not options.quiet:
+                print(f"Drew {path}", file=sys.stderr)
+
+
+def main() -> int:
+    parser = command_line.parser()
+    options = parser.parse_args()
+    try:
+        groups = command_line.select(options)
+    except ValueError as error:
+        parser.error(str(error))
+    if options.list:
+        for group in groups:
+            for row in group.rows:
+                target = "" if row.target is None else f"  {row.target:.2f}"
+                print(f"{group.name}/{row.name}{target}")
+        return 0
+    try:
+        options.output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        parser.error(f"cannot make --output {options.output}: {error.strerror}")
+
+    if options.report:
+        try:
+            saved = saved_outcomes(options, groups)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            parser.error(f"--report takes bench.json files of this benchmark: {error}")
+        report(options, saved)
+        return 0
+
+    for program in (options.mpirun, options.program.resolve()):
+        if shutil.which(program) is None:
+            parser.error(f"cannot run {program}; 'make bench-programs' builds the benchmark")
+    machine = record.describe_machine(options.mpirun)
+    outcomes, status = measure(options, groups)
+    record.save(options.output / "bench.json", machine, outcomes)
+    report(options, outcomes)
+    if not options.quiet:
+        print(f"Wrote {options.output / 'bench.json'}", file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,78 @@
+"""The mpirun command line for a contender in a setting."""
+
+import os
+import pathlib
+from dataclasses import dataclass
+
+from .model import Contender, Path, Setting
+
+
+def core_leaders() -> list[int]:
+    """One CPU of each core that this process may use."""
+    leaders: dict[str, int] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        topology = pathlib.Path(f"/sys/devices/system/cpu/cpu{cpu}/topology")
+        leaders.setdefault((topology / "thread_siblings_list").read_text(), cpu)
+    return list(leaders.values())
+
+
+@dataclass(frozen=True)
+class Launcher:
+    mpirun: str
+    components: pathlib.Path
+    hosts: str | None
+    bound: bool
+    stock_memory: int  # bytes of address space per rank; 0 for no cap
+    mpirun_options: tuple[str, ...]
+
+    def absent(self, contender: Contender) -> str | None:
+        """Names the component of ferry's that a contender needs and that is not installed."""
+        for framework, name in (("pml", contender.pml), ("osc", contender.osc)):
+            plugin = self.components / f"mca_{framework}_ferry.so"
+            if name == "ferry" and not plugin.exists():
+                return f"absent: there is no {plugin}"
+        return None
+
+    def command(self, setting: Setting, contender: Contender, program: list[str]) -> list[str]:
+        own_cores = self.bound and setting.ranks == 2
+        words = [self.mpirun, "-n", str(setting.ranks)]
+        if os.geteuid() == 0:
+            words.append("--allow-run-as-root")
+        if self.hosts:
+            words += ["--host", self.hosts, "--map-by", "node"]
+        words += ["--bind-to", "core"] if own_cores else ["--oversubscribe", "--bind-to", "none"]
+        for name, value in self._parameters(setting, contender, own_cores).items():
+            words += ["--mca", name, value]
+        for name, value in _environment(setting).items():
+            words += ["-x", f"{name}={value}"]
+        words += self.mpirun_options
+        if not own_cores and not self.hosts:
+            words += ["taskset", "--cpu-list", ",".join(map(str, core_leaders()[:2]))]
+        if contender.pml != "ferry" and self.stock_memory:
+            words += ["prlimit", f"--as={self.stock_memory}"]
+        return words + program
+
+    def _parameters(
+        self, setting: Setting, contender: Contender, own_cores: bool
+    ) -> dict[str, str]:
+        mca = {"pml": contender.pml}
+        if contender.osc:
+            mca["osc"] = contender.osc
+        if not own_cores:
+            mca["mpi_yield_when_idle"] = str(int(setting.yields))
+        if setting.path is not Path.NETWORK:
+            mca["oob_tcp_if_include"] = mca["btl_tcp_if_include"] = "lo"
+            mca["btl"] = "self,tcp" if setting.path is Path.TCP else "self,vader"
+        if contender.pml == "ucx":
+            mca["pml_ucx_tls"] = mca["pml_ucx_devices"] = "any"
+        if contender.pml == "ferry":
+            mca["mca_base_component_path"] = f"{self.components}:SYSTEM_DEFAULT"
+        return mca | dict(contender.mca)
+
+
+def _environment(setting: Setting) -> dict[str, str]:
+    if setting.path is Path.NETWORK:
+        return {name: value for name, value in os.environ.items() if name.startswith("UCX_")}
+    if setting.path is Path.TCP:
+        return {"UCX_NET_DEVICES": "lo", "UCX_TLS": "tcp,self"}
+    return {"UCX_NET_DEVICES": "lo"}

@@ -1,0 +1,114 @@
+"""What is measured, on what, and what came of it."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+KIB = 1024
+MIB = 1024 * KIB
+
+
+def size_text(size: int) -> str:
+    for unit, suffix in ((MIB, "M"), (KIB, "K")):
+        if size >= unit and size % unit == 0:
+            return f"{size // unit}{suffix}"
+    return str(size)
+
+
+class RunError(Exception):
+    """A job failed, hung, or ran on the wrong component."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One choice of components. With no osc, the job opens no window."""
+
+    name: str
+    pml: str
+    osc: str | None = None
+    mca: tuple[tuple[str, str], ...] = ()
+
+
+class Path(Enum):
+    NODE = "node"
+    TCP = "tcp"
+    NETWORK = "network"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all the contenders of a group have in common."""
+
+    path: Path = Path.NODE
+    ranks: int = 2
+    threads: bool = False
+    yields: bool = True  # when the ranks share cores
+
+
+@dataclass(frozen=True)
+class Row:
+    """Lower is better in every row. A target is the most that the ratio may be."""
+
+    name: str
+    kernel: str
+    size: int = 0
+    depth: int = 1
+    target: float | None = None
+    written: bool = False
+    unit: str = "s"
+    limits: tuple[str, ...] = ()  # "line", "memcpy": the larger is the limit
+
+
+class Method(Enum):
+    KERNELS = "kernels"
+    SCALE = "scale"
+    APPLICATIONS = "applications"
+
+
+@dataclass(frozen=True)
+class Group:
+    """The first contender is judged against the fastest of the references."""
+
+    name: str
+    title: str
+    setting: Setting
+    contenders: tuple[Contender, ...]
+    references: tuple[str, ...]
+    rows: tuple[Row, ...]
+    method: Method = Method.KERNELS
+    twins: tuple[str, str] | None = None  # a sweep's stock contender and its copy, for the noise
+    aside: str | None = None  # a stock contender that gets a ratio of its own, and no verdict
+    most_rounds: int | None = None
+    stretch: float = 1.0  # of a sample's time
+
+
+@dataclass(frozen=True)
+class Sample:
+    value: float
+    placement: str  # near, far, moved (in mid-sample), or any (not measurable)
+    line: float  # seconds for a cache line to cross
+
+
+@dataclass
+class Result:
+    row: Row
+    samples: dict[str, list[Sample]] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+    memcpy: list[float] = field(default_factory=list)
+
+    def add(self, contender: str, samples: list[Sample]) -> None:
+        self.samples.setdefault(contender, []).extend(samples)
+
+
+@dataclass
+class GroupResult:
+    name: str
+    title: str
+    subject: str
+    contenders: list[str]
+    references: list[str]
+    twins: list[str]
+    aside: str | None
+    results: list[Result]
+    components: dict[str, dict[str, str]] = field(default_factory=dict)  # as the jobs reported
+    commands: dict[str, str] = field(default_factory=dict)
+    output: dict[str, str] = field(default_factory=dict)  # a healthy job has none

@@ -1,0 +1,126 @@
+/* The command loop: see bench.h. */
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "bench.h"
+
+static const kernel_t *find_kernel(const char *name)
+{
+    const kernel_t *lists[] = {transfer_kernels, match_kernels, pattern_kernels, window_kernels};
+    for (size_t i = 0; i < sizeof(lists) / sizeof(*lists); i++) {
+        for (const kernel_t *kernel = lists[i]; kernel->name != NULL; kernel++) {
+            if (strcmp(kernel->name, name) != 0) {
+                continue;
+            }
+            if (!kernel->any_size && team_size != 2) {
+                die("%s needs 2 ranks, not %d", name, team_size);
+            }
+            return kernel;
+        }
+    }
+    die("there is no kernel \"%s\"", name);
+}
+
+/* The kernel's name is empty at the end of the input. */
+static command_t read_command(void)
+{
+    command_t command = {.kernel = ""};
+    char line[256];
+    if (fgets(line, sizeof(line), stdin) == NULL) {
+        return command;
+    }
+    char buffers[16] = "";
+    int fields = sscanf(line, "%31s %zu %d %15s %d %lf", command.kernel, &command.bytes,
+                        &command.depth, buffers, &command.samples, &command.seconds);
+    command.written = strcmp(buffers, "written") == 0;
+    if (fields != 6 || command.bytes > INT_MAX || command.depth < 1 || command.depth > MAX_DEPTH ||
+        !(command.written || strcmp(buffers, "untouched") == 0) || command.samples < 1 ||
+        !(command.seconds > 0)) {
+        die("expected KERNEL BYTES DEPTH untouched|written SAMPLES SECONDS, with under 2 GiB and "
+            "a depth of 1 to %d, but read: %s",
+            MAX_DEPTH, line);
+    }
+    return command;
+}
+
+static void answer(const char *key, json_object *value)
+{
+    /* Rank 0 speaks last, so that no rank is still busy when the driver turns to another job. */
+    team_mean(0);
+    json_object *reply = json_object_new_object();
+    json_object_object_add(reply, key, value);
+    if (team_rank == 0) {
+        puts(json_object_to_json_string_ext(reply, JSON_C_TO_STRING_PLAIN));
+        fflush(stdout);
+    }
+    json_object_put(reply);
+}
+
+static void obey(const command_t *command)
+{
+    if (strcmp(command->kernel, "scale") == 0) {
+        answer("figures", scale_figures(command));
+    } else if (strcmp(command->kernel, "line") == 0) {
+        answer("line", json_object_new_double(line_latency()));
+    } else {
+        answer("samples", take_samples(find_kernel(command->kernel), command));
+    }
+}
+
+static void announce(void)
+{
+    json_object *components = json_object_new_object();
+    json_object_object_add(components, "pml", loaded_components("pml"));
+    json_object_object_add(components, "osc", loaded_components("osc"));
+    answer("components", components);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {{"thread-multiple", no_argument, NULL, 't'},
+                                            {"sizes", required_argument, NULL, 's'},
+                                            {NULL, 0, NULL, 0}};
+    int wanted = MPI_THREAD_SINGLE;
+    const char *sizes = NULL;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == 't') {
+            wanted = MPI_THREAD_MULTIPLE;
+        } else if (option == 's') {
+            sizes = optarg;
+        } else {
+            fputs("usage: mpi-bench [--thread-multiple] [--sizes HISTOGRAM] <COMMANDS\n", stderr);
+            return 2;
+        }
+    }
+
+    int provided = 0;
+    double start = now();
+    MPI_Init_thread(&argc, &argv, wanted, &provided);
+    scale_note_init(now() - start);
+    if (provided < wanted) {
+        die("MPI_THREAD_MULTIPLE is not provided");
+    }
+    team_start();
+    if (team_size < 2) {
+        die("it takes at least 2 ranks");
+    }
+    if (sizes != NULL) {
+        load_message_sizes(sizes);
+    }
+    line_start();
+    announce();
+
+    for (;;) {
+        command_t command = team_rank == 0 ? read_command() : (command_t){.kernel = ""};
+        team_sleep();
+        team_broadcast(&command, sizeof(command));
+        if (command.kernel[0] == '\0') {
+            break;
+        }
+        obey(&command);
+    }
+    MPI_Finalize();
+    return 0;
+}

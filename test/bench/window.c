@@ -1,0 +1,126 @@
+/* One-sided operations from rank 0 under a shared lock, each with its flush. The target waits
+ * inside MPI meanwhile. */
+#include <stdint.h>
+#include <string.h>
+
+#include "bench.h"
+
+enum {
+    TARGET = 1
+};
+
+static MPI_Win window;
+static MPI_Datatype vector;
+static char *origin;
+
+static void open_epoch(const command_t *command, void *base)
+{
+    memset(base, 0, 2 * command->bytes);
+    origin = send_buffer(command->bytes);
+    memset(origin, 0x3f, command->bytes);
+    vector = every_second_double(command->bytes);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (team_rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, TARGET, 0, window);
+    }
+}
+
+static MPI_Aint window_bytes(const command_t *command)
+{
+    if (command->bytes < sizeof(double)) {
+        die("%s needs at least %zu bytes", command->kernel, sizeof(double));
+    }
+    return (MPI_Aint)(2 * command->bytes);
+}
+
+static void allocate(const command_t *command)
+{
+    void *base = NULL;
+    MPI_Win_allocate(window_bytes(command), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+    open_epoch(command, base);
+}
+
+static void create(const command_t *command)
+{
+    void *base = receive_buffer(2 * command->bytes);
+    MPI_Win_create(base, window_bytes(command), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    open_epoch(command, base);
+}
+
+static void finish(void)
+{
+    if (team_rank == 0) {
+        MPI_Win_unlock(TARGET, window);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_free(&window);
+    MPI_Type_free(&vector);
+}
+
+static long put(const command_t *command, long iterations)
+{
+    int bytes = (int)command->bytes;
+    for (long i = 0; team_rank == 0 && i < iterations; i++) {
+        MPI_Put(origin, bytes, MPI_BYTE, TARGET, 0, bytes, MPI_BYTE, window);
+        MPI_Win_flush(TARGET, window);
+    }
+    return iterations;
+}
+
+static long get(const command_t *command, long iterations)
+{
+    int bytes = (int)command->bytes;
+    for (long i = 0; team_rank == 0 && i < iterations; i++) {
+        MPI_Get(origin, bytes, MPI_BYTE, TARGET, 0, bytes, MPI_BYTE, window);
+        MPI_Win_flush(TARGET, window);
+    }
+    return iterations;
+}
+
+static long fetch_and_op(const command_t *command, long iterations)
+{
+    (void)command;
+    const int64_t one = 1;
+    int64_t fetched = 0;
+    for (long i = 0; team_rank == 0 && i < iterations; i++) {
+        MPI_Fetch_and_op(&one, &fetched, MPI_INT64_T, TARGET, 0, MPI_SUM, window);
+        MPI_Win_flush(TARGET, window);
+    }
+    return iterations;
+}
+
+static long sum_doubles(const command_t *command, long iterations, int target_count,
+                        MPI_Datatype target_type)
+{
+    int count = (int)(command->bytes / sizeof(double));
+    for (long i = 0; team_rank == 0 && i < iterations; i++) {
+        MPI_Accumulate(origin, count, MPI_DOUBLE, TARGET, 0, target_count, target_type, MPI_SUM,
+                       window);
+        MPI_Win_flush(TARGET, window);
+    }
+    return iterations;
+}
+
+static long accumulate(const command_t *command, long iterations)
+{
+    return sum_doubles(command, iterations, (int)(command->bytes / sizeof(double)), MPI_DOUBLE);
+}
+
+static long strided_accumulate(const command_t *command, long iterations)
+{
+    return sum_doubles(command, iterations, 1, vector);
+}
+
+const kernel_t window_kernels[] = {
+    {"allocated-put", allocate, put, finish, false},
+    {"allocated-get", allocate, get, finish, false},
+    {"allocated-fetch-and-op", allocate, fetch_and_op, finish, false},
+    {"allocated-accumulate", allocate, accumulate, finish, false},
+    {"allocated-strided-accumulate", allocate, strided_accumulate, finish, false},
+    {"created-put", create, put, finish, false},
+    {"created-get", create, get, finish, false},
+    {"created-fetch-and-op", create, fetch_and_op, finish, false},
+    {"created-accumulate", create, accumulate, finish, false},
+    {"created-strided-accumulate", create, strided_accumulate, finish, false},
+    {NULL, NULL, NULL, NULL, false},
+};
