@@ -1,0 +1,197 @@
+#include "link/am.h"
+#include "link/flight.h"
+
+/* Sends that UCP may have pending for one peer. The rest wait in the backlog, which is cheaper and
+ * can join them. */
+#define MAX_FLIGHTS 64
+#define MAX_TCP_FLIGHTS 4
+
+/* This many sends of a burst leave at once, so that a halo exchange is never held. */
+#define BURST_FREE_SENDS 3
+#define MAX_JOINED_PAYLOAD 8192
+
+static FERRY_ALWAYS_INLINE size_t write_wire_header(char *wire, const ferry_peer_t *peer,
+                                                    unsigned kind, const void *header,
+                                                    size_t header_size)
+{
+    ferry_am_prefix_t prefix = {ferry_link.name.rank, peer->sent_sequence << 8 | kind};
+    size_t size = sizeof(prefix);
+    memcpy(wire, &prefix, size);
+    if (FERRY_UNLIKELY(ferry_peer_is_foreign(peer))) {
+        memcpy(wire + size, &ferry_link.name.job, sizeof(ferry_link.name.job));
+        size += sizeof(ferry_link.name.job);
+    }
+    ferry_copy(wire + size, header, header_size);
+    return size + header_size;
+}
+
+static unsigned am_id(const ferry_peer_t *peer)
+{
+    return ferry_peer_is_foreign(peer) ? FERRY_AM_FOREIGN : 0;
+}
+
+static bool may_coalesce(const ferry_peer_t *peer, unsigned flags)
+{
+    return peer->lane == FERRY_LANE_TCP && flags == FERRY_SEND_MAY_WAIT &&
+           ferry_link.settings.coalesce;
+}
+
+/* A burst is the sends to one peer with no poll between them. */
+static uint32_t burst_length(ferry_peer_t *peer)
+{
+    if (peer->burst_poll != ferry_link.polls) {
+        peer->burst_poll = ferry_link.polls;
+        peer->burst_length = 0;
+    }
+    return peer->burst_length;
+}
+
+bool ferry_am_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags, const void *header,
+                       size_t header_size, const void *data, size_t length)
+{
+    static const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+    bool in_burst = may_coalesce(peer, flags);
+    if (peer->status != UCS_OK || (in_burst && burst_length(peer) >= BURST_FREE_SENDS)) {
+        return false;
+    }
+    char wire[FERRY_MAX_WIRE_PREFIX + FERRY_MAX_HEADER];
+    size_t wire_size = write_wire_header(wire, peer, kind, header, header_size);
+    if (ucp_am_send_nbx(peer->ep, am_id(peer), wire, wire_size, data, length, &at_once) != NULL) {
+        return false;
+    }
+    peer->sent_sequence++;
+    peer->burst_length += in_burst;
+    ferry_link_expect_ucp();
+    return true;
+}
+
+static size_t record_size(const ferry_outgoing_t *outgoing)
+{
+    return sizeof(ferry_batch_record_t) + outgoing->header_size + outgoing->remaining;
+}
+
+static bool can_join(const ferry_outgoing_t *outgoing, size_t room)
+{
+    return (outgoing->flags & ~FERRY_SEND_MAY_WAIT) == 0 && outgoing->kind != FERRY_FRAME_MORE &&
+           outgoing->remaining <= MAX_JOINED_PAYLOAD && record_size(outgoing) <= room;
+}
+
+bool ferry_am_hold(ferry_peer_t *peer, const ferry_outgoing_t *outgoing)
+{
+    if (!may_coalesce(peer, outgoing->flags)) {
+        return false;
+    }
+    uint32_t sent_before = burst_length(peer);
+    peer->burst_length++;
+    peer->held_bytes += record_size(outgoing);
+    /* Half a frame, so that the peer reads one batch while the next is gathered. */
+    return sent_before >= BURST_FREE_SENDS && can_join(outgoing, peer->fragment) &&
+           peer->held_bytes < peer->fragment / 2;
+}
+
+static void on_sent(void *request, ucs_status_t status, void *flight)
+{
+    ucp_request_free(request);
+    ferry_flight_land(flight, status);
+}
+
+static void transmit(ferry_flight_t *flight, size_t wire_size, const void *data, size_t length,
+                     bool bulk)
+{
+    ferry_peer_t *peer = flight->peer;
+    unsigned id = am_id(peer);
+    if (peer->outlet.ring != NULL) {
+        id |= FERRY_AM_UNORDERED;
+    } else {
+        peer->sent_sequence++;
+    }
+    /* A bulk parcel lasts until the peer wants it, so it must not hold up others. */
+    flight->counted = !bulk;
+    peer->flight_count += flight->counted;
+    ucp_request_param_t params = {
+        .op_attr_mask =
+            UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS,
+        .flags = bulk ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER,
+        .cb.send = on_sent,
+        .user_data = flight};
+    ferry_flight_depart(flight, ucp_am_send_nbx(peer->ep, id, flight->wire_header, wire_size, data,
+                                                length, &params));
+}
+
+/* The flight takes over the backlog's hold on each parcel. */
+static void send_batch(ferry_peer_t *peer)
+{
+    ferry_flight_t *flight = ferry_flight_new(peer);
+    char *batch = ferry_flight_bounce(flight);
+    ferry_outgoing_t **tail = &flight->carried;
+    size_t size = 0;
+    while (!ucs_list_is_empty(&peer->backlog)) {
+        ferry_outgoing_t *outgoing = ucs_list_head(&peer->backlog, ferry_outgoing_t, in_backlog);
+        if (!can_join(outgoing, peer->fragment - size)) {
+            break;
+        }
+        ferry_batch_record_t record = {(uint16_t)outgoing->remaining, outgoing->kind,
+                                       outgoing->header_size};
+        char *header = batch + size + sizeof(record);
+        memcpy(batch + size, &record, sizeof(record));
+        ferry_copy(header, outgoing->header, record.header_size);
+        ferry_buffer_pack(&outgoing->payload, outgoing->offset, header + record.header_size,
+                          record.length);
+        size += record_size(outgoing);
+        ferry_outgoing_advance(outgoing, record.length);
+        *tail = outgoing;
+        tail = &outgoing->next_in_batch;
+    }
+    transmit(flight, write_wire_header(flight->wire_header, peer, FERRY_FRAME_BATCH, NULL, 0),
+             batch, size, false);
+}
+
+static bool starts_batch(ferry_peer_t *peer, ferry_outgoing_t *first)
+{
+    return first->in_backlog.next != &peer->backlog && ferry_link.settings.coalesce &&
+           can_join(first, peer->fragment) &&
+           can_join(ucs_list_next(&first->in_backlog, ferry_outgoing_t, in_backlog),
+                    peer->fragment - record_size(first));
+}
+
+/* Frames of equal size: a last one of a few bytes would cost as much as a full one. */
+static size_t frame_length(const ferry_peer_t *peer, size_t remaining)
+{
+    if (remaining <= peer->fragment) {
+        return remaining;
+    }
+    size_t frames = (remaining + peer->fragment - 1) / peer->fragment;
+    size_t even = ((remaining + frames - 1) / frames + FERRY_CACHE_LINE - 1) &
+                  ~(size_t)(FERRY_CACHE_LINE - 1);
+    return FERRY_MIN(even, peer->fragment);
+}
+
+bool ferry_am_send_frame(ferry_peer_t *peer, ferry_outgoing_t *outgoing)
+{
+    if (peer->flight_count >= (peer->ucp_lane == FERRY_LANE_TCP ? MAX_TCP_FLIGHTS : MAX_FLIGHTS)) {
+        return false;
+    }
+    if (starts_batch(peer, outgoing)) {
+        send_batch(peer);
+        return true;
+    }
+
+    bool bulk = (outgoing->flags & FERRY_SEND_BULK) != 0;
+    size_t length = bulk ? outgoing->remaining : frame_length(peer, outgoing->remaining);
+    ferry_flight_t *flight = ferry_flight_new(peer);
+    char *data;
+    if (ferry_buffer_is_contiguous(&outgoing->payload)) {
+        data = outgoing->payload.base + outgoing->offset;
+    } else {
+        data = ferry_flight_bounce(flight);
+        ferry_buffer_pack(&outgoing->payload, outgoing->offset, data, length);
+    }
+    size_t wire_size = write_wire_header(flight->wire_header, peer, outgoing->kind,
+                                         outgoing->header, outgoing->header_size);
+    flight->carried = outgoing;
+    if (!ferry_outgoing_advance(outgoing, length)) {
+        outgoing->holds++;
+    }
+    transmit(flight, wire_size, data, length, bulk);
+    return true;
+}

@@ -1,0 +1,173 @@
+/* The link: this process's UCP worker, its peers, and the one lock and progress loop that both
+ * components share. Everything in src/link runs between ferry_enter and ferry_leave. */
+#ifndef FERRY_LINK_LINK_H
+#define FERRY_LINK_LINK_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucp/api/ucp.h>
+#include <ucs/datastruct/list.h>
+
+#include "export.h"
+#include "hints.h"
+#include "link/frame.h"
+
+typedef struct ferry_name {
+    uint32_t job;
+    uint32_t rank;
+} ferry_name_t;
+
+typedef struct ferry_label {
+    char text[128];
+} ferry_label_t;
+
+/* docs/parameters.md describes each. */
+typedef struct ferry_link_settings {
+    bool ring;
+    bool shared_copy;
+    bool coalesce;
+    unsigned ring_after;
+    size_t ring_bytes;
+    size_t ring_budget;
+    size_t ring_fragment;
+    size_t ring_eager_limit;
+    size_t ucp_eager_limit;
+    size_t tcp_eager_limit;
+    size_t tcp_fragment;
+} ferry_link_settings_t;
+
+/* What the link needs from the layers above it. */
+typedef struct ferry_link_host {
+    /* The card that a process published (link/card.h), to be freed; or NULL, having said why. */
+    void *(*fetch_card)(ferry_name_t name, size_t *size);
+    /* Such as "rank 3 on node7". */
+    ferry_label_t (*label)(ferry_name_t name);
+    void (*abort_job)(void);
+    /* A peer is the first member of an object of this size, zeroed and then passed to init_peer. */
+    size_t peer_size;
+    void (*init_peer)(ferry_peer_t *peer);
+} ferry_link_host_t;
+
+typedef struct ferry_link_setup {
+    const ferry_link_host_t *host;
+    ferry_name_t name;
+    uint32_t job_size;
+    uint32_t ranks_on_node;
+    bool threaded;
+} ferry_link_setup_t;
+
+/* Either callback may be NULL. */
+typedef struct ferry_observer {
+    ucs_list_link_t in_observers;
+    /* Parcels to the peer have been failed, and none will come from it any more. */
+    void (*peer_failed)(ferry_peer_t *peer);
+    /* About ten times a second, while the process makes progress. */
+    void (*tick)(void);
+} ferry_observer_t;
+
+/* Work that must run outside the lock and outside UCX's callbacks. */
+typedef struct ferry_deferred ferry_deferred_t;
+struct ferry_deferred {
+    ucs_list_link_t in_deferred;
+    void (*run)(ferry_deferred_t *deferred);
+};
+
+typedef struct ferry_link {
+    bool threaded;
+    atomic_bool locked;
+    bool shares_cores; /* an idle poll yields, so each must look everywhere */
+    bool finalizing;   /* a broken connection is no longer news */
+    bool muted;        /* nothing more is sent */
+    uint32_t polls;
+    uint32_t wait_turns;
+    uint32_t ucp_heat; /* polls for which UCP still counts as busy */
+    uint32_t flight_count;
+    ucs_list_link_t deferred;
+    ucs_list_link_t backlogged; /* peers with parcels waiting */
+    ucs_list_link_t inlets;     /* the rings that this process polls */
+    ucp_worker_h worker;
+    ferry_name_t name;
+    uint64_t now_ms; /* coarse, as of the last ferry_link_progress */
+
+    ucp_context_h context;
+    const ferry_link_host_t *host;
+    ferry_link_settings_t settings;
+    uint32_t job_size;
+    unsigned abilities;  /* FERRY_CAN_* */
+    char *resources;     /* "tcp/eth0 sysv/memory ...": what UCX opened */
+    size_t ucp_fragment; /* the payload that fits one fragment on every transport */
+    ucs_list_link_t peers;
+    ucs_list_link_t chores; /* peers with work that a frame's handler left for later */
+    ucs_list_link_t observers;
+    uint64_t endpoint_count;
+    uint64_t ring_count;
+    ferry_handler_t *handlers[FERRY_FRAME_KINDS];
+} ferry_link_t;
+
+/* What the transports that UCX opened allow. */
+enum {
+    FERRY_CAN_SHARE_MEMORY = 1 << 0, /* posix, sysv or xpmem */
+    FERRY_CAN_ATTACH = 1 << 1,       /* cma */
+    FERRY_CAN_MAP = 1 << 2,          /* xpmem or knem, which beat cma */
+    FERRY_CAN_RDMA = 1 << 3          /* a network other than TCP */
+};
+
+extern FERRY_INTERNAL ferry_link_t ferry_link;
+
+/* Starts UCX. On failure, *failed_step names the call that failed and nothing is left open. */
+FERRY_INTERNAL ucs_status_t ferry_link_open(const ferry_link_setup_t *setup,
+                                            const char **failed_step);
+/* For a link that has carried traffic, link/shutdown.h comes first. */
+FERRY_INTERNAL void ferry_link_close(void);
+
+/* Both move every lane along and return the number of events. ferry_link_poll is for tight loops:
+ * it leaves out the clock, so such a loop must call the other now and then. */
+FERRY_INTERNAL unsigned ferry_link_poll(void);
+FERRY_INTERNAL unsigned ferry_link_progress(void);
+
+FERRY_INTERNAL void ferry_lock_contended(void);
+FERRY_INTERNAL void ferry_leave_with_deferred(void);
+
+static inline bool ferry_try_enter(void)
+{
+    return FERRY_LIKELY(!ferry_link.threaded) ||
+           !atomic_exchange_explicit(&ferry_link.locked, true, memory_order_acquire);
+}
+
+static inline void ferry_enter(void)
+{
+    if (!ferry_try_enter()) {
+        ferry_lock_contended();
+    }
+}
+
+/* Unlocks, then runs what was deferred. */
+static inline void ferry_leave(void)
+{
+    if (FERRY_UNLIKELY(!ucs_list_is_empty(&ferry_link.deferred))) {
+        ferry_leave_with_deferred();
+    } else if (FERRY_UNLIKELY(ferry_link.threaded)) {
+        atomic_store_explicit(&ferry_link.locked, false, memory_order_release);
+    }
+}
+
+static inline void ferry_defer(ferry_deferred_t *deferred, void (*run)(ferry_deferred_t *))
+{
+    deferred->run = run;
+    ucs_list_add_tail(&ferry_link.deferred, &deferred->in_deferred);
+}
+
+/* While rings carry the traffic, UCP is polled only now and then. Call this after starting a UCP
+ * operation, and while waiting for one, to have it polled every time. */
+static inline void ferry_link_expect_ucp(void)
+{
+    ferry_link.ucp_heat = 1024;
+}
+
+static inline ferry_label_t ferry_link_label(ferry_name_t name)
+{
+    return ferry_link.host->label(name);
+}
+
+#endif

@@ -1,0 +1,57 @@
+/* Objects of one size, kept for reuse. Unlike the pools of libucs and the host, this one shrinks
+ * again after a burst, and can list its objects. Use it under the link's lock. */
+#ifndef FERRY_LINK_POOL_H
+#define FERRY_LINK_POOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <ucs/datastruct/list.h>
+
+#include "export.h"
+#include "hints.h"
+
+typedef struct ferry_pool_item {
+    ucs_list_link_t in_pool;
+    struct ferry_pool_item *next_free;
+    _Alignas(max_align_t) char object[];
+} ferry_pool_item_t;
+
+typedef struct ferry_pool {
+    ferry_pool_item_t *free;
+    size_t object_size;
+    void (*construct)(void *object);
+    void (*destruct)(void *object);
+    ucs_list_link_t items; /* in use or free */
+    ucs_list_link_t in_pools;
+} ferry_pool_t;
+
+/* construct and destruct may be NULL. They run when memory is taken and given back, not on reuse. */
+FERRY_INTERNAL void ferry_pool_init(ferry_pool_t *pool, size_t object_size,
+                                    void (*construct)(void *), void (*destruct)(void *));
+/* Frees every object, in use or not. */
+FERRY_INTERNAL void ferry_pool_cleanup(ferry_pool_t *pool);
+FERRY_INTERNAL void *ferry_pool_grow(ferry_pool_t *pool);
+/* The object after `object` (NULL for the first), in use or not; NULL at the end. */
+FERRY_INTERNAL void *ferry_pool_next(ferry_pool_t *pool, void *object);
+/* Gives the spare objects of every pool back to the system. */
+void ferry_pools_trim(void);
+
+/* NULL when out of memory. */
+static inline void *ferry_pool_get(ferry_pool_t *pool)
+{
+    ferry_pool_item_t *item = pool->free;
+    if (FERRY_UNLIKELY(item == NULL)) {
+        return ferry_pool_grow(pool);
+    }
+    pool->free = item->next_free;
+    return item->object;
+}
+
+static inline void ferry_pool_put(ferry_pool_t *pool, void *object)
+{
+    ferry_pool_item_t *item = ucs_container_of(object, ferry_pool_item_t, object);
+    item->next_free = pool->free;
+    pool->free = item;
+}
+
+#endif

@@ -1,0 +1,69 @@
+/* Sending parcels (link/frame.h). What a lane cannot take at once waits in the peer's backlog. */
+#ifndef FERRY_LINK_SEND_H
+#define FERRY_LINK_SEND_H
+
+#include "copy/buffer.h"
+#include "link/peer.h"
+
+enum {
+    /* Part of a burst: on TCP it may wait for the next poll, to share a packet with others. */
+    FERRY_SEND_MAY_WAIT = 1 << 0,
+    /* The payload, contiguous and not empty, stays here until the peer fetches it (link/bulk.h).
+     * Only if peer->takes_bulk. It keeps its place among other parcels only if peer->lane is not
+     * the ring when it is sent. */
+    FERRY_SEND_BULK = 1 << 1,
+    /* For src/link alone: the parcel after which frames go to the ring, or before which they
+     * stop going there. */
+    FERRY_SEND_OPENS_RING = 1 << 2,
+    FERRY_SEND_CLOSES_RING = 1 << 3
+};
+
+/* The parcel, its header and *payload are copied. The memory that the payload describes must last
+ * until `done`, which means that the parcel has left this process. */
+typedef struct ferry_parcel {
+    unsigned kind;
+    unsigned flags;
+    const void *header;
+    size_t header_size;
+    const ferry_buffer_t *payload; /* may be NULL if length is 0 */
+    size_t offset;
+    size_t length;
+    ferry_done_t *done; /* may be NULL */
+} ferry_parcel_t;
+
+/* Connects if need be. A failure goes to `done`. */
+FERRY_INTERNAL void ferry_send(ferry_peer_t *peer, const ferry_parcel_t *parcel);
+
+FERRY_INTERNAL bool ferry_am_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags,
+                                      const void *header, size_t header_size, const void *data,
+                                      size_t length);
+
+/* Sends a small parcel if it can leave this instant, and otherwise does nothing. */
+static FERRY_ALWAYS_INLINE bool ferry_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags,
+                                               const void *header, size_t header_size,
+                                               const void *data, size_t length)
+{
+    if (FERRY_UNLIKELY(length > peer->fragment || !ucs_list_is_empty(&peer->backlog))) {
+        return false;
+    }
+    if (peer->outlet.ring == NULL) {
+        return ferry_am_send_now(peer, kind, flags, header, header_size, data, length);
+    }
+    char *payload = ferry_ring_reserve(&peer->outlet, header_size, length);
+    if (FERRY_UNLIKELY(payload == NULL)) {
+        return false;
+    }
+    ferry_copy(payload, data, length);
+    ferry_ring_publish(&peer->outlet, kind, header, header_size, length);
+    return true;
+}
+
+/* A parcel that is all header. */
+static inline void ferry_send_header(ferry_peer_t *peer, unsigned kind, const void *header,
+                                     size_t header_size, ferry_done_t *done)
+{
+    ferry_send(peer, &(ferry_parcel_t){
+                         .kind = kind, .header = header, .header_size = header_size, .done = done});
+}
+
+#endif
