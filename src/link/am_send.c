@@ -108,12 +108,12 @@ static void transmit(ferry_flight_t *flight, size_t wire_size, const void *data,
     /* A bulk parcel lasts until the peer wants it, so it must not hold up others. */
     flight->counted = !bulk;
     peer->flight_count += flight->counted;
-    ucp_request_param_t params = {
-        .op_attr_mask =
-            UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS,
-        .flags = bulk ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER,
-        .cb.send = on_sent,
-        .user_data = flight};
+    ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
+                                                  UCP_OP_ATTR_FIELD_USER_DATA |
+                                                  UCP_OP_ATTR_FIELD_FLAGS,
+                                  .flags = bulk ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER,
+                                  .cb.send = on_sent,
+                                  .user_data = flight};
     ferry_flight_depart(flight, ucp_am_send_nbx(peer->ep, id, flight->wire_header, wire_size, data,
                                                 length, &params));
 }

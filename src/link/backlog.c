@@ -158,7 +158,7 @@ void ferry_send(ferry_peer_t *peer, const ferry_parcel_t *parcel)
         return;
     }
 
-    ferry_outgoing_t *outgoing = 
+    ferry_outgoing_t *outgoing =
         ferry_require_memory(ferry_pool_get(&outgoing_pool), "a message that waits to be sent");
     outgoing->next_in_batch = NULL;
     outgoing->done = parcel->done;

@@ -1,5 +1,6 @@
 /* A flight is a UCP operation that has not completed, with what must outlive it. UCP may never
- * complete one after an error, so the link keeps a list and fails them itself. For src/link alone. */
+ * complete one after an error, so the link keeps a list and fails them itself. For src/link alone.
+ */
 #ifndef FERRY_LINK_FLIGHT_H
 #define FERRY_LINK_FLIGHT_H
 

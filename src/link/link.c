@@ -49,10 +49,10 @@ static ucs_status_t open_worker(const char **step)
 {
     /* The link's lock serialises threads, so a UCX without thread support serves too. Leftover
      * requests are reported in MPI's terms, not UCX's. */
-    ucp_worker_params_t params = {
-        .field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_FLAGS,
-        .thread_mode = UCS_THREAD_MODE_SERIALIZED,
-        .flags = UCP_WORKER_FLAG_IGNORE_REQUEST_LEAK};
+    ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE |
+                                                UCP_WORKER_PARAM_FIELD_FLAGS,
+                                  .thread_mode = UCS_THREAD_MODE_SERIALIZED,
+                                  .flags = UCP_WORKER_FLAG_IGNORE_REQUEST_LEAK};
     *step = "ucp_worker_create";
     ucs_status_t status = ucp_worker_create(ferry_link.context, &params, &ferry_link.worker);
     if (status != UCS_OK) {

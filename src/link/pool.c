@@ -13,7 +13,8 @@ static UCS_LIST_HEAD(pools);
 void ferry_pool_init(ferry_pool_t *pool, size_t object_size, void (*construct)(void *),
                      void (*destruct)(void *))
 {
-    *pool = (ferry_pool_t){.object_size = object_size, .construct = construct, .destruct = destruct};
+    *pool =
+        (ferry_pool_t){.object_size = object_size, .construct = construct, .destruct = destruct};
     ucs_list_head_init(&pool->items);
     ucs_list_add_tail(&pools, &pool->in_pools);
 }

@@ -25,7 +25,8 @@ typedef struct ferry_pool {
     ucs_list_link_t in_pools;
 } ferry_pool_t;
 
-/* construct and destruct may be NULL. They run when memory is taken and given back, not on reuse. */
+/* construct and destruct may be NULL. They run when memory is taken and given back, not on reuse.
+ */
 FERRY_INTERNAL void ferry_pool_init(ferry_pool_t *pool, size_t object_size,
                                     void (*construct)(void *), void (*destruct)(void *));
 /* Frees every object, in use or not. */

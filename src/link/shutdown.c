@@ -48,10 +48,10 @@ static void close_endpoint(ferry_peer_t *peer)
     if (peer->ep == NULL || broken) {
         return;
     }
-    ucp_request_param_t params = {
-        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
-        .cb.send = on_closed,
-        .user_data = peer};
+    ucp_request_param_t params = {.op_attr_mask =
+                                      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+                                  .cb.send = on_closed,
+                                  .user_data = peer};
     peer->closing = UCS_PTR_IS_PTR(ucp_ep_close_nbx(peer->ep, &params));
     peer->ep = NULL;
     ferry_link.endpoint_count--;
