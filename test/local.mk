@@ -25,7 +25,8 @@ test-programs: all
 clean-local:
 	rm -rf test/logs
 
-EXTRA_DIST += test/README.md test/run test/packages.txt test/harness/results.sh test/harness/jobs.sh
+EXTRA_DIST += test/README.md test/run test/packages.txt test/harness/results.sh test/harness/jobs.sh \
+    test/apps
 
 include test/unit/local.mk
 include test/mpi/local.mk

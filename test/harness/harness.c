@@ -147,25 +147,31 @@ static void run_case(const struct test_case *test)
     fflush(stdout);
 }
 
-static const struct test_case *find_case(const struct test_case *cases, const char *name)
+/* Runs what has this name, or with NULL the default cases. Returns whether anything ran. */
+static bool run_cases(const struct test_case *cases, const char *name)
 {
+    bool ran = false;
     for (const struct test_case *test = cases; test->name != NULL; test++) {
-        if (strcmp(test->name, name) == 0) {
-            return test;
+        bool wanted = name == NULL ? !test->only_by_name : strcmp(test->name, name) == 0;
+        if (test->group != NULL) {
+            ran |= run_cases(test->group, wanted ? NULL : name);
+        } else if (wanted) {
+            run_case(test);
+            ran = true;
         }
     }
-    FAIL("there is no case named %s", name);
+    return ran;
 }
 
 int test_main(int argc, char **argv, int thread_level, const struct test_case *cases)
 {
     test_init(&argc, &argv, thread_level);
-    for (int i = 1; i < argc; i++) {
-        run_case(find_case(cases, argv[i]));
+    if (argc == 1) {
+        run_cases(cases, NULL);
     }
-    for (const struct test_case *test = cases; argc == 1 && test->name != NULL; test++) {
-        if (!test->only_by_name) {
-            run_case(test);
+    for (int i = 1; i < argc; i++) {
+        if (!run_cases(cases, argv[i])) {
+            FAIL("there is no case named %s", argv[i]);
         }
     }
     current_case = "finalize";

@@ -9,8 +9,9 @@
  *     }
  *
  * Every rank runs every case, with a barrier between cases. Arguments name the cases to run;
- * without any, all run except those listed with TEST_CASE_BY_NAME. Rank 0 prints one line per
- * case, "ok NAME SECONDS" or "skip NAME: REASON". A failed check aborts the job.
+ * without any, all run except those listed with TEST_CASE_BY_NAME. TEST_GROUP includes another
+ * list, and its name selects that list. Rank 0 prints one line per case, "ok NAME SECONDS" or
+ * "skip NAME: REASON". A failed check ends the job.
  */
 #ifndef FERRY_TEST_HARNESS_H
 #define FERRY_TEST_HARNESS_H
@@ -24,12 +25,14 @@ struct test_case {
     const char *name;
     void (*run)(void);
     bool only_by_name;
+    const struct test_case *group;
 };
 
 /* clang-format off */
-#define TEST_CASE(function) {#function, function, false}
-#define TEST_CASE_BY_NAME(function) {#function, function, true}
-#define TEST_END {NULL, NULL, false}
+#define TEST_CASE(function) {#function, function, false, NULL}
+#define TEST_CASE_BY_NAME(function) {#function, function, true, NULL}
+#define TEST_GROUP(cases) {#cases, NULL, false, cases}
+#define TEST_END {NULL, NULL, false, NULL}
 /* clang-format on */
 
 /* In MPI_COMM_WORLD. */

@@ -22,18 +22,19 @@ path_settings() {
 }
 
 # mpi_command PATH: sets the array MPI_COMMAND to an mpirun that lacks only -np and the program.
-# The settings are in the environment, so that --mca and -x arguments override them.
+# It starts with MPI_ENVIRONMENT, an env command, so --mca and -x arguments override the settings.
 mpi_command() {
     local settings components=SYSTEM_DEFAULT
     # The host stops reading its component path at a folder that is missing.
     [[ ! -d $FERRY_COMPONENTS ]] || components=$FERRY_COMPONENTS:$components
     settings=$(path_settings "$1")
     mapfile -t settings <<<"$settings"
-    MPI_COMMAND=(env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    MPI_ENVIRONMENT=(env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
         "OMPI_MCA_mca_base_component_path=$components"
         "OMPI_MCA_pml=${FERRY_TEST_PML:-ferry}" OMPI_MCA_mpi_yield_when_idle=1
         OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
-        "FERRY_TEST_PATH=$1" "${settings[@]}" "$MPIRUN" --oversubscribe --bind-to none)
+        "FERRY_TEST_PATH=$1" "${settings[@]}")
+    MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" "$MPIRUN" --oversubscribe --bind-to none)
 }
 
 # capture COMMAND...: runs it under the time limit; sets STATUS and fills the file $OUTPUT.
