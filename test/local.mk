@@ -26,7 +26,7 @@ clean-local:
 	rm -rf test/logs
 
 EXTRA_DIST += test/README.md test/run test/packages.txt test/harness/results.sh test/harness/jobs.sh \
-    test/apps
+    test/.clang-tidy test/apps
 
 include test/unit/local.mk
 include test/mpi/local.mk

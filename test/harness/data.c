@@ -64,7 +64,7 @@ void test_check_bytes(const char *file, int line, const void *actual, const void
 
 void test_check_filled(const char *file, int line, const void *buffer, size_t bytes, uint64_t seed)
 {
-    uint64_t words[512];
+    uint64_t words[512] = {0};
     for (size_t offset = 0; offset < bytes; offset += sizeof(words)) {
         size_t part = bytes - offset < sizeof(words) ? bytes - offset : sizeof(words);
         for (size_t i = 0; i * sizeof(words[0]) < part; i++) {

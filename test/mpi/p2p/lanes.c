@@ -7,6 +7,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+enum {
+    BUSY_TAG = 6,
+    DONE_TAG = 7
+};
+
 static bool on_path(const char *name)
 {
     return strcmp(test_path(), name) == 0;
@@ -131,6 +136,47 @@ static void the_shared_copy_runs_only_where_it_should(void)
     }
 }
 
+/* Talks to rank 0 until its messages take a ring, and then a little longer. */
+static void earn_a_ring(void)
+{
+    for (int nth = 0, on_ring = 0; on_ring < 50; nth++) {
+        unsigned long long before = counter("ring", "messages");
+        MPI_Ssend(&nth, 1, MPI_INT, 0, BUSY_TAG, WORLD);
+        on_ring += counter("ring", "messages") > before;
+    }
+    MPI_Send(NULL, 0, MPI_INT, 0, DONE_TAG, WORLD);
+}
+
+static void serve_until_done(int peer)
+{
+    for (int nth = 0;; nth++) {
+        int value;
+        MPI_Status status;
+        MPI_Recv(&value, 1, MPI_INT, peer, MPI_ANY_TAG, WORLD, &status);
+        if (status.MPI_TAG == DONE_TAG) {
+            return;
+        }
+        CHECK_EQ(value, nth);
+    }
+}
+
+/* Where rank 0 has fewer rings than peers, a sender that gets none keeps this case from ending. */
+static void idle_rings_go_to_busy_peers(void)
+{
+    if (skips_other_pmls() || on_path("ucp") || on_path("tcp")) {
+        return;
+    }
+    for (int peer = 1; peer < test_size; peer++) {
+        if (test_rank == 0) {
+            serve_until_done(peer);
+        } else if (test_rank == peer) {
+            earn_a_ring();
+        }
+        MPI_Barrier(WORLD);
+    }
+    exchange_with_all(WORLD);
+}
+
 static bool maps_ucx_shared_memory(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -195,6 +241,7 @@ const struct test_case lanes[] = {
     TEST_CASE(messages_take_the_intended_lane),
     TEST_CASE(the_eager_limit_decides_the_protocol),
     TEST_CASE(the_shared_copy_runs_only_where_it_should),
+    TEST_CASE(idle_rings_go_to_busy_peers),
     TEST_CASE(excluded_lanes_carried_nothing),
     TEST_CASE(queue_depths_follow_the_queues),
     TEST_END,
