@@ -1,0 +1,18 @@
+#ifndef FERRY_CLI_OUTPUT_H
+#define FERRY_CLI_OUTPUT_H
+
+#include "host/selection_preview.h"
+#include "select/inventory.h"
+
+typedef struct ferry_findings {
+    const ferry_settings_t *settings;
+    const ferry_inventory_t *inventory;
+    const ferry_verdict_t *verdict;
+    ferry_preview_t host;
+} ferry_findings_t;
+
+/* Both write to standard output. */
+void ferry_print_text(const ferry_findings_t *findings, bool colour);
+void ferry_print_json(const ferry_findings_t *findings);
+
+#endif

@@ -1,0 +1,135 @@
+#include "select/inventory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <ucp/api/ucp.h>
+
+unsigned ferry_ucx_version(void)
+{
+    unsigned major;
+    unsigned minor;
+    unsigned release;
+    ucp_get_version(&major, &minor, &release);
+    return FERRY_UCX(major, minor);
+}
+
+ferry_inventory_t *ferry_inventory_new(void)
+{
+    ferry_inventory_t *inventory = ferry_must(calloc(1, sizeof(*inventory)));
+    inventory->ucx_version = ferry_ucx_version();
+    return inventory;
+}
+
+void ferry_inventory_free(ferry_inventory_t *inventory)
+{
+    if (inventory != NULL) {
+        ferry_arena_free(&inventory->arena);
+        free(inventory->resources);
+        free(inventory->devices);
+        free(inventory);
+    }
+}
+
+ferry_resource_t *ferry_inventory_resource(ferry_inventory_t *inventory, const char *transport,
+                                           const char *device)
+{
+    for (size_t i = 0; i < inventory->resource_count; i++) {
+        ferry_resource_t *resource = &inventory->resources[i];
+        if (strcmp(resource->transport, transport) == 0 && strcmp(resource->device, device) == 0) {
+            return resource;
+        }
+    }
+    inventory->resources =
+        ferry_grow(inventory->resources, inventory->resource_count, sizeof(ferry_resource_t));
+    ferry_resource_t *resource = &inventory->resources[inventory->resource_count++];
+    resource->transport = ferry_format(&inventory->arena, "%s", transport);
+    resource->device = ferry_format(&inventory->arena, "%s", device);
+
+    const ferry_transport_t *known = ferry_transport_find(transport);
+    if (known != NULL) {
+        resource->type = known->type;
+    } else if (strncmp(device, "memory", strlen("memory")) == 0) {
+        resource->type = FERRY_DEVICE_INTRA_NODE;
+    }
+    return resource;
+}
+
+ferry_device_t *ferry_inventory_device(ferry_inventory_t *inventory, const char *name)
+{
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        if (strcmp(inventory->devices[i].name, name) == 0) {
+            return &inventory->devices[i];
+        }
+    }
+    inventory->devices =
+        ferry_grow(inventory->devices, inventory->device_count, sizeof(ferry_device_t));
+    ferry_device_t *device = &inventory->devices[inventory->device_count++];
+    device->name = ferry_format(&inventory->arena, "%s", name);
+    return device;
+}
+
+bool ferry_device_covers(const ferry_device_t *device, const char *name)
+{
+    size_t length = strlen(device->name);
+    return strncmp(device->name, name, length) == 0 &&
+           (name[length] == '\0' || (device->rdma && name[length] == ':'));
+}
+
+const ferry_device_t *ferry_device_find(const ferry_inventory_t *inventory, const char *name)
+{
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        if (ferry_device_covers(&inventory->devices[i], name)) {
+            return &inventory->devices[i];
+        }
+    }
+    return NULL;
+}
+
+const char *ferry_device_pci_id(ferry_arena_t *arena, const ferry_device_t *device)
+{
+    return device->pci_vendor == 0
+               ? NULL
+               : ferry_format(arena, "%04x:%04x", device->pci_vendor, device->pci_device);
+}
+
+bool ferry_device_may_work(const ferry_device_t *device)
+{
+    return device->state == FERRY_PORT_UNKNOWN || device->state == FERRY_PORT_ACTIVE;
+}
+
+const char *ferry_port_state_name(ferry_port_state_t state)
+{
+    static const char *const names[] = {"unknown",      "active",       "down",
+                                        "unconfigured", "inaccessible", "unoffered"};
+    return names[state];
+}
+
+const char *ferry_device_type_name(ferry_device_type_t type)
+{
+    static const char *const names[] = {"network", "intra-node", "accelerator", "loopback"};
+    return names[type];
+}
+
+ferry_role_t ferry_resource_role(const ferry_resource_t *resource)
+{
+    const ferry_transport_t *known = ferry_transport_find(resource->transport);
+    if (known != NULL) {
+        return known->role;
+    }
+    /* A listing that was cut down to names gets the benefit of the doubt. */
+    unsigned can = resource->capabilities & FERRY_CAP_KNOWN ? resource->capabilities : ~0u;
+    switch (resource->type) {
+    case FERRY_DEVICE_LOOPBACK:
+        return FERRY_ROLE_SELF;
+    case FERRY_DEVICE_ACCELERATOR:
+        return FERRY_ROLE_GPU;
+    case FERRY_DEVICE_INTRA_NODE:
+        return can & FERRY_CAP_SEND_MESSAGES ? FERRY_ROLE_SHARED_MEMORY : FERRY_ROLE_SINGLE_COPY;
+    default:
+        if (!(can & FERRY_CAP_SEND_MESSAGES)) {
+            return FERRY_ROLE_OFFLOAD;
+        }
+        return can & FERRY_CAP_READ_REMOTE ? FERRY_ROLE_RDMA : FERRY_ROLE_NETWORK;
+    }
+}

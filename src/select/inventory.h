@@ -1,0 +1,103 @@
+/* What a machine has. Zero means "unknown" in every field, since a listing tells little. */
+#ifndef FERRY_SELECT_INVENTORY_H
+#define FERRY_SELECT_INVENTORY_H
+
+#include <ferry/select.h>
+
+#include "select/text.h"
+#include "select/transports.h"
+
+#define FERRY_UNLIMITED UINT64_MAX
+/* Stands in where a listing has a transport and no device. */
+#define FERRY_NO_DEVICE "<none>"
+
+enum {
+    FERRY_CAP_KNOWN = 1 << 0, /* the other bits mean something */
+    FERRY_CAP_SEND_MESSAGES = 1 << 1,
+    FERRY_CAP_READ_REMOTE = 1 << 2,
+    FERRY_CAP_WRITE_REMOTE = 1 << 3,
+    FERRY_CAP_DO_ATOMICS = 1 << 4
+};
+
+typedef struct ferry_resource {
+    const char *transport;
+    const char *device;
+    ferry_device_type_t type;
+    unsigned capabilities;
+    double megabytes_per_second;
+    const char *failure; /* why its interface does not open */
+    ferry_use_t opened;  /* what UCX made of it, if the inventory has `ucx_started` */
+} ferry_resource_t;
+
+typedef enum ferry_port_state {
+    FERRY_PORT_UNKNOWN,
+    FERRY_PORT_ACTIVE,
+    FERRY_PORT_DOWN,
+    FERRY_PORT_UNCONFIGURED, /* has a link, but no subnet manager or no address */
+    FERRY_PORT_INACCESSIBLE, /* the card cannot be opened */
+    FERRY_PORT_UNOFFERED     /* UCX opened the card and found no port to use */
+} ferry_port_state_t;
+
+/* A network interface, a port of an RDMA card, or a whole card whose ports are unknown. */
+typedef struct ferry_device {
+    const char *name; /* eth0, mlx5_0:1 or mlx5_0 */
+    bool rdma;
+    ferry_port_state_t state;
+    const char *link_layer;
+    const char *driver;
+    unsigned pci_vendor;
+    unsigned pci_device;
+    const char *sysfs;    /* the folder of its PCI function */
+    const char *distance; /* from this process's cores */
+    const char *address;  /* of a network interface */
+} ferry_device_t;
+
+typedef struct ferry_limits {
+    bool memlock_known;
+    uint64_t memlock;
+    bool memlock_exempt; /* CAP_IPC_LOCK */
+    const char *shm_folder;
+    uint64_t shm_free;
+    unsigned cores;
+    const char *attach_barrier; /* what forbids cross-memory attach on the whole node */
+    const char *isolation;      /* what keeps neighbours out of this process in particular */
+} ferry_limits_t;
+
+struct ferry_inventory {
+    bool live;
+    unsigned ucx_version;
+    unsigned built_for_ucx;
+    bool ucx_started;
+    const char *ucx_error; /* why it did not start */
+    ferry_resource_t *resources;
+    size_t resource_count;
+    ferry_device_t *devices;
+    size_t device_count;
+    ferry_limits_t limits;
+    ferry_arena_t arena;
+};
+
+/* Of the library that is loaded. */
+FERRY_INTERNAL unsigned ferry_ucx_version(void);
+
+FERRY_INTERNAL ferry_inventory_t *ferry_inventory_new(void);
+/* Both find the entry or add it. The pointer lasts until the next addition. */
+FERRY_INTERNAL ferry_resource_t *
+ferry_inventory_resource(ferry_inventory_t *inventory, const char *transport, const char *device);
+FERRY_INTERNAL ferry_device_t *ferry_inventory_device(ferry_inventory_t *inventory,
+                                                      const char *name);
+
+/* Whether `name` is the device, or a port of it. */
+bool ferry_device_covers(const ferry_device_t *device, const char *name);
+FERRY_INTERNAL const ferry_device_t *ferry_device_find(const ferry_inventory_t *inventory,
+                                                       const char *name);
+/* "15b3:1017", or NULL. */
+FERRY_INTERNAL const char *ferry_device_pci_id(ferry_arena_t *arena, const ferry_device_t *device);
+bool ferry_device_may_work(const ferry_device_t *device);
+FERRY_INTERNAL const char *ferry_port_state_name(ferry_port_state_t state);
+FERRY_INTERNAL const char *ferry_device_type_name(ferry_device_type_t type);
+
+/* By the allow-list, or else by its capabilities. */
+FERRY_INTERNAL ferry_role_t ferry_resource_role(const ferry_resource_t *resource);
+
+#endif

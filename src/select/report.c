@@ -1,0 +1,115 @@
+#include "select/report.h"
+
+#include <string.h>
+
+#include "select/settings.h"
+
+static const char *paint(bool colour, const char *sequence)
+{
+    return colour ? sequence : "";
+}
+
+#define BOLD paint(colour, "\033[1m")
+#define GREEN paint(colour, "\033[32m")
+#define YELLOW paint(colour, "\033[33m")
+#define PLAIN paint(colour, "\033[0m")
+
+static int widest(int width, const char *text)
+{
+    return (int)strlen(text) > width ? (int)strlen(text) : width;
+}
+
+static const char *or_dash(const char *text)
+{
+    return text != NULL ? text : "-";
+}
+
+static void print_resources(FILE *stream, const ferry_verdict_t *verdict, bool colour)
+{
+    int transport_width = widest(0, "Transport");
+    int device_width = widest(0, "Device");
+    for (size_t i = 0; i < verdict->ruling_count; i++) {
+        transport_width = widest(transport_width, verdict->rulings[i].transport);
+        device_width = widest(device_width, verdict->rulings[i].device);
+    }
+    fprintf(stream, "\n%s%-*s  %-*s  Allowed  Reason%s\n", BOLD, transport_width, "Transport",
+            device_width, "Device", PLAIN);
+    for (size_t i = 0; i < verdict->ruling_count; i++) {
+        const ferry_ruling_t *ruling = &verdict->rulings[i];
+        fprintf(stream, "%-*s  %-*s  %s%-7s%s  %s\n", transport_width, ruling->transport,
+                device_width, ruling->device, ruling->allowed ? GREEN : YELLOW,
+                ruling->allowed ? "yes" : "no", PLAIN, ruling->reason);
+    }
+}
+
+static void print_devices(FILE *stream, ferry_arena_t *arena, const ferry_inventory_t *inventory,
+                          bool colour)
+{
+    int width = widest(0, "Device");
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        width = widest(width, inventory->devices[i].name);
+    }
+    fprintf(stream, "\n%s%-*s  %-12s  %-15s  %-10s  %-9s  Distance%s\n", BOLD, width, "Device",
+            "State", "Link or address", "Driver", "PCI id", PLAIN);
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        const ferry_device_t *device = &inventory->devices[i];
+        fprintf(stream, "%-*s  %-12s  %-15s  %-10s  %-9s  %s\n", width, device->name,
+                ferry_port_state_name(device->state),
+                or_dash(device->rdma ? device->link_layer : device->address),
+                or_dash(device->driver), or_dash(ferry_device_pci_id(arena, device)),
+                or_dash(device->distance));
+    }
+}
+
+static const char *amount(ferry_arena_t *arena, uint64_t bytes)
+{
+    return bytes == FERRY_UNLIMITED ? "unlimited" : ferry_size_text(arena, bytes);
+}
+
+static void print_limits(FILE *stream, ferry_arena_t *arena, const ferry_limits_t *limits)
+{
+    fprintf(stream, "\nLocked memory:       %s%s\n", amount(arena, limits->memlock),
+            limits->memlock_exempt ? " (this process is exempt)" : "");
+    fprintf(stream, "Shared memory:       %s available in %s\n", amount(arena, limits->shm_free),
+            ferry_printable(arena, limits->shm_folder));
+    fprintf(stream, "Cross-memory attach: %s\n",
+            limits->attach_barrier != NULL ? limits->attach_barrier : "permitted");
+}
+
+static void print_setting(FILE *stream, ferry_arena_t *arena, const char *lead,
+                          const ferry_setting_t *setting)
+{
+    if (setting->value != NULL) {
+        fprintf(stream, "%s %s\n", lead, ferry_setting_text(arena, setting));
+    }
+}
+
+void ferry_report_tables(FILE *stream, const ferry_inventory_t *inventory,
+                         const ferry_settings_t *settings, const ferry_verdict_t *verdict,
+                         bool colour)
+{
+    ferry_arena_t arena = {0};
+    fprintf(stream, "%s UCX %u.%u\n", inventory->live ? "Running" : "Settings are read as by",
+            inventory->ucx_version / 100, inventory->ucx_version % 100);
+    print_setting(stream, &arena, "Setting:", &settings->ucx_tls);
+    for (ferry_device_type_t type = 0; type < FERRY_DEVICE_TYPES; type++) {
+        print_setting(stream, &arena, "Setting:", &settings->ucx_devices[type]);
+    }
+    print_setting(stream, &arena, "Fallback:",
+                  &(ferry_setting_t){.name = "UCX_TLS", .value = verdict->fallback.tls});
+    print_setting(
+        stream, &arena, "Fallback:",
+        &(ferry_setting_t){.name = "UCX_NET_DEVICES", .value = verdict->fallback.net_devices});
+    print_resources(stream, verdict, colour);
+    if (inventory->limits.shm_folder != NULL) {
+        print_devices(stream, &arena, inventory, colour);
+        print_limits(stream, &arena, &inventory->limits);
+    }
+    ferry_arena_free(&arena);
+}
+
+void ferry_report_notice(FILE *stream, const ferry_notice_t *notice, bool colour)
+{
+    fprintf(stream, "  %s[%s]%s %s\n    %sFix:%s %s\n", YELLOW, notice->code, PLAIN,
+            notice->message, BOLD, PLAIN, notice->fix);
+}

@@ -1,0 +1,261 @@
+#include "select/text.h"
+
+#include <ctype.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+enum {
+    LONGEST_QUOTED = 512,
+    LONGEST_SPELT = 63,
+    MOST_WORDS = 128,
+    MOST_NAMES_IN_PROSE = 16
+};
+
+void *ferry_must(void *allocation)
+{
+    if (allocation == NULL) {
+        fputs("ferry: out of memory while choosing transports\n", stderr);
+        abort();
+    }
+    return allocation;
+}
+
+static bool is_full(size_t count)
+{
+    return (count & (count - 1)) == 0; /* capacities are powers of two */
+}
+
+void *ferry_grow(void *array, size_t count, size_t element_size)
+{
+    if (is_full(count)) {
+        array = ferry_must(reallocarray(array, count == 0 ? 1 : 2 * count, element_size));
+    }
+    memset((char *)array + count * element_size, 0, element_size);
+    return array;
+}
+
+static void *adopt(ferry_arena_t *arena, void *block)
+{
+    arena->blocks = ferry_grow(arena->blocks, arena->count, sizeof(*arena->blocks));
+    arena->blocks[arena->count++] = ferry_must(block);
+    return block;
+}
+
+void ferry_arena_free(ferry_arena_t *arena)
+{
+    for (size_t i = 0; i < arena->count; i++) {
+        free(arena->blocks[i]);
+    }
+    free(arena->blocks);
+    *arena = (ferry_arena_t){0};
+}
+
+void *ferry_arena_zeroed(ferry_arena_t *arena, size_t count, size_t element_size)
+{
+    return adopt(arena, calloc(count + 1, element_size));
+}
+
+char *ferry_vformat(ferry_arena_t *arena, const char *format, va_list arguments)
+{
+    char *text;
+    return adopt(arena, vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *ferry_format(ferry_arena_t *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = ferry_vformat(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+/* The bytes in the visible character at `text`, or 0. */
+static size_t visible_length(const char *text)
+{
+    if ((unsigned char)*text < 0x80) {
+        return *text >= ' ' && *text != 0x7f;
+    }
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (utf8 == (locale_t)0) {
+        return 0;
+    }
+    locale_t previous = uselocale(utf8);
+    mbstate_t state = {0};
+    wchar_t character;
+    size_t length = mbrtowc(&character, text, strnlen(text, 4), &state);
+    bool visible = length <= 4 && iswgraph((wint_t)character);
+    uselocale(previous);
+    freelocale(utf8);
+    return visible ? length : 0;
+}
+
+const char *ferry_printable(ferry_arena_t *arena, const char *text)
+{
+    char *result = ferry_arena_zeroed(arena, strnlen(text, LONGEST_QUOTED) + 2, sizeof("\\xff"));
+    char *end = result;
+    const char *next = text;
+    while (*next != '\0' && next - text < LONGEST_QUOTED) {
+        size_t length = visible_length(next);
+        if (length == 0) {
+            end += sprintf(end, "\\x%02x", (unsigned char)*next++);
+        } else {
+            end = mempcpy(end, next, length);
+            next += length;
+        }
+    }
+    sprintf(end, "%s", *next == '\0' ? "" : "...");
+    return result;
+}
+
+const char *ferry_assignment(ferry_arena_t *arena, const char *name, const char *value)
+{
+    bool plain = true;
+    char *quoted = ferry_arena_zeroed(arena, strlen(value), sizeof("'\\''"));
+    char *end = quoted;
+    for (const char *next = value; *next != '\0'; next++) {
+        plain = plain && (isalnum((unsigned char)*next) || strchr("_,:.^-", *next) != NULL);
+        end += *next == '\'' ? sprintf(end, "'\\''") : sprintf(end, "%c", *next);
+    }
+    return ferry_format(arena, plain ? "%s=%s" : "%s='%s'", name, quoted);
+}
+
+const char *ferry_size_text(ferry_arena_t *arena, uint64_t bytes)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 1024 && unit + 1 < FERRY_COUNT(units); unit++) {
+        amount /= 1024;
+    }
+    return ferry_format(arena, "%.4g %s", amount, units[unit]);
+}
+
+char *ferry_trim(char *text)
+{
+    while (isspace((unsigned char)*text)) {
+        text++;
+    }
+    for (char *end = strchr(text, '\0'); end > text && isspace((unsigned char)end[-1]); end--) {
+        end[-1] = '\0';
+    }
+    return text;
+}
+
+bool ferry_names_contain(const ferry_names_t *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void ferry_names_add(ferry_arena_t *arena, ferry_names_t *names, const char *name)
+{
+    if (ferry_names_contain(names, name)) {
+        return;
+    }
+    if (is_full(names->count)) {
+        const char **items = ferry_arena_zeroed(arena, 2 * names->count, sizeof(*items));
+        for (size_t i = 0; i < names->count; i++) {
+            items[i] = names->items[i];
+        }
+        names->items = items;
+    }
+    names->items[names->count++] = name;
+}
+
+ferry_names_t ferry_names_split(ferry_arena_t *arena, const char *text)
+{
+    /* No name has a byte outside ASCII, but curly quotes and no-break spaces do. */
+    char *copy = ferry_format(arena, "%s", text);
+    for (char *next = copy; *next != '\0'; next++) {
+        if ((unsigned char)*next <= ' ' || (unsigned char)*next >= 0x7f) {
+            *next = ' ';
+        }
+    }
+    static const char separators[] = ",; \"'`";
+    ferry_names_t names = {0};
+    char *rest;
+    for (char *word = strtok_r(copy, separators, &rest); word != NULL && names.count < MOST_WORDS;
+         word = strtok_r(NULL, separators, &rest)) {
+        ferry_names_add(arena, &names, word);
+    }
+    return names;
+}
+
+const char *ferry_names_join(ferry_arena_t *arena, const ferry_names_t *names,
+                             const char *separator)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        length += strlen(separator) + strlen(names->items[i]);
+    }
+    char *text = ferry_arena_zeroed(arena, length, 1);
+    char *end = text;
+    for (size_t i = 0; i < names->count; i++) {
+        end = stpcpy(stpcpy(end, i == 0 ? "" : separator), names->items[i]);
+    }
+    return text;
+}
+
+const char *ferry_names_prose(ferry_arena_t *arena, const ferry_names_t *names)
+{
+    if (names->count <= MOST_NAMES_IN_PROSE) {
+        return names->count == 0 ? "none" : ferry_names_join(arena, names, ", ");
+    }
+    ferry_names_t first = {names->items, MOST_NAMES_IN_PROSE};
+    return ferry_format(arena, "%s and %zu more", ferry_names_join(arena, &first, ", "),
+                        names->count - first.count);
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Insertions, deletions, changes and swaps of neighbours; case is ignored. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t a_length = strlen(a);
+    size_t b_length = strlen(b);
+    if (a_length > LONGEST_SPELT || b_length > LONGEST_SPELT) {
+        return SIZE_MAX;
+    }
+    unsigned char cost[LONGEST_SPELT + 1][LONGEST_SPELT + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++) {
+        for (size_t j = 0; j <= b_length; j++) {
+            size_t best = i + j;
+            if (i > 0 && j > 0) {
+                bool differ = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
+                best =
+                    least(cost[i - 1][j - 1] + differ, least(cost[i - 1][j], cost[i][j - 1]) + 1);
+            }
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+                best = least(best, cost[i - 2][j - 2] + 1);
+            }
+            cost[i][j] = (unsigned char)best;
+        }
+    }
+    return cost[a_length][b_length];
+}
+
+const char *ferry_names_nearest(const ferry_names_t *names, const char *word, size_t limit)
+{
+    const char *nearest = NULL;
+    size_t shortest = limit + 1;
+    for (size_t i = 0; i < names->count; i++) {
+        size_t distance = edit_distance(names->items[i], word);
+        if (distance < shortest) {
+            nearest = names->items[i];
+            shortest = distance;
+        }
+    }
+    return nearest;
+}
