@@ -31,6 +31,7 @@ libferry_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functio
 include src/select/local.mk
 include src/copy/local.mk
 include src/link/local.mk
+include src/watch/local.mk
 include src/host/local.mk
 include src/cli/local.mk
 include test/local.mk

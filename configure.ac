@@ -21,7 +21,7 @@ AC_SUBST([FERRY_WARNINGS])
 
 AC_ARG_ENABLE([lto],
     [AS_HELP_STRING([--disable-lto], [build without link-time optimisation])])
-AS_IF([test "x$enable_lto" != xno], [FERRY_LTO=-flto])
+AS_IF([test "x$enable_lto" != xno], [FERRY_LTO=-flto=auto])
 AC_SUBST([FERRY_LTO])
 
 FERRY_CHECK_OMPI

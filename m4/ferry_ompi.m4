@@ -1,5 +1,5 @@
-# Sets MPICC, MPIRUN, OMPI_INFO, OMPI_CPPFLAGS, MPI_LIBS (for MPI programs) and OMPI_LIBS (for
-# the components).
+# Sets MPICC, MPIRUN, OMPI_INFO, OMPI_CPPFLAGS, MPI_LIBS (for MPI programs), and OMPI_CFLAGS
+# and OMPI_LIBS (for the components).
 AC_DEFUN([FERRY_CHECK_OMPI], [
     AC_ARG_WITH([ompi],
         [AS_HELP_STRING([--with-ompi=DIR], [prefix of Open MPI (default: the one on PATH)])])
@@ -23,6 +23,9 @@ AC_DEFUN([_FERRY_CHECK_OMPI_HEADERS], [
     done
     MPI_LIBS=`"$MPICC" --showme:link`
     OMPI_LIBS="$MPI_LIBS -lopen-rte -lopen-pal"
+    dnl The host's inline free lists use a 16-byte compare-and-swap.
+    AS_CASE([$host_cpu], [x86_64], [OMPI_CFLAGS=-mcx16])
+    AC_SUBST([OMPI_CFLAGS])
     AC_SUBST([OMPI_CPPFLAGS])
     AC_SUBST([MPI_LIBS])
     AC_SUBST([OMPI_LIBS])

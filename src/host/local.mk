@@ -1,0 +1,54 @@
+HOST_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(PMIX_CFLAGS)
+HOST_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO) $(OMPI_CFLAGS) -fno-plt
+COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
+
+# The adapters that both components use.
+noinst_LTLIBRARIES += src/host/libadapters.la
+src_host_libadapters_la_SOURCES = src/host/completion.h src/host/datatype.c src/host/datatype.h \
+    src/host/process.h src/host/progress.h
+src_host_libadapters_la_CPPFLAGS = $(HOST_CPPFLAGS)
+src_host_libadapters_la_CFLAGS = $(HOST_CFLAGS)
+
+MATCH_SOURCES = src/match/index.c src/match/index.h src/match/pattern.h \
+    src/match/posted.c src/match/posted.h src/match/unexpected.c src/match/unexpected.h
+
+component_LTLIBRARIES += mca_pml_ferry.la
+mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
+    src/p2p/cancel.c src/p2p/cancel.h \
+    src/p2p/comm.c src/p2p/comm.h \
+    src/p2p/counters.c src/p2p/counters.h \
+    src/p2p/credit.c src/p2p/credit.h \
+    src/p2p/leftovers.c src/p2p/leftovers.h \
+    src/p2p/message.c src/p2p/message.h \
+    src/p2p/p2p.c src/p2p/p2p.h \
+    src/p2p/receive.c src/p2p/receive.h \
+    src/p2p/rendezvous.c src/p2p/rendezvous.h \
+    src/p2p/request.h \
+    src/p2p/send.c src/p2p/send.h \
+    src/p2p/shared_copy.c src/p2p/shared_copy.h \
+    src/p2p/wire.h \
+    src/host/directory.c src/host/directory.h \
+    src/host/memory_hooks.c src/host/memory_hooks.h \
+    src/host/needs.c src/host/needs.h \
+    src/host/params.c src/host/params.h \
+    src/host/pml.h \
+    src/host/pml_component.c \
+    src/host/pml_finalize.c \
+    src/host/pml_module.c \
+    src/host/pml_probe.c \
+    src/host/pml_receive.c \
+    src/host/pml_request.c \
+    src/host/pml_send.c \
+    src/host/pml_wait.c \
+    src/host/request.h \
+    src/host/selection.c src/host/selection.h \
+    src/host/summary.c src/host/summary.h \
+    src/host/variables.c src/host/variables.h
+mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)
+mca_pml_ferry_la_CFLAGS = $(HOST_CFLAGS)
+mca_pml_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS)
+mca_pml_ferry_la_LIBADD = src/host/libadapters.la libferry.la $(OMPI_LIBS) $(UCX_LIBS)
+
+# The components link to libferry, so libtool needs it in place first.
+install_components = install-componentLTLIBRARIES
+$(install_components): install-libLTLIBRARIES

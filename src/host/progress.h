@@ -6,7 +6,7 @@
 
 #include <opal/runtime/opal_progress.h>
 
-#include "link/link.h"
+#include "watch/wait.h"
 
 /* The host's loop also serves nonblocking collectives and the run-time, and yields the core when
  * asked to. It is slower than ferry's own, so it gets a share of the turns. */
@@ -25,6 +25,27 @@ static inline void ferry_host_wait_turn(void)
         }
     }
     opal_progress();
+}
+
+/* The same for a wait that stall reports should know of. *turns starts at 0, and
+ * ferry_host_end_turns follows the loop. */
+static inline void ferry_host_watched_turn(ferry_wait_t *wait, unsigned *turns)
+{
+    if (*turns < FERRY_TURNS_BEFORE_LISTING && ++*turns == FERRY_TURNS_BEFORE_LISTING) {
+        ferry_enter();
+        ferry_wait_begin(wait);
+        ferry_leave();
+    }
+    ferry_host_wait_turn();
+}
+
+static inline void ferry_host_end_turns(ferry_wait_t *wait, unsigned turns)
+{
+    if (FERRY_UNLIKELY(turns == FERRY_TURNS_BEFORE_LISTING)) {
+        ferry_enter();
+        ferry_wait_end(wait);
+        ferry_leave();
+    }
 }
 
 #endif

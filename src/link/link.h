@@ -18,6 +18,11 @@ typedef struct ferry_name {
     uint32_t rank;
 } ferry_name_t;
 
+static inline bool ferry_same_name(ferry_name_t a, ferry_name_t b)
+{
+    return a.job == b.job && a.rank == b.rank;
+}
+
 typedef struct ferry_label {
     char text[128];
 } ferry_label_t;

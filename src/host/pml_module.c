@@ -1,0 +1,209 @@
+/* The module's table, and its entry points that are not about one message. */
+#include "host/pml.h"
+
+#include <ompi/mca/pml/base/base.h>
+#include <ompi/runtime/mpiruntime.h>
+#include <ompi/runtime/params.h>
+
+#include "host/directory.h"
+#include "host/memory_hooks.h"
+#include "host/needs.h"
+#include "host/params.h"
+#include "host/summary.h"
+#include "link/say.h"
+#include "p2p/counters.h"
+
+/* No header of the host declares it. */
+extern bool ompi_mpi_yield_when_idle;
+
+static bool is_open;
+
+static bool in_finalize(void)
+{
+    return ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT;
+}
+
+/* Straight to the run-time: MPI_Abort's path runs progress, and we hold the lock. */
+static void abort_job(void)
+{
+    ompi_rte_abort(1, NULL);
+}
+
+static void unclaimed_failure(void)
+{
+    if (!in_finalize() && ompi_mpi_comm_world.comm.error_handler == MPI_ERRORS_ARE_FATAL) {
+        ferry_die("messages may have been lost with that connection, so the job ends "
+                  "(MPI_ERRORS_ARE_FATAL).");
+    }
+}
+
+static ferry_holdings_t holdings(ferry_peer_t *peer)
+{
+    const ferry_partner_t *partner = ferry_partner_of(peer);
+    return (ferry_holdings_t){partner->asking, partner->tickets_out, partner->tickets_held};
+}
+
+ucs_status_t ferry_pml_open(bool threaded, const char **failed_step)
+{
+    static const ferry_link_host_t link_host = {.fetch_card = ferry_directory_fetch_card,
+                                                .label = ferry_directory_label,
+                                                .abort_job = abort_job,
+                                                .peer_size = sizeof(ferry_partner_t),
+                                                .init_peer = ferry_partner_init};
+    ferry_link_setup_t setup = {.host = &link_host,
+                                .name = ferry_host_name(OPAL_PROC_MY_NAME),
+                                .job_size = ompi_process_info.num_procs,
+                                .ranks_on_node = opal_process_info.num_local_peers + 1,
+                                .threaded = threaded};
+    ferry_memory_hooks_open();
+    ucs_status_t status = ferry_link_open(&setup, failed_step);
+    if (status != UCS_OK) {
+        ferry_memory_hooks_close();
+        return status;
+    }
+    is_open = true;
+    ferry_link.shares_cores = ompi_mpi_yield_when_idle;
+    ferry_p2p_open(unclaimed_failure);
+    ferry_summary_listen();
+    *failed_step = "publishing the UCX address through PMIx";
+    status = ferry_directory_publish();
+    if (status != UCS_OK) {
+        ferry_pml_close();
+    }
+    return status;
+}
+
+void ferry_pml_close(void)
+{
+    if (is_open) {
+        is_open = false;
+        ferry_pml_hand_back_waits();
+        ferry_watch_close();
+        ferry_link_close();
+        ferry_p2p_close();
+        ferry_memory_hooks_close();
+    }
+}
+
+static int enable(bool enabled)
+{
+    static const ferry_watch_host_t watch_host = {holdings, ferry_needs_of_all_requests,
+                                                  in_finalize};
+    if (enabled) {
+        ferry_pml_take_over_waits();
+        ferry_watch_open(&watch_host, &ferry_pml_params.watch);
+    }
+    return OMPI_SUCCESS;
+}
+
+/* A thread that finds the lock taken has nothing to add. The host calls this until it closes the
+ * component, which is after ferry_pml_close. */
+static int progress(void)
+{
+    if (FERRY_UNLIKELY(!is_open) || !ferry_try_enter()) {
+        return 0;
+    }
+    unsigned events = ferry_link_progress();
+    ferry_leave();
+    return (int)events;
+}
+
+/* Endpoints are made on first use. */
+static int add_procs(ompi_proc_t **processes, size_t count)
+{
+    return mca_pml_base_pml_check_selected("ferry", processes, count);
+}
+
+/* The host calls this once, in MPI_Finalize. */
+static int del_procs(ompi_proc_t **processes, size_t count)
+{
+    (void)processes, (void)count;
+    ferry_pml_shut_down();
+    return OMPI_SUCCESS;
+}
+
+static int add_comm(ompi_communicator_t *host)
+{
+    ferry_enter();
+    ferry_comm_t *comm = ferry_comm_attach(host, ompi_comm_get_cid(host), ompi_comm_rank(host),
+                                           ompi_group_size(host->c_remote_group));
+    ferry_leave();
+    host->c_pml_comm = (void *)comm;
+    return comm == NULL ? OMPI_ERR_OUT_OF_RESOURCE : OMPI_SUCCESS;
+}
+
+static void remember_connected_peers(const ferry_comm_t *comm)
+{
+    for (int rank = 0; rank < comm->size; rank++) {
+        ferry_peer_t *peer = ferry_peer_find(ferry_host_name_of_rank(comm->host, rank));
+        if (peer != NULL && ferry_peer_is_foreign(peer)) {
+            peer->must_hear_goodbye = true;
+        }
+    }
+}
+
+static int del_comm(ompi_communicator_t *host)
+{
+    ferry_comm_t *comm = ferry_pml_comm(host);
+    if (comm == NULL) {
+        return OMPI_SUCCESS;
+    }
+    ferry_enter();
+    if (!in_finalize()) {
+        ferry_comm_destroy(comm);
+    } else {
+        /* MPI_Finalize destroys communicators that freed requests still use. */
+        if (OMPI_COMM_IS_DYNAMIC(host)) {
+            remember_connected_peers(comm);
+        }
+        comm->host = NULL;
+    }
+    ferry_leave();
+    host->c_pml_comm = NULL;
+    return OMPI_SUCCESS;
+}
+
+static int dump(ompi_communicator_t *host, int verbose)
+{
+    (void)verbose;
+    ferry_comm_t *comm = ferry_pml_comm(host);
+    ferry_enter();
+    ferry_say("communicator %u (%s) has %lu posted receives and %lu unexpected messages",
+              comm->context, host->c_name, ucs_list_length(&comm->posted.order),
+              ucs_list_length(&comm->unexpected.order));
+    ferry_leave();
+    return OMPI_SUCCESS;
+}
+
+/* UCX's connections do not survive a checkpoint. */
+static int ft_event(int state)
+{
+    (void)state;
+    return OMPI_ERR_NOT_SUPPORTED;
+}
+
+mca_pml_base_module_t ferry_pml_module = {
+    .pml_add_procs = add_procs,
+    .pml_del_procs = del_procs,
+    .pml_enable = enable,
+    .pml_progress = progress,
+    .pml_add_comm = add_comm,
+    .pml_del_comm = del_comm,
+    .pml_irecv_init = ferry_pml_irecv_init,
+    .pml_irecv = ferry_pml_irecv,
+    .pml_recv = ferry_pml_recv,
+    .pml_isend_init = ferry_pml_isend_init,
+    .pml_isend = ferry_pml_isend,
+    .pml_send = ferry_pml_send,
+    .pml_iprobe = ferry_pml_iprobe,
+    .pml_probe = ferry_pml_probe,
+    .pml_start = ferry_pml_start,
+    .pml_improbe = ferry_pml_improbe,
+    .pml_mprobe = ferry_pml_mprobe,
+    .pml_imrecv = ferry_pml_imrecv,
+    .pml_mrecv = ferry_pml_mrecv,
+    .pml_dump = dump,
+    .pml_ft_event = ft_event,
+    .pml_max_contextid = INT_MAX,
+    .pml_max_tag = INT_MAX,
+};

@@ -1,0 +1,112 @@
+/* The life of a request as the host sees it: start, cancel and free. */
+#include "host/pml.h"
+
+#include <ompi/errhandler/errhandler.h>
+#include <ompi/mca/pml/base/pml_base_bsend.h>
+
+#include "p2p/cancel.h"
+
+/* Leaves the lock, because releasing a communicator can come back into ferry. */
+static FERRY_ALWAYS_INLINE void recycle_and_leave(ferry_request_t *request)
+{
+    ompi_communicator_t *comm = request->host.base.req_mpi_object.comm;
+    ompi_datatype_t *datatype = request->host.datatype;
+    void *bsend_copy = request->host.bsend_copy;
+    bool failed = request->host.base.req_status.MPI_ERROR != MPI_SUCCESS;
+    request->host.bsend_copy = NULL;
+    OMPI_REQUEST_FINI(&request->host.base);
+    ferry_pool_put(&ferry_p2p.requests, request);
+    ferry_leave();
+
+    if (FERRY_UNLIKELY(bsend_copy != NULL)) {
+        mca_pml_base_bsend_request_free(bsend_copy);
+    }
+    OMPI_DATATYPE_RELEASE(datatype);
+    /* The host frees a failed request and then calls its communicator's handler, so the last
+     * reference is left for MPI_Finalize to drop. Late in that, the host's tables are gone. */
+    if (FERRY_UNLIKELY(ferry_link.finalizing ||
+                       (failed && ((opal_object_t *)comm)->obj_reference_count == 1))) {
+        return;
+    }
+    OBJ_RELEASE(comm);
+}
+
+int ferry_pml_request_free(ompi_request_t **handle)
+{
+    ferry_request_t *request = (ferry_request_t *)*handle;
+    *handle = MPI_REQUEST_NULL;
+    ferry_enter();
+    if (FERRY_LIKELY(request->stage == FERRY_STAGE_IDLE)) {
+        recycle_and_leave(request);
+    } else {
+        request->orphaned = true;
+        ferry_leave();
+    }
+    return OMPI_SUCCESS;
+}
+
+void ferry_host_request_finish_later(ferry_deferred_t *deferred)
+{
+    ferry_request_t *request = ucs_container_of(deferred, ferry_request_t, deferred);
+    ferry_enter();
+    request->stage = FERRY_STAGE_IDLE;
+    if (request->orphaned) {
+        recycle_and_leave(request);
+    } else {
+        ferry_leave();
+        ompi_request_complete(&request->host.base, true);
+    }
+}
+
+static int cancel(ompi_request_t *request, int complete)
+{
+    (void)complete;
+    ferry_enter();
+    ferry_cancel((ferry_request_t *)request);
+    ferry_leave();
+    return OMPI_SUCCESS;
+}
+
+int ferry_pml_start(size_t count, ompi_request_t **handles)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (handles[i] == NULL || !ferry_pml_owns(handles[i])) {
+            continue;
+        }
+        ferry_request_t *request = (ferry_request_t *)handles[i];
+        int error = OMPI_SUCCESS;
+        if (request->stage != FERRY_STAGE_IDLE) {
+            error = MPI_ERR_REQUEST;
+        } else if (request->is_send) {
+            error = ferry_pml_restart_send(request);
+        } else {
+            ferry_pml_restart_receive(request);
+        }
+        if (error != OMPI_SUCCESS) {
+            /* MPI_Start returns our error without calling the handler. */
+            ompi_communicator_t *comm = handles[i]->req_mpi_object.comm;
+            return ompi_errhandler_invoke(comm->error_handler, comm, comm->errhandler_type, error,
+                                          "MPI_Start");
+        }
+    }
+    return OMPI_SUCCESS;
+}
+
+void ferry_host_request_construct(void *object)
+{
+    ferry_host_request_t *request = object;
+    OBJ_CONSTRUCT(&request->base, ompi_request_t);
+    request->base.req_type = OMPI_REQUEST_PML;
+    request->base.req_start = ferry_pml_start;
+    request->base.req_free = ferry_pml_request_free;
+    request->base.req_cancel = cancel;
+    request->bsend_copy = NULL;
+}
+
+void ferry_host_request_destruct(void *object)
+{
+    ferry_host_request_t *request = object;
+    request->base.req_state = OMPI_REQUEST_INVALID;
+    request->base.req_f_to_c_index = MPI_UNDEFINED;
+    OBJ_DESTRUCT(&request->base);
+}

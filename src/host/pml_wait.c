@@ -1,0 +1,183 @@
+/* MPI_Wait and its kin never call the PML, so ferry stands in front of the host's versions. It
+ * waits in its own tighter loop, where a stall report can see what for, and then lets the host
+ * deal with statuses and errors. */
+#include "host/pml.h"
+
+#include "host/needs.h"
+#include "host/progress.h"
+
+typedef struct request_wait {
+    ferry_wait_t wait;
+    ompi_request_t *const *requests;
+    size_t count;
+    bool any;
+} request_wait_t;
+
+static ompi_request_fns_t host_functions;
+
+static void describe(const ferry_wait_t *wait, ferry_needs_t *needs)
+{
+    const request_wait_t *waiting = (const request_wait_t *)wait;
+    if (waiting->requests == NULL) {
+        ferry_needs_of_all_requests(needs);
+    } else {
+        ferry_needs_of_requests(needs, waiting->requests, waiting->count, waiting->any);
+    }
+}
+
+static bool is_pending(const ompi_request_t *request)
+{
+    return !ferry_host_is_complete(request) && request->req_state != OMPI_REQUEST_INACTIVE;
+}
+
+/* Of many waiting threads the host lets one poll and the others sleep. */
+static bool should_sleep(unsigned turns)
+{
+    return FERRY_UNLIKELY(ferry_link.threaded) && turns == FERRY_TURNS_BEFORE_LISTING;
+}
+
+static FERRY_ALWAYS_INLINE void await_one(ompi_request_t *request, const char *call)
+{
+    request_wait_t waiting;
+    waiting.wait.call = call;
+    waiting.wait.describe = describe;
+    waiting.requests = &request;
+    waiting.count = 1;
+    waiting.any = false;
+    unsigned turns = 0;
+    while (!ferry_host_is_complete(request)) {
+        if (should_sleep(turns)) {
+            ompi_request_wait_completion(request);
+        } else {
+            ferry_host_watched_turn(&waiting.wait, &turns);
+        }
+    }
+    ferry_host_end_turns(&waiting.wait, turns);
+}
+
+int ferry_pml_conclude(ferry_request_t *request, const char *call, ompi_status_public_t *status)
+{
+    ompi_request_t *handle = &request->host.base;
+    await_one(handle, call);
+    if (status != MPI_STATUS_IGNORE) {
+        OMPI_COPY_STATUS(status, handle->req_status, false);
+    }
+    int error = handle->req_status.MPI_ERROR;
+    ferry_pml_request_free(&handle);
+    return error;
+}
+
+static int wait_one(ompi_request_t **handle, ompi_status_public_t *status)
+{
+    await_one(*handle, "MPI_Wait");
+    return host_functions.req_wait(handle, status);
+}
+
+static bool any_has_failed(size_t count, ompi_request_t *const *requests)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (requests[i]->req_state != OMPI_REQUEST_INACTIVE &&
+            ferry_host_is_complete(requests[i]) &&
+            requests[i]->req_status.MPI_ERROR != MPI_SUCCESS) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* What the host's MPI_Waitall does after an error, which it cannot do with threads: in 4.1 it then
+ * waits for ever for a signal that nobody sends. */
+static int give_up_on_pending(size_t count, ompi_request_t **handles,
+                              ompi_status_public_t *statuses)
+{
+    for (size_t i = 0; i < count; i++) {
+        ompi_status_public_t *status =
+            statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[i];
+        int error =
+            is_pending(handles[i]) ? MPI_ERR_PENDING : host_functions.req_wait(&handles[i], status);
+        if (status != MPI_STATUS_IGNORE) {
+            status->MPI_ERROR = error;
+        }
+    }
+    return MPI_ERR_IN_STATUS;
+}
+
+static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t *statuses)
+{
+    request_wait_t waiting = {{.call = "MPI_Waitall", .describe = describe}, handles, count, false};
+    unsigned turns = 0;
+    size_t unchecked_turns = 0;
+    bool failed = false;
+    for (size_t next = 0; next < count && !failed;) {
+        if (!is_pending(handles[next])) {
+            next++;
+        } else if (unchecked_turns == count + FERRY_TURNS_BEFORE_LISTING) {
+            /* An error ends the wait: the other requests may depend on its being handled. */
+            unchecked_turns = 0;
+            failed = any_has_failed(count, handles);
+            if (!failed && should_sleep(turns)) {
+                ompi_request_wait_completion(handles[next]);
+            }
+        } else {
+            unchecked_turns++;
+            ferry_host_watched_turn(&waiting.wait, &turns);
+        }
+    }
+    ferry_host_end_turns(&waiting.wait, turns);
+    if (failed) {
+        return give_up_on_pending(count, handles, statuses);
+    }
+    int all_complete;
+    return host_functions.req_test_all(count, handles, &all_complete, statuses);
+}
+
+/* The host's own loop suits a wait for any request, and only needs listing. With threads, another
+ * could describe the requests just as the host frees them, so they are left out. */
+static void begin_any(request_wait_t *waiting, const char *call, size_t count,
+                      ompi_request_t **handles)
+{
+    *waiting = (request_wait_t){
+        {.call = call, .describe = describe}, ferry_link.threaded ? NULL : handles, count, true};
+    ferry_enter();
+    ferry_wait_begin(&waiting->wait);
+    ferry_leave();
+}
+
+static int end_any(request_wait_t *waiting, int error)
+{
+    ferry_host_end_turns(&waiting->wait, FERRY_TURNS_BEFORE_LISTING);
+    return error;
+}
+
+static int wait_any(size_t count, ompi_request_t **handles, int *index,
+                    ompi_status_public_t *status)
+{
+    request_wait_t waiting;
+    begin_any(&waiting, "MPI_Waitany", count, handles);
+    return end_any(&waiting, host_functions.req_wait_any(count, handles, index, status));
+}
+
+static int wait_some(size_t count, ompi_request_t **handles, int *completed, int *indices,
+                     ompi_status_public_t *statuses)
+{
+    request_wait_t waiting;
+    begin_any(&waiting, "MPI_Waitsome", count, handles);
+    return end_any(&waiting,
+                   host_functions.req_wait_some(count, handles, completed, indices, statuses));
+}
+
+void ferry_pml_take_over_waits(void)
+{
+    host_functions = ompi_request_functions;
+    ompi_request_functions.req_wait = wait_one;
+    ompi_request_functions.req_wait_all = wait_all;
+    ompi_request_functions.req_wait_any = wait_any;
+    ompi_request_functions.req_wait_some = wait_some;
+}
+
+void ferry_pml_hand_back_waits(void)
+{
+    if (ompi_request_functions.req_wait == wait_one) {
+        ompi_request_functions = host_functions;
+    }
+}

@@ -1,0 +1,42 @@
+/* The host's side of a point-to-point request: all that src/p2p knows of Open MPI. */
+#ifndef FERRY_HOST_REQUEST_H
+#define FERRY_HOST_REQUEST_H
+
+#include "host/completion.h"
+#include "host/datatype.h"
+#include "host/process.h"
+
+typedef ompi_communicator_t ferry_host_comm_t;
+
+typedef struct ferry_host_request {
+    ompi_request_t base;
+    ferry_host_datatype_t *datatype; /* retained, like the communicator */
+    void *address;
+    size_t count;
+    void *bsend_copy; /* in the user's attached buffer */
+} ferry_host_request_t;
+
+void ferry_host_request_construct(void *request);
+void ferry_host_request_destruct(void *request);
+/* Finishes a request that has a callback, or that its owner has already freed. */
+void ferry_host_request_finish_later(ferry_deferred_t *deferred);
+
+static inline void ferry_host_set_envelope(ferry_host_request_t *request, int source, int tag,
+                                           size_t bytes)
+{
+    request->base.req_status.MPI_SOURCE = source;
+    request->base.req_status.MPI_TAG = tag;
+    request->base.req_status._ucount = bytes;
+}
+
+static inline void ferry_host_set_error(ferry_host_request_t *request, ucs_status_t status)
+{
+    request->base.req_status.MPI_ERROR = ferry_host_error(status);
+}
+
+static inline void ferry_host_set_cancelled(ferry_host_request_t *request)
+{
+    request->base.req_status._cancelled = 1;
+}
+
+#endif

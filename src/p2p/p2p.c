@@ -1,0 +1,123 @@
+#include "p2p/p2p.h"
+
+#include "p2p/cancel.h"
+#include "p2p/credit.h"
+#include "p2p/leftovers.h"
+#include "p2p/receive.h"
+#include "p2p/rendezvous.h"
+#include "p2p/send.h"
+#include "p2p/shared_copy.h"
+
+ferry_p2p_t ferry_p2p;
+
+static bool failure_claimed;
+
+void ferry_request_fail(ferry_request_t *request, ucs_status_t status)
+{
+    ferry_host_set_error(&request->host, status);
+    failure_claimed = failure_claimed || !request->orphaned;
+    ferry_peer_report_failure(&request->partner->peer);
+    ferry_request_stop_awaiting(request);
+}
+
+void ferry_request_on_done(ferry_done_t *done, ucs_status_t status)
+{
+    ferry_request_t *request = ucs_container_of(done, ferry_request_t, done);
+    if (FERRY_UNLIKELY(status != UCS_OK)) {
+        /* What the peer sends may still name the request, until the peer is written off. */
+        ferry_host_set_error(&request->host, status);
+        if (request->partner->peer.written_off || !ferry_peer_has_failed(&request->partner->peer)) {
+            ferry_request_fail(request, status);
+        }
+    }
+    ferry_request_release(request);
+}
+
+static bool waits_for(ferry_request_t *request, ferry_peer_t *peer)
+{
+    int source = request->posted.pattern.source;
+    switch (request->stage) {
+    case FERRY_STAGE_IDLE:
+    case FERRY_STAGE_FINISHING:
+        return false;
+    case FERRY_STAGE_POSTED:
+        return source != FERRY_ANY_SOURCE && request->comm->host != NULL &&
+               &ferry_comm_partner(request->comm, source)->peer == peer;
+    default:
+        return &request->partner->peer == peer;
+    }
+}
+
+static void on_peer_failed(ferry_peer_t *peer)
+{
+    ferry_p2p.a_peer_failed = true;
+    for (ferry_request_t *request = ferry_pool_next(&ferry_p2p.requests, NULL); request != NULL;
+         request = ferry_pool_next(&ferry_p2p.requests, request)) {
+        if (!waits_for(request, peer)) {
+            continue;
+        }
+        if (request->stage == FERRY_STAGE_POSTED) {
+            ferry_receive_unpost(request);
+            request->partner = ferry_partner_of(peer);
+        } else if (request->stage == FERRY_STAGE_STARVED) {
+            ucs_list_del(&request->in_starved);
+        }
+        /* The link has let go of its parcels, so only the peer's answers still hold it. */
+        request->awaits_peer = true;
+        request->holds = 1;
+        ferry_request_fail(request, peer->status);
+    }
+    if (!failure_claimed && peer->ep != NULL && !ferry_peer_is_foreign(peer) &&
+        !ferry_link.finalizing) {
+        ferry_p2p.unclaimed_failure();
+    }
+    failure_claimed = false;
+}
+
+static void construct_request(void *object)
+{
+    ferry_request_t *request = object;
+    ferry_host_request_construct(&request->host);
+    request->stage = FERRY_STAGE_IDLE;
+    request->buffer.shape = FERRY_SHAPE_CONTIGUOUS;
+    request->done.call = ferry_request_on_done;
+    request->sink.take = ferry_receive_take;
+}
+
+static void destruct_request(void *object)
+{
+    ferry_request_t *request = object;
+    ferry_host_forget(&request->buffer);
+    ferry_host_request_destruct(&request->host);
+}
+
+void ferry_partner_init(ferry_peer_t *peer)
+{
+    ferry_credit_init_partner(ferry_partner_of(peer));
+}
+
+void ferry_p2p_open(void (*unclaimed_failure)(void))
+{
+    static ferry_observer_t observer = {.peer_failed = on_peer_failed};
+    ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);
+    ferry_counters = (ferry_counters_t){0};
+    ferry_p2p.a_peer_failed = false;
+    ferry_p2p.unclaimed_failure = unclaimed_failure;
+    ferry_pool_init(&ferry_p2p.requests, sizeof(ferry_request_t), construct_request,
+                    destruct_request);
+    ferry_pool_init(&ferry_p2p.messages, sizeof(ferry_message_t), ferry_message_construct,
+                    ferry_message_destruct);
+    ferry_leftovers_init();
+    ferry_credit_listen();
+    ferry_receive_listen();
+    ferry_rendezvous_listen();
+    ferry_shared_copy_listen();
+    ferry_cancel_listen();
+}
+
+void ferry_p2p_close(void)
+{
+    ferry_comms_cleanup();
+    ferry_pool_cleanup(&ferry_p2p.messages);
+    ferry_pool_cleanup(&ferry_p2p.requests);
+}

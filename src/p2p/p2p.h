@@ -1,0 +1,56 @@
+/* Point-to-point messaging: its start, its end, and what it keeps for each peer. Everything in
+ * src/p2p runs under the link's lock. */
+#ifndef FERRY_P2P_P2P_H
+#define FERRY_P2P_P2P_H
+
+#include "link/peer.h"
+#include "link/pool.h"
+
+typedef struct ferry_partner {
+    ferry_peer_t peer;
+
+    /* As a sender to it (p2p/credit.h) */
+    size_t credit; /* 0 while asking, so that no send can overtake the starved */
+    bool asking;
+    size_t credit_in_hand;   /* the true figure meanwhile */
+    ucs_list_link_t starved; /* sends that wait for the answer to our CREDIT_ASK */
+    uint32_t tickets_out;    /* direct rendezvous sends that have not completed */
+
+    /* As a receiver from it */
+    uint32_t tickets_held; /* its direct rendezvous sends that no receive has taken */
+    size_t window;         /* all its credit: spent, unspent or owed */
+    size_t owed;
+    size_t return_threshold;
+    uint32_t copy_generation;
+} ferry_partner_t;
+
+/* docs/parameters.md describes each. */
+typedef struct ferry_p2p_settings {
+    size_t credit_allowance;
+    size_t credit_budget;
+    size_t copy_chunk;
+} ferry_p2p_settings_t;
+
+typedef struct ferry_p2p {
+    ferry_pool_t requests;
+    ferry_pool_t messages;
+    bool a_peer_failed;
+    ferry_p2p_settings_t settings;
+    /* Called when a connection broke that may have lost messages, and no request could say so. */
+    void (*unclaimed_failure)(void);
+} ferry_p2p_t;
+
+extern ferry_p2p_t ferry_p2p;
+
+/* After ferry_link_open. */
+void ferry_p2p_open(void (*unclaimed_failure)(void));
+/* After ferry_link_close. */
+void ferry_p2p_close(void);
+void ferry_partner_init(ferry_peer_t *peer);
+
+static inline ferry_partner_t *ferry_partner_of(ferry_peer_t *peer)
+{
+    return (ferry_partner_t *)peer;
+}
+
+#endif

@@ -1,0 +1,174 @@
+#include "p2p/receive.h"
+
+#include "link/bulk.h"
+#include "p2p/rendezvous.h"
+#include "p2p/send.h"
+
+static FERRY_ALWAYS_INLINE void set_status(ferry_request_t *request, ferry_pattern_t envelope,
+                                           size_t size)
+{
+    if (FERRY_UNLIKELY(size > request->buffer.size)) {
+        ferry_host_set_error(&request->host, UCS_ERR_MESSAGE_TRUNCATED);
+        size = request->buffer.size;
+    }
+    ferry_host_set_envelope(&request->host, envelope.source, envelope.tag, size);
+}
+
+static FERRY_ALWAYS_INLINE void receive_whole(ferry_request_t *request, ferry_partner_t *partner,
+                                              ferry_pattern_t envelope, const void *data,
+                                              size_t size)
+{
+    set_status(request, envelope, size);
+    ferry_buffer_unpack(&request->buffer, 0, data, size);
+    ferry_request_finish(request);
+    ferry_credit_free(partner, ferry_eager_cost(size));
+}
+
+void ferry_receive_take(ferry_sink_t *sink, const void *data, size_t length)
+{
+    ferry_request_t *request = ucs_container_of(sink, ferry_request_t, sink);
+    ferry_buffer_unpack(&request->buffer, request->cursor, data, length);
+    request->cursor += length;
+    ferry_receive_advance(request, length);
+}
+
+static void receive_eager(ferry_request_t *request, const ferry_arrival_t *arrival,
+                          const void *data, size_t length)
+{
+    ferry_peer_t *peer = &arrival->partner->peer;
+    if (arrival->send_id != 0) {
+        /* The receive lasts until the answer has left: the program's next step may be one that
+         * makes no progress, such as MPI_Comm_disconnect. */
+        ferry_send_header(peer, FERRY_P2P_DONE, &arrival->send_id, sizeof(arrival->send_id),
+                          ferry_request_hold(request));
+    }
+    if (length < arrival->size) {
+        peer->sink = &request->sink;
+    }
+    request->remaining = arrival->size;
+    ferry_receive_take(&request->sink, data, length);
+    ferry_credit_free(arrival->partner, ferry_eager_cost(arrival->size));
+}
+
+static void receive(ferry_request_t *request, ferry_pattern_t envelope,
+                    const ferry_arrival_t *arrival, const void *data, size_t length)
+{
+    set_status(request, envelope, arrival->size);
+    request->stage = FERRY_STAGE_RECEIVING;
+    request->partner = arrival->partner;
+    request->cursor = 0;
+    request->holds = 1;
+    ferry_request_await_peer(request);
+    if (FERRY_UNLIKELY(arrival->partner->peer.written_off)) {
+        ferry_request_fail(request, arrival->partner->peer.status);
+    } else if (arrival->form == FERRY_FORM_EAGER) {
+        receive_eager(request, arrival, data, length);
+    } else if (arrival->form == FERRY_FORM_OFFER) {
+        ferry_rendezvous_answer(request, arrival);
+    } else {
+        ferry_rendezvous_fetch(request, arrival->ticket, arrival->size);
+        ferry_credit_free(arrival->partner, FERRY_TICKET_BYTES);
+    }
+    ferry_request_release(request);
+}
+
+void ferry_receive_message(ferry_request_t *request, ferry_message_t *message)
+{
+    const ferry_arrival_t *arrival = &message->arrival;
+    if (arrival->send_id == 0 && message->arrived == arrival->size) {
+        receive_whole(request, arrival->partner, message->entry.envelope, message->data,
+                      arrival->size);
+    } else {
+        receive(request, message->entry.envelope, arrival, message->data, message->arrived);
+    }
+    ferry_message_free(message);
+}
+
+bool ferry_receive_refuse_failed(ferry_request_t *request)
+{
+    int source = request->posted.pattern.source;
+    if (source == FERRY_ANY_SOURCE) {
+        return false;
+    }
+    request->partner = ferry_comm_partner(request->comm, source);
+    if (!request->partner->peer.written_off) {
+        return false;
+    }
+    request->holds = 0;
+    ferry_request_await_peer(request);
+    ferry_request_fail(request, request->partner->peer.status);
+    return true;
+}
+
+static FERRY_ALWAYS_INLINE ferry_request_t *take_posted(ferry_comm_t *comm,
+                                                        ferry_pattern_t envelope)
+{
+    ferry_posted_t *posted = ferry_posted_find(&comm->posted, envelope);
+    if (posted == NULL) {
+        return NULL;
+    }
+    ferry_request_t *request = ucs_container_of(posted, ferry_request_t, posted);
+    ferry_receive_unpost(request);
+    return request;
+}
+
+static void on_short(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    ferry_envelope_t wire;
+    memcpy(&wire, header, sizeof(wire));
+    ferry_comm_t *comm = ferry_comm_of_message(wire.context);
+    ferry_pattern_t envelope = {wire.source, wire.tag};
+    ferry_request_t *request = take_posted(comm, envelope);
+    if (FERRY_LIKELY(request != NULL)) {
+        receive_whole(request, ferry_partner_of(peer), envelope, data, length);
+    } else {
+        ferry_arrival_t arrival = {.partner = ferry_partner_of(peer), .size = length};
+        ferry_message_keep(comm, envelope, &arrival, data, length);
+    }
+}
+
+static void arrive(ferry_peer_t *peer, const void *header, ferry_arrival_t *arrival,
+                   const void *data, size_t length)
+{
+    ferry_eager_header_t wire;
+    memcpy(&wire, header, sizeof(wire));
+    arrival->partner = ferry_partner_of(peer);
+    arrival->size = wire.size;
+    arrival->send_id = wire.send_id;
+    ferry_comm_t *comm = ferry_comm_of_message(wire.envelope.context);
+    ferry_pattern_t envelope = {wire.envelope.source, wire.envelope.tag};
+    ferry_request_t *request = take_posted(comm, envelope);
+    if (request != NULL) {
+        receive(request, envelope, arrival, data, length);
+    } else {
+        ferry_message_keep(comm, envelope, arrival, data, length);
+    }
+}
+
+static void on_long(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    arrive(peer, header, &(ferry_arrival_t){.form = FERRY_FORM_EAGER}, data, length);
+}
+
+static void on_offer(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    (void)data, (void)length;
+    ferry_offer_header_t offer;
+    memcpy(&offer, header, sizeof(offer));
+    arrive(peer, header, &(ferry_arrival_t){.form = FERRY_FORM_OFFER, .address = offer.address},
+           NULL, 0);
+}
+
+static void on_bulk_offer(ferry_peer_t *peer, const void *header, const void *ticket, size_t length)
+{
+    (void)length;
+    arrive(peer, header, &(ferry_arrival_t){.form = FERRY_FORM_DIRECT, .ticket = ticket}, NULL, 0);
+}
+
+void ferry_receive_listen(void)
+{
+    ferry_link.handlers[FERRY_P2P_SHORT] = on_short;
+    ferry_link.handlers[FERRY_P2P_LONG] = on_long;
+    ferry_link.handlers[FERRY_P2P_OFFER] = on_offer;
+    ferry_link.handlers[FERRY_P2P_BULK_OFFER] = on_bulk_offer;
+}
