@@ -213,12 +213,11 @@ FLAVOR_CASE(post_and_start_honour_assertions)
     window_close(&window);
 }
 
-const struct test_case active_target_cases[] = {
-    TEST_CASE(fences_keep_epochs_apart),
-    TEST_CASE(fences_honour_assertions),
-    TEST_CASE(other_epochs_may_follow_a_plain_fence),
-    TEST_CASE(groups_may_change_every_epoch),
-    TEST_CASE(access_waits_for_the_post),
-    TEST_CASE(test_is_false_until_every_origin_completes),
-    TEST_CASE(post_and_start_honour_assertions),
-    TEST_END};
+const struct test_case active_target[] = {TEST_CASE(fences_keep_epochs_apart),
+                                          TEST_CASE(fences_honour_assertions),
+                                          TEST_CASE(other_epochs_may_follow_a_plain_fence),
+                                          TEST_CASE(groups_may_change_every_epoch),
+                                          TEST_CASE(access_waits_for_the_post),
+                                          TEST_CASE(test_is_false_until_every_origin_completes),
+                                          TEST_CASE(post_and_start_honour_assertions),
+                                          TEST_END};

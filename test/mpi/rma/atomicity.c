@@ -233,7 +233,7 @@ FLAVOR_CASE(wide_elements_are_never_torn)
     window_close(&window);
 }
 
-const struct test_case atomicity_cases[] = {
+const struct test_case atomicity[] = {
     TEST_CASE(accumulates_keep_their_order),    TEST_CASE(counters_hand_out_each_ticket_once),
     TEST_CASE(compare_and_swap_has_one_winner), TEST_CASE(bulk_and_single_updates_lose_nothing),
     TEST_CASE(wide_elements_are_never_torn),    TEST_END};

@@ -4,15 +4,15 @@
 
 #include "harness/harness.h"
 
-extern const struct test_case creation_cases[];
-extern const struct test_case transfer_cases[];
-extern const struct test_case operation_cases[];
-extern const struct test_case datatype_cases[];
-extern const struct test_case active_target_cases[];
-extern const struct test_case lock_cases[];
-extern const struct test_case atomicity_cases[];
-extern const struct test_case dynamic_cases[];
-extern const struct test_case liveness_cases[];
-extern const struct test_case random_cases[];
+extern const struct test_case creation[];
+extern const struct test_case transfers[];
+extern const struct test_case operations[];
+extern const struct test_case datatypes[];
+extern const struct test_case active_target[];
+extern const struct test_case locks[];
+extern const struct test_case atomicity[];
+extern const struct test_case dynamic[];
+extern const struct test_case liveness[];
+extern const struct test_case random_epochs[];
 
 #endif

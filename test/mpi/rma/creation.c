@@ -40,12 +40,12 @@ FLAVOR_CASE(attributes_describe_the_window)
                                        MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_DYNAMIC};
     size_t bytes = 64 + 16 * test_rank;
     struct window window = window_open_on(MPI_COMM_WORLD, flavor, bytes, 4, MPI_INFO_NULL);
-    bool dynamic = flavor == DYNAMIC;
+    bool bare = flavor == DYNAMIC;
     CHECK_EQ(*(int *)attribute(window.win, MPI_WIN_CREATE_FLAVOR), codes[flavor]);
     CHECK_EQ(*(int *)attribute(window.win, MPI_WIN_MODEL), MPI_WIN_UNIFIED);
-    CHECK_EQ(*(MPI_Aint *)attribute(window.win, MPI_WIN_SIZE), dynamic ? 0 : bytes);
-    CHECK_EQ(*(int *)attribute(window.win, MPI_WIN_DISP_UNIT), dynamic ? 1 : 4);
-    CHECK(attribute(window.win, MPI_WIN_BASE) == (dynamic ? MPI_BOTTOM : window.base));
+    CHECK_EQ(*(MPI_Aint *)attribute(window.win, MPI_WIN_SIZE), bare ? 0 : bytes);
+    CHECK_EQ(*(int *)attribute(window.win, MPI_WIN_DISP_UNIT), bare ? 1 : 4);
+    CHECK(attribute(window.win, MPI_WIN_BASE) == (bare ? MPI_BOTTOM : window.base));
     window_close(&window);
 }
 
@@ -305,15 +305,15 @@ static void shared_query_finds_every_segment(void)
     MPI_Comm_free(&node);
 }
 
-const struct test_case creation_cases[] = {TEST_CASE(attributes_describe_the_window),
-                                           TEST_CASE(allocated_memory_is_aligned_for_any_type),
-                                           TEST_CASE(windows_may_be_empty_everywhere),
-                                           TEST_CASE(one_rank_may_hold_all_the_memory),
-                                           TEST_CASE(displacements_use_the_targets_unit),
-                                           TEST_CASE(standard_info_keys_are_accepted),
-                                           TEST_CASE(windows_live_on_any_communicator),
-                                           TEST_CASE(a_window_outlives_its_communicator),
-                                           TEST_CASE(many_windows_do_not_mix),
-                                           TEST_CASE(created_windows_may_overlap_at_any_alignment),
-                                           TEST_CASE(shared_query_finds_every_segment),
-                                           TEST_END};
+const struct test_case creation[] = {TEST_CASE(attributes_describe_the_window),
+                                     TEST_CASE(allocated_memory_is_aligned_for_any_type),
+                                     TEST_CASE(windows_may_be_empty_everywhere),
+                                     TEST_CASE(one_rank_may_hold_all_the_memory),
+                                     TEST_CASE(displacements_use_the_targets_unit),
+                                     TEST_CASE(standard_info_keys_are_accepted),
+                                     TEST_CASE(windows_live_on_any_communicator),
+                                     TEST_CASE(a_window_outlives_its_communicator),
+                                     TEST_CASE(many_windows_do_not_mix),
+                                     TEST_CASE(created_windows_may_overlap_at_any_alignment),
+                                     TEST_CASE(shared_query_finds_every_segment),
+                                     TEST_END};

@@ -308,10 +308,10 @@ FLAVOR_CASE(a_freed_type_is_forgotten)
     window_close(&window);
 }
 
-const struct test_case datatype_cases[] = {TEST_CASE(every_shape_meets_every_shape),
-                                           TEST_CASE(long_shapes_survive_being_cut),
-                                           TEST_CASE(descriptions_may_have_any_size),
-                                           TEST_CASE(buffers_may_be_named_by_absolute_address),
-                                           TEST_CASE(records_of_mixed_types_keep_their_padding),
-                                           TEST_CASE(a_freed_type_is_forgotten),
-                                           TEST_END};
+const struct test_case datatypes[] = {TEST_CASE(every_shape_meets_every_shape),
+                                      TEST_CASE(long_shapes_survive_being_cut),
+                                      TEST_CASE(descriptions_may_have_any_size),
+                                      TEST_CASE(buffers_may_be_named_by_absolute_address),
+                                      TEST_CASE(records_of_mixed_types_keep_their_padding),
+                                      TEST_CASE(a_freed_type_is_forgotten),
+                                      TEST_END};

@@ -190,7 +190,7 @@ static void one_type_may_reach_several_regions(void)
     CHECK(memory[2][0] == 6 && memory[0][0] == 8);
 }
 
-const struct test_case dynamic_cases[] = {
+const struct test_case dynamic[] = {
     TEST_CASE(hundreds_of_regions_come_and_go),         TEST_CASE(regions_detach_in_any_order),
     TEST_CASE(new_memory_at_an_old_address_is_reached), TEST_CASE(regions_change_under_traffic),
     TEST_CASE(one_type_may_reach_several_regions),      TEST_END};

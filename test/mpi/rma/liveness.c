@@ -269,14 +269,13 @@ static void a_dynamic_target_may_sleep(void)
     work_on_sleepers(DYNAMIC);
 }
 
-const struct test_case liveness_cases[] = {
-    TEST_CASE(lock_all_is_granted_from_a_barrier),
-    TEST_CASE(accumulates_up_to_4_mib_reach_a_target_in_a_barrier),
-    TEST_CASE(a_target_serves_from_any_blocking_call),
-    TEST_CASE(a_target_serves_from_win_free),
-    TEST_CASE(a_target_serves_while_it_polls_its_own_window),
-    TEST_CASE_BY_NAME(an_allocated_target_may_sleep),
-    TEST_CASE_BY_NAME(a_shared_target_may_sleep),
-    TEST_CASE_BY_NAME(a_created_target_may_sleep),
-    TEST_CASE_BY_NAME(a_dynamic_target_may_sleep),
-    TEST_END};
+const struct test_case liveness[] = {TEST_CASE(lock_all_is_granted_from_a_barrier),
+                                     TEST_CASE(accumulates_up_to_4_mib_reach_a_target_in_a_barrier),
+                                     TEST_CASE(a_target_serves_from_any_blocking_call),
+                                     TEST_CASE(a_target_serves_from_win_free),
+                                     TEST_CASE(a_target_serves_while_it_polls_its_own_window),
+                                     TEST_CASE_BY_NAME(an_allocated_target_may_sleep),
+                                     TEST_CASE_BY_NAME(a_shared_target_may_sleep),
+                                     TEST_CASE_BY_NAME(a_created_target_may_sleep),
+                                     TEST_CASE_BY_NAME(a_dynamic_target_may_sleep),
+                                     TEST_END};

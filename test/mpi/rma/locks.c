@@ -285,13 +285,13 @@ FLAVOR_CASE(a_flushed_write_is_seen_by_a_third_rank)
     window_close(&window);
 }
 
-const struct test_case lock_cases[] = {TEST_CASE(an_exclusive_lock_excludes_everyone),
-                                       TEST_CASE(whole_epochs_are_atomic),
-                                       TEST_CASE(compatible_locks_are_held_together),
-                                       TEST_CASE(one_origin_may_lock_many_targets),
-                                       TEST_CASE(readers_do_not_starve_a_writer),
-                                       TEST_CASE(writers_starve_nobody),
-                                       TEST_CASE(locks_honour_nocheck),
-                                       TEST_CASE(flushes_complete_what_they_promise),
-                                       TEST_CASE(a_flushed_write_is_seen_by_a_third_rank),
-                                       TEST_END};
+const struct test_case locks[] = {TEST_CASE(an_exclusive_lock_excludes_everyone),
+                                  TEST_CASE(whole_epochs_are_atomic),
+                                  TEST_CASE(compatible_locks_are_held_together),
+                                  TEST_CASE(one_origin_may_lock_many_targets),
+                                  TEST_CASE(readers_do_not_starve_a_writer),
+                                  TEST_CASE(writers_starve_nobody),
+                                  TEST_CASE(locks_honour_nocheck),
+                                  TEST_CASE(flushes_complete_what_they_promise),
+                                  TEST_CASE(a_flushed_write_is_seen_by_a_third_rank),
+                                  TEST_END};

@@ -63,7 +63,8 @@ static void make_plan(struct plan *plan, enum call call, int count)
 {
     *plan = (struct plan){.call = call, .count = count, .bytes = GUARD_BYTES};
     for (const struct basic_type *type = basic_types; type->name != NULL; type++) {
-        for (const struct operation *operation = operations; operation->name != NULL; operation++) {
+        for (const struct operation *operation = predefined_operations; operation->name != NULL;
+             operation++) {
             if (allows(call, type, operation)) {
                 CHECK(plan->trial_count < MAX_TRIALS);
                 plan->trials[plan->trial_count++] = (struct trial){type, operation, plan->bytes};
@@ -295,10 +296,10 @@ FLAVOR_CASE(pairs_work_in_long_derived_types)
     window_close(&window);
 }
 
-const struct test_case operation_cases[] = {TEST_CASE(accumulate_every_operation_and_type),
-                                            TEST_CASE(get_accumulate_every_operation_and_type),
-                                            TEST_CASE(fetch_and_op_every_operation_and_type),
-                                            TEST_CASE(compare_and_swap_every_type),
-                                            TEST_CASE(atomics_work_at_odd_addresses),
-                                            TEST_CASE(pairs_work_in_long_derived_types),
-                                            TEST_END};
+const struct test_case operations[] = {TEST_CASE(accumulate_every_operation_and_type),
+                                       TEST_CASE(get_accumulate_every_operation_and_type),
+                                       TEST_CASE(fetch_and_op_every_operation_and_type),
+                                       TEST_CASE(compare_and_swap_every_type),
+                                       TEST_CASE(atomics_work_at_odd_addresses),
+                                       TEST_CASE(pairs_work_in_long_derived_types),
+                                       TEST_END};

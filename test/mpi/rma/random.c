@@ -245,4 +245,4 @@ FLAVOR_CASE(random_epochs_match_a_serial_model)
     window_close(&run.window);
 }
 
-const struct test_case random_cases[] = {TEST_CASE(random_epochs_match_a_serial_model), TEST_END};
+const struct test_case random_epochs[] = {TEST_CASE(random_epochs_match_a_serial_model), TEST_END};

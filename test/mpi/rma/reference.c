@@ -75,21 +75,22 @@ const struct basic_type basic_types[] = {
 
 #define INTEGERS (C_INTEGERS | OTHER_INTEGERS)
 
-const struct operation operations[] = {OPERATION(MPI_MAX, INTEGERS | FLOATS),
-                                       OPERATION(MPI_MIN, INTEGERS | FLOATS),
-                                       OPERATION(MPI_SUM, INTEGERS | FLOATS | COMPLEXES),
-                                       OPERATION(MPI_PROD, INTEGERS | FLOATS | COMPLEXES),
-                                       OPERATION(MPI_LAND, C_INTEGERS | LOGICALS),
-                                       OPERATION(MPI_LOR, C_INTEGERS | LOGICALS),
-                                       OPERATION(MPI_LXOR, C_INTEGERS | LOGICALS),
-                                       OPERATION(MPI_BAND, INTEGERS | BYTES),
-                                       OPERATION(MPI_BOR, INTEGERS | BYTES),
-                                       OPERATION(MPI_BXOR, INTEGERS | BYTES),
-                                       OPERATION(MPI_MAXLOC, PAIRS),
-                                       OPERATION(MPI_MINLOC, PAIRS),
-                                       OPERATION(MPI_REPLACE, ~0U),
-                                       OPERATION(MPI_NO_OP, ~0U),
-                                       {.name = NULL}};
+const struct operation predefined_operations[] = {
+    OPERATION(MPI_MAX, INTEGERS | FLOATS),
+    OPERATION(MPI_MIN, INTEGERS | FLOATS),
+    OPERATION(MPI_SUM, INTEGERS | FLOATS | COMPLEXES),
+    OPERATION(MPI_PROD, INTEGERS | FLOATS | COMPLEXES),
+    OPERATION(MPI_LAND, C_INTEGERS | LOGICALS),
+    OPERATION(MPI_LOR, C_INTEGERS | LOGICALS),
+    OPERATION(MPI_LXOR, C_INTEGERS | LOGICALS),
+    OPERATION(MPI_BAND, INTEGERS | BYTES),
+    OPERATION(MPI_BOR, INTEGERS | BYTES),
+    OPERATION(MPI_BXOR, INTEGERS | BYTES),
+    OPERATION(MPI_MAXLOC, PAIRS),
+    OPERATION(MPI_MINLOC, PAIRS),
+    OPERATION(MPI_REPLACE, ~0U),
+    OPERATION(MPI_NO_OP, ~0U),
+    {.name = NULL}};
 
 /* Wide enough for the product of any two integers that reference_draw gives. */
 __extension__ typedef __int128 wide_t;

@@ -45,7 +45,7 @@ struct operation {
 
 /* Both end with a NULL name. */
 extern const struct basic_type basic_types[];
-extern const struct operation operations[];
+extern const struct operation predefined_operations[];
 
 size_t reference_extent(const struct basic_type *type);
 

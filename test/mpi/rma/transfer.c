@@ -210,10 +210,9 @@ FLAVOR_CASE(the_null_process_is_a_target)
     window_close(&window);
 }
 
-const struct test_case transfer_cases[] = {
-    TEST_CASE(put_and_get_every_size_in_every_epoch),
-    TEST_CASE(floods_of_small_operations_all_land),
-    TEST_CASE(requests_complete_locally),
-    TEST_CASE(requests_outlive_their_epoch_and_mix_with_messages),
-    TEST_CASE(the_null_process_is_a_target),
-    TEST_END};
+const struct test_case transfers[] = {TEST_CASE(put_and_get_every_size_in_every_epoch),
+                                      TEST_CASE(floods_of_small_operations_all_land),
+                                      TEST_CASE(requests_complete_locally),
+                                      TEST_CASE(requests_outlive_their_epoch_and_mix_with_messages),
+                                      TEST_CASE(the_null_process_is_a_target),
+                                      TEST_END};
