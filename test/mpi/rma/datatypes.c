@@ -152,7 +152,6 @@ static void try_shapes(const struct window *window, int elements, enum shape ori
         issue(&trial, window, call, origins, results, with_requests ? &requests[call] : NULL);
     }
     if (with_requests) {
-        /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker) */
         MPI_Waitall(CALLS, requests, MPI_STATUSES_IGNORE);
         memset(origins, 0, window_bytes(elements));
         check_results(&trial, results);
@@ -237,7 +236,7 @@ FLAVOR_CASE(buffers_may_be_named_by_absolute_address)
     CHECK(results[0] == 4.5 && results[1] == 60);
     MPI_Rget_accumulate(MPI_BOTTOM, 1, from, MPI_BOTTOM, 1, into, rank, place, 2, MPI_DOUBLE,
                         MPI_SUM, win, &requests[1]);
-    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.*) */
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     CHECK(results[0] == 6 && results[1] == 80);
     MPI_Win_flush(rank, win);
     MPI_Get(MPI_BOTTOM, 1, into, rank, place, 2, MPI_DOUBLE, win);

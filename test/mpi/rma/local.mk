@@ -11,3 +11,13 @@ test_mpi_rma_rma_SOURCES = test/mpi/rma/main.c test/mpi/rma/cases.h \
     test/mpi/rma/layout.c test/mpi/rma/layout.h test/mpi/rma/reference.c test/mpi/rma/reference.h
 test_mpi_rma_rma_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_mpi_rma_rma_LDADD = $(RMA_TEST_LDADD)
+
+check_PROGRAMS += test/mpi/rma/errors
+test_mpi_rma_errors_SOURCES = test/mpi/rma/errors.c
+test_mpi_rma_errors_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+test_mpi_rma_errors_LDADD = $(RMA_TEST_LDADD)
+
+check_PROGRAMS += test/mpi/rma/threads
+test_mpi_rma_threads_SOURCES = test/mpi/rma/threads.c
+test_mpi_rma_threads_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+test_mpi_rma_threads_LDADD = $(RMA_TEST_LDADD)

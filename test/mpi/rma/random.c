@@ -207,7 +207,7 @@ static void issue_all(struct run *run, bool exclusive)
     }
     for (struct call *call = run->calls; call < run->calls + run->call_count; call++) {
         if (call->with_request) {
-            MPI_Wait(&call->request, MPI_STATUS_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.*) */
+            MPI_Wait(&call->request, MPI_STATUS_IGNORE);
             check_fetched(call);
         }
     }

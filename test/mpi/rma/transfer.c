@@ -115,7 +115,7 @@ static void finish(MPI_Request *request, bool by_testing)
     for (int done = 0; by_testing && !done;) {
         MPI_Test(request, &done, MPI_STATUS_IGNORE);
     }
-    MPI_Wait(request, MPI_STATUS_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
+    MPI_Wait(request, MPI_STATUS_IGNORE);
     CHECK(*request == MPI_REQUEST_NULL);
 }
 
