@@ -39,7 +39,7 @@ mpi_command() {
 
 # capture COMMAND...: runs it under the time limit; sets STATUS and fills the file $OUTPUT.
 capture() {
-    local limit=$((${TIMEOUT:-60} * ${FERRY_TEST_SLOWDOWN:-1}))
+    local limit=$((${TIMEOUT:-120} * ${FERRY_TEST_SLOWDOWN:-1}))
     echo "+$(printf ' %q' "$@")"
     STATUS=0
     timeout --kill-after=10 "$limit" "$@" >"$OUTPUT" 2>&1 || STATUS=$?

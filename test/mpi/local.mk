@@ -34,5 +34,6 @@ test_mpi_lifecycle_SOURCES = test/mpi/lifecycle.c
 test_mpi_lifecycle_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_mpi_lifecycle_LDADD = test/mpi/support/libsupport.la
 
-EXTRA_DIST += test/mpi/dynamic.suite test/mpi/lifecycle.suite test/mpi/p2p.suite \
+TESTS += test/mpi/quick
+EXTRA_DIST += test/mpi/quick test/mpi/dynamic.suite test/mpi/lifecycle.suite test/mpi/p2p.suite \
     test/mpi/quick.suite test/mpi/threads.suite

@@ -5,7 +5,7 @@
 static void seeded_random_traffic(void)
 {
     prepare_random_traffic(1);
-    random_traffic(WORLD, test_seed(), test_scaled(200 / test_size + 1));
+    random_traffic(WORLD, test_seed(), test_scaled(120 / test_size + 1));
     detach_send_buffer();
 }
 

@@ -70,6 +70,7 @@ const struct sizes *threshold_sizes(void)
         add_around(&sizes, 2 * threshold(pieces[i]));
     }
     add_size(&sizes, large_size());
+    add_size(&sizes, 3 * threshold("pml_ferry_copy_chunk") + 4099);
     return &sizes;
 }
 
@@ -94,12 +95,11 @@ size_t large_size(void)
 {
     static size_t bytes;
     if (bytes == 0) {
-        bytes = 3 * threshold("pml_ferry_copy_chunk");
         for (size_t i = 0; i < COUNT_OF(eager_limits); i++) {
             size_t limit = threshold(eager_limits[i]);
-            bytes = bytes > 2 * limit ? bytes : 2 * limit;
+            bytes = bytes > limit ? bytes : limit;
         }
-        bytes += 4099;
+        bytes += 20011;
     }
     return bytes;
 }

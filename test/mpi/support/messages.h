@@ -24,7 +24,7 @@ const struct sizes *threshold_sizes(void);
 /* A few ascending sizes that between them take every protocol. */
 const struct sizes *protocol_sizes(void);
 
-/* Larger than any eager limit, and several chunks of a shared copy. */
+/* Larger than any eager limit. */
 size_t large_size(void);
 
 /* The seed for the data of a sender's nth message. */

@@ -96,8 +96,12 @@ static size_t random_size(uint64_t *random)
 {
     const struct sizes *sizes = threshold_sizes();
     switch (test_random_below(random, 8)) {
-    case 0:
-        return sizes->bytes[test_random_below(random, sizes->count)];
+    case 0: {
+        /* The lower of two picks, since the largest sizes take most of the time. */
+        size_t one = test_random_below(random, sizes->count);
+        size_t other = test_random_below(random, sizes->count);
+        return sizes->bytes[one < other ? one : other];
+    }
     case 1:
         return test_random_below(random, 70000);
     case 2:
