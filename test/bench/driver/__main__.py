@@ -3,6 +3,7 @@
 import argparse
 import functools
 import shutil
+import signal
 import sys
 import time
 
@@ -73,12 +74,20 @@ def empty_outcome(group: Group) -> GroupResult:
     )
 
 
+def interrupt_once(number: int, _frame: object) -> None:
+    """A repeat must not cut short the ending of the jobs, which has its own time limits."""
+    signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def measure(options: argparse.Namespace, groups: list[Group]) -> tuple[list[GroupResult], int]:
     """The results and the exit status. An interrupted run keeps what it has measured."""
     plan = make_plan(options)
     outcomes = [empty_outcome(group) for group in groups]
     progress = Progress(options.quiet)
     status = 0
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, interrupt_once)
     try:
         for number in range(options.rounds):
             for group, outcome in zip(groups, outcomes, strict=True):

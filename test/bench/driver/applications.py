@@ -94,6 +94,7 @@ def run(name: str, launcher: Launcher, setting: Setting, contender: Contender) -
             stderr=subprocess.PIPE,
             text=True,
             errors="replace",
+            start_new_session=True,  # see stop()
         )
         try:
             output, errors = process.communicate(timeout=RUN_SECONDS)

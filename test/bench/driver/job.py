@@ -15,7 +15,10 @@ REPLIES = ('{"components":', '{"samples":', '{"figures":', '{"line":')
 
 
 def stop(process: subprocess.Popen[str]) -> None:
-    """Gives mpirun the time to end its ranks and remove their files."""
+    """Gives mpirun the time to end its ranks and remove their files.
+
+    A second signal makes it leave them behind, so it is kept out of reach of Ctrl-C.
+    """
     process.terminate()
     try:
         process.wait(10)
@@ -37,6 +40,7 @@ class Job:
             stderr=subprocess.PIPE,
             text=True,
             errors="replace",
+            start_new_session=True,  # see stop()
         )
         self._readers = [
             threading.Thread(target=reader, daemon=True)
