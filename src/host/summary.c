@@ -4,8 +4,8 @@
 
 #include "host/needs.h"
 #include "host/params.h"
+#include "link/letter.h"
 #include "link/say.h"
-#include "link/send.h"
 #include "p2p/leftovers.h"
 
 #define BAR_WIDTH 30
@@ -14,13 +14,6 @@ typedef struct tally {
     ferry_leftovers_t leftovers;
     ferry_counters_t counters;
 } tally_t;
-
-typedef struct arriving_tally {
-    ferry_sink_t sink;
-    ferry_peer_t *peer;
-    size_t arrived;
-    tally_t tally;
-} arriving_tally_t;
 
 static tally_t own;
 static tally_t total;
@@ -32,31 +25,16 @@ static void add_to_total(const tally_t *tally)
     ferry_counters_merge(&total.counters, &tally->counters);
 }
 
-static void take_tally(ferry_sink_t *sink, const void *data, size_t length)
+static void on_tally(ferry_peer_t *peer, const void *tally, size_t size)
 {
-    arriving_tally_t *arriving = (arriving_tally_t *)sink;
-    ferry_copy((char *)&arriving->tally + arriving->arrived, data, length);
-    arriving->arrived += length;
-    if (arriving->arrived == sizeof(tally_t)) {
-        add_to_total(&arriving->tally);
-        ferry_send_header(arriving->peer, FERRY_WATCH_TALLIED, NULL, 0, NULL);
-        free(arriving);
-    }
+    (void)size;
+    add_to_total(tally);
+    ferry_letter_send(peer, FERRY_WATCH_TALLIED, NULL, 0);
 }
 
-static void on_tally(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+static void on_tallied(ferry_peer_t *peer, const void *letter, size_t size)
 {
-    (void)header;
-    arriving_tally_t *arriving = ferry_require_memory(calloc(1, sizeof(*arriving)), "the summary");
-    arriving->sink.take = take_tally;
-    arriving->peer = peer;
-    peer->sink = &arriving->sink;
-    take_tally(&arriving->sink, data, length);
-}
-
-static void on_tallied(ferry_peer_t *peer, const void *header, const void *data, size_t length)
-{
-    (void)peer, (void)header, (void)data, (void)length;
+    (void)peer, (void)letter, (void)size;
     awaited_collector = NULL;
 }
 
@@ -64,8 +42,8 @@ void ferry_summary_listen(void)
 {
     total = (tally_t){0};
     awaited_collector = NULL;
-    ferry_link.handlers[FERRY_WATCH_TALLY] = on_tally;
-    ferry_link.handlers[FERRY_WATCH_TALLIED] = on_tallied;
+    ferry_letter_listen(FERRY_WATCH_TALLY, on_tally);
+    ferry_letter_listen(FERRY_WATCH_TALLIED, on_tallied);
 }
 
 static void print_routes(void)
@@ -92,12 +70,8 @@ void ferry_summary_submit(void)
     if (ferry_link.name.rank == 0) {
         add_to_total(&own);
     } else if (own.leftovers.count > 0 || ferry_pml_params.summary) {
-        ferry_buffer_t payload;
-        ferry_buffer_init(&payload, &own, sizeof(own));
         awaited_collector = ferry_peer_get((ferry_name_t){ferry_link.name.job, 0});
-        ferry_send(awaited_collector, &(ferry_parcel_t){.kind = FERRY_WATCH_TALLY,
-                                                        .payload = &payload,
-                                                        .length = sizeof(own)});
+        ferry_letter_send(awaited_collector, FERRY_WATCH_TALLY, &own, sizeof(own));
     }
 }
 

@@ -41,7 +41,7 @@ static void on_batch(ferry_peer_t *peer, const void *unused, const void *data, s
         memcpy(&record, at, sizeof(record));
         const char *header = at + sizeof(record);
         const char *payload = header + record.header_size;
-        ferry_link.handlers[record.kind](peer, header, payload, record.length);
+        ferry_link_dispatch(peer, record.kind, header, payload, record.length);
         at = payload + record.length;
     }
 }
@@ -78,7 +78,7 @@ static FERRY_ALWAYS_INLINE void deliver_in_order(ferry_peer_t *peer, const frame
     if (FERRY_UNLIKELY(peer->ring_countdown > 0) && --peer->ring_countdown == 0) {
         ferry_peer_add_chore(peer, FERRY_CHORE_OFFER_RING);
     }
-    ferry_link.handlers[frame->kind](peer, frame->header, frame->data, frame->length);
+    ferry_link_dispatch(peer, frame->kind, frame->header, frame->data, frame->length);
 }
 
 static FERRY_NOINLINE void deliver_early(ferry_peer_t *peer)
@@ -131,7 +131,7 @@ static ucs_status_t on_message(void *id_as_pointer, const void *wire, size_t wir
                      .length = length};
     arriving_ticket = frame.bulk ? data : NULL;
     if (FERRY_UNLIKELY(id & FERRY_AM_UNORDERED)) {
-        ferry_link.handlers[frame.kind](peer, frame.header, data, length);
+        ferry_link_dispatch(peer, frame.kind, frame.header, data, length);
     } else if (FERRY_UNLIKELY(distance(peer, frame.sequence) != 0)) {
         keep_early(peer, &frame);
     } else {

@@ -27,7 +27,8 @@ enum {
     FERRY_FRAME_RING_STOP,
     FERRY_FRAME_GOODBYE,
 
-    /* Where each layer's own kinds start. */
+    /* Each layer's own kinds start at a block. */
+    FERRY_KINDS_PER_BLOCK = 16,
     FERRY_FRAMES_P2P = 16,
     FERRY_FRAMES_WATCH = 48,
     FERRY_FRAMES_RMA = 64,

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 #include <ucp/api/ucp.h>
 #include <ucs/datastruct/list.h>
 
@@ -107,6 +108,7 @@ typedef struct ferry_link {
     ucs_list_link_t observers;
     uint64_t endpoint_count;
     uint64_t ring_count;
+    uint32_t frames_heard[FERRY_FRAME_KINDS / FERRY_KINDS_PER_BLOCK]; /* by block of kinds */
     ferry_handler_t *handlers[FERRY_FRAME_KINDS];
 } ferry_link_t;
 
@@ -168,6 +170,21 @@ static inline void ferry_defer(ferry_deferred_t *deferred, void (*run)(ferry_def
 static inline void ferry_link_expect_ucp(void)
 {
     ferry_link.ucp_heat = 1024;
+}
+
+static inline void ferry_link_dispatch(ferry_peer_t *peer, unsigned kind, const void *header,
+                                       const void *data, size_t length)
+{
+    ferry_link.frames_heard[kind / FERRY_KINDS_PER_BLOCK]++;
+    ferry_link.handlers[kind](peer, header, data, length);
+}
+
+/* Safe in a signal handler. */
+static inline uint64_t ferry_coarse_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
 static inline ferry_label_t ferry_link_label(ferry_name_t name)

@@ -8,6 +8,7 @@ libferry_la_SOURCES += \
     src/link/card.c src/link/card.h \
     src/link/flight.c src/link/flight.h \
     src/link/frame.h \
+    src/link/letter.c src/link/letter.h \
     src/link/link.c src/link/link.h \
     src/link/peer.c src/link/peer.h \
     src/link/pool.c src/link/pool.h \

@@ -12,6 +12,8 @@
 #include "link/ring_lane.h"
 #include "link/say.h"
 
+#define LAUNCHER_GRACE_SECONDS 3
+
 /* NOLINTNEXTLINE: libucs's code */
 KHASH_MAP_INIT_INT64(foreign, ferry_peer_t *)
 
@@ -197,6 +199,18 @@ ferry_label_t ferry_peer_transports(const ferry_peer_t *peer)
     return label;
 }
 
+/* When a rank aborts or crashes, every connection to it breaks. The launcher names that rank and
+ * ends the job, which takes it a second or two. Its message and the rank's exit status should not
+ * drown in ours. */
+static void let_launcher_speak_first(void)
+{
+    static bool waited;
+    struct timespec rest = {.tv_sec = LAUNCHER_GRACE_SECONDS};
+    while (!waited && nanosleep(&rest, &rest) != 0) {
+    }
+    waited = true;
+}
+
 void ferry_peer_report_failure(ferry_peer_t *peer)
 {
     if (peer->failure_reported || ferry_link.finalizing) {
@@ -218,6 +232,7 @@ void ferry_peer_report_failure(ferry_peer_t *peer)
                   who.text, ucs_status_string(peer->status), ferry_link.resources, theirs,
                   peer->card != NULL && peer->card->for_neighbours ? "" : " that crosses hosts");
     } else {
+        let_launcher_speak_first();
         ferry_say("the connection to %s failed (%s).\n"
                   "  Transports in use: %s\n"
                   "  Transports here:   %s\n"

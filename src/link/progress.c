@@ -1,5 +1,3 @@
-#include <time.h>
-
 #include "link/backlog.h"
 #include "link/pool.h"
 #include "link/ring_lane.h"
@@ -11,13 +9,6 @@
 #define POLLS_PER_QUIET_UCP_POLL 256
 #define TICK_MS 100
 #define TICKS_PER_TRIM 10
-
-static uint64_t coarse_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 static void do_chores(ferry_peer_t *peer)
 {
@@ -112,7 +103,7 @@ unsigned ferry_link_progress(void)
 {
     unsigned events = ferry_link_poll();
     /* A program that tests only now and then between long computations still hears from UCP. */
-    uint64_t now_ms = coarse_ms();
+    uint64_t now_ms = ferry_coarse_ms();
     if (FERRY_UNLIKELY(now_ms != ferry_link.now_ms)) {
         events += poll_ucp();
         keep_time(now_ms);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "link/letter.h"
 #include "link/say.h"
 #include "link/send.h"
 
@@ -13,25 +14,16 @@
 
 typedef struct ring_offer {
     uint64_t address;
-    uint32_t data_size;
-    uint32_t key_size;
+    uint64_t data_size;
+    char packed_key[];
 } ring_offer_t;
 
 /* The writer's hold on a ring. */
 typedef struct ferry_berth {
-    ferry_sink_t sink;
-    ferry_peer_t *peer;
-    ring_offer_t offer;
-    size_t key_received;
     ucp_rkey_h rkey;
     ferry_ring_t *ring;
-    char packed_key[];
+    ring_offer_t *offer;
 } ferry_berth_t;
-
-typedef struct sent_key {
-    ferry_done_t done;
-    void *packed_key;
-} sent_key_t;
 
 static size_t budget_spent;
 
@@ -119,14 +111,6 @@ static void recall_idle_ring(void)
     }
 }
 
-static void on_key_sent(ferry_done_t *done, ucs_status_t status)
-{
-    (void)status;
-    sent_key_t *sent = ucs_container_of(done, sent_key_t, done);
-    ucp_rkey_buffer_release(sent->packed_key);
-    free(sent);
-}
-
 static void say_no_ring(const ferry_peer_t *peer, const char *why)
 {
     static bool said;
@@ -173,52 +157,30 @@ void ferry_ring_lane_offer(ferry_peer_t *peer)
     make_inlet(peer, (ferry_ring_t *)start, memory);
     budget_spent += data_size();
 
-    sent_key_t *sent = ferry_require_memory(malloc(sizeof(*sent)), "a ring");
-    *sent = (sent_key_t){{on_key_sent}, packed_key};
-    ring_offer_t offer = {(uintptr_t)start, data_size(), (uint32_t)key_size};
-    ferry_buffer_t key;
-    ferry_buffer_init(&key, packed_key, key_size);
-    ferry_send(peer, &(ferry_parcel_t){.kind = FERRY_FRAME_RING_OFFER,
-                                       .header = &offer,
-                                       .header_size = sizeof(offer),
-                                       .payload = &key,
-                                       .length = key_size,
-                                       .done = &sent->done});
+    ring_offer_t *offer = ferry_require_memory(malloc(sizeof(*offer) + key_size), "a ring");
+    *offer = (ring_offer_t){(uintptr_t)start, data_size()};
+    memcpy(offer->packed_key, packed_key, key_size);
+    ucp_rkey_buffer_release(packed_key);
+    ferry_letter_send(peer, FERRY_FRAME_RING_OFFER, offer, sizeof(*offer) + key_size);
+    free(offer);
 }
 
-static void take_key(ferry_sink_t *sink, const void *data, size_t length)
+static void on_offer(ferry_peer_t *peer, const void *offer, size_t size)
 {
-    ferry_berth_t *berth = ucs_container_of(sink, ferry_berth_t, sink);
-    ferry_copy(berth->packed_key + berth->key_received, data, length);
-    berth->key_received += length;
-    if (berth->key_received == berth->offer.key_size) {
-        ferry_peer_add_chore(berth->peer, FERRY_CHORE_JOIN_RING);
-    }
-}
-
-static void on_offer(ferry_peer_t *peer, const void *header, const void *data, size_t length)
-{
-    ring_offer_t offer;
-    memcpy(&offer, header, sizeof(offer));
-    ferry_berth_t *berth =
-        ferry_require_memory(calloc(1, sizeof(*berth) + offer.key_size), "a ring");
-    berth->sink.take = take_key;
-    berth->peer = peer;
-    berth->offer = offer;
-    peer->berth = berth;
-    peer->sink = &berth->sink;
-    take_key(&berth->sink, data, length);
+    peer->berth = ferry_require_memory(calloc(1, sizeof(*peer->berth) + size), "a ring");
+    peer->berth->offer = memcpy(peer->berth + 1, offer, size);
+    ferry_peer_add_chore(peer, FERRY_CHORE_JOIN_RING);
 }
 
 /* UCX falls back to private memory without a word, so only the pointer proves that it is shared. */
 static bool map_ring(ferry_peer_t *peer)
 {
     ferry_berth_t *berth = peer->berth;
-    if (ucp_ep_rkey_unpack(peer->ep, berth->packed_key, &berth->rkey) != UCS_OK) {
+    if (ucp_ep_rkey_unpack(peer->ep, berth->offer->packed_key, &berth->rkey) != UCS_OK) {
         berth->rkey = NULL;
     }
     if (berth->rkey == NULL ||
-        ucp_rkey_ptr(berth->rkey, berth->offer.address, (void **)&berth->ring) != UCS_OK) {
+        ucp_rkey_ptr(berth->rkey, berth->offer->address, (void **)&berth->ring) != UCS_OK) {
         say_no_ring(peer, "UCX could not map its ring here");
         return false;
     }
@@ -239,7 +201,7 @@ void ferry_ring_lane_join(ferry_peer_t *peer)
 
 void ferry_ring_lane_enter(ferry_peer_t *peer)
 {
-    write_to(peer, peer->berth->ring, peer->berth->offer.data_size);
+    write_to(peer, peer->berth->ring, peer->berth->offer->data_size);
 }
 
 void ferry_ring_lane_leave(ferry_peer_t *peer)
@@ -305,7 +267,7 @@ void ferry_ring_lane_tick(void)
 void ferry_ring_lane_init(void)
 {
     budget_spent = 0;
-    ferry_link.handlers[FERRY_FRAME_RING_OFFER] = on_offer;
+    ferry_letter_listen(FERRY_FRAME_RING_OFFER, on_offer);
     ferry_link.handlers[FERRY_FRAME_RING_REFUSE] = on_refuse;
     ferry_link.handlers[FERRY_FRAME_RING_START] = on_start;
     ferry_link.handlers[FERRY_FRAME_RING_RECALL] = on_recall;

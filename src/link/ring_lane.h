@@ -29,8 +29,8 @@ static FERRY_ALWAYS_INLINE unsigned ferry_inlet_poll(ferry_inlet_t *inlet, unsig
     unsigned frames = 0;
     const ferry_slot_t *slot;
     while (frames < limit && (slot = ferry_ring_peek(&inlet->reader)) != NULL) {
-        ferry_link.handlers[slot->kind](inlet->peer, slot->body,
-                                        ferry_ring_payload(&inlet->reader, slot), slot->length);
+        ferry_link_dispatch(inlet->peer, slot->kind, slot->body,
+                            ferry_ring_payload(&inlet->reader, slot), slot->length);
         ferry_ring_consume(&inlet->reader);
         frames++;
     }

@@ -7,7 +7,14 @@
 #include <stdint.h>
 
 #define FERRY_MAX_NEEDS 8
-#define FERRY_MAX_EDGES 256
+#define FERRY_MAX_EDGES 64
+
+typedef enum ferry_occasion {
+    FERRY_DEADLOCK,
+    FERRY_LONG_WAIT,
+    FERRY_ASKED, /* by the user's signal */
+    FERRY_OCCASIONS
+} ferry_occasion_t;
 
 typedef struct ferry_need {
     bool certain;
@@ -22,17 +29,18 @@ typedef struct ferry_edge {
 } ferry_edge_t;
 
 typedef struct ferry_standing {
-    uint64_t serial; /* tells this wait from the rank's others; 0 if it is not blocked for sure */
+    uint64_t enquiry; /* which of the asker's this answers */
+    uint64_t serial;  /* tells this wait from the rank's others; 0 if it is not blocked for sure */
     uint32_t seconds;
     bool waiting;
-    bool finalizing; /* it will never send or receive again */
-    bool reported;
-    bool has_unsent;       /* for the rank that asked */
-    uint32_t tickets_held; /* likewise */
+    bool finalizing;                /* it will never send or receive again */
+    bool reported[FERRY_OCCASIONS]; /* by this rank or on its behalf */
+    bool has_unsent;                /* for the rank that asked */
+    uint32_t tickets_held;          /* likewise */
     uint32_t need_count;
     uint32_t edge_count;
     ferry_need_t needs[FERRY_MAX_NEEDS];
-    char call[48];
+    char call[64];
     char text[1200];
     ferry_edge_t edges[FERRY_MAX_EDGES]; /* only edge_count of them travel */
 } ferry_standing_t;

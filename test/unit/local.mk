@@ -1,0 +1,26 @@
+# What these test is hidden in the libraries, so each is built with its own copy.
+if HAVE_CMOCKA
+unit_tests = test/unit/test_match test/unit/test_ring test/unit/test_am_order \
+    test/unit/test_deadlock
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
+UNIT_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
+
+test_unit_test_match_SOURCES = test/unit/test_match.c test/unit/unit.h $(MATCH_SOURCES)
+test_unit_test_match_CFLAGS = $(UNIT_CFLAGS)
+test_unit_test_match_LDADD = $(CMOCKA_LIBS)
+
+test_unit_test_ring_SOURCES = test/unit/test_ring.c
+test_unit_test_ring_CFLAGS = $(UNIT_CFLAGS)
+test_unit_test_ring_LDADD = $(CMOCKA_LIBS)
+
+test_unit_test_am_order_SOURCES = test/unit/test_am_order.c src/link/am_receive.c
+test_unit_test_am_order_CFLAGS = $(UNIT_CFLAGS)
+test_unit_test_am_order_LDADD = $(CMOCKA_LIBS)
+
+test_unit_test_deadlock_SOURCES = test/unit/test_deadlock.c src/watch/deadlock.c
+test_unit_test_deadlock_CFLAGS = $(UNIT_CFLAGS)
+test_unit_test_deadlock_LDADD = $(CMOCKA_LIBS)
+endif
+
+include test/watch/local.mk
