@@ -42,6 +42,10 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/host/pml_wait.c \
     src/host/request.h \
     src/host/selection.c src/host/selection.h \
+    src/host/selection_parameters.c src/host/selection_parameters.h \
+    src/host/selection_peers.c src/host/selection_peers.h \
+    src/host/selection_record.c src/host/selection_record.h \
+    src/host/selection_voice.c src/host/selection_voice.h \
     src/host/summary.c src/host/summary.h \
     src/host/variables.c src/host/variables.h
 mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)

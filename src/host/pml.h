@@ -15,7 +15,7 @@ extern OMPI_DECLSPEC mca_pml_base_component_t mca_pml_ferry_component;
 /* pml_module.c */
 extern mca_pml_base_module_t ferry_pml_module;
 /* Starts UCX. On failure, *failed_step names the call that failed. */
-ucs_status_t ferry_pml_open(bool threaded, const char **failed_step);
+ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step);
 void ferry_pml_close(void);
 
 /* pml_finalize.c */

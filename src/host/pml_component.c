@@ -3,20 +3,25 @@
 
 #include "host/params.h"
 #include "host/selection.h"
+#include "host/selection_parameters.h"
 #include "host/variables.h"
 
 static int register_params(void)
 {
-    ferry_selection_register();
+    ferry_selection_register_parameters();
     ferry_params_register();
     ferry_variables_register();
     return OMPI_SUCCESS;
 }
 
+static int open_component(void)
+{
+    return ferry_selection_enter() ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
+}
+
 static mca_pml_base_module_t *init(int *priority, bool progress_threads, bool mpi_threads)
 {
-    return ferry_selection_decide(progress_threads || mpi_threads, priority) ? &ferry_pml_module
-                                                                             : NULL;
+    return ferry_selection_decide(progress_threads || mpi_threads, priority);
 }
 
 static int finalize(void)
@@ -25,9 +30,16 @@ static int finalize(void)
     return OMPI_SUCCESS;
 }
 
+static int close_component(void)
+{
+    ferry_selection_leave();
+    return OMPI_SUCCESS;
+}
+
 mca_pml_base_component_t mca_pml_ferry_component = {
     .pmlm_version = {MCA_PML_BASE_VERSION_2_0_0, .mca_component_name = "ferry",
                      MCA_BASE_MAKE_VERSION(component, 0, 1, 0),
+                     .mca_open_component = open_component, .mca_close_component = close_component,
                      .mca_register_component_params = register_params},
     .pmlm_data = {MCA_BASE_METADATA_PARAM_NONE},
     .pmlm_init = init,

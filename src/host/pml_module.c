@@ -43,7 +43,7 @@ static ferry_holdings_t holdings(ferry_peer_t *peer)
     return (ferry_holdings_t){partner->asking, partner->tickets_out, partner->tickets_held};
 }
 
-ucs_status_t ferry_pml_open(bool threaded, const char **failed_step)
+ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step)
 {
     static const ferry_link_host_t link_host = {.fetch_card = ferry_directory_fetch_card,
                                                 .label = ferry_directory_label,
@@ -54,7 +54,8 @@ ucs_status_t ferry_pml_open(bool threaded, const char **failed_step)
                                 .name = ferry_host_name(OPAL_PROC_MY_NAME),
                                 .job_size = ompi_process_info.num_procs,
                                 .ranks_on_node = opal_process_info.num_local_peers + 1,
-                                .threaded = threaded};
+                                .threaded = threaded,
+                                .config = config};
     ferry_memory_hooks_open();
     ucs_status_t status = ferry_link_open(&setup, failed_step);
     if (status != UCS_OK) {

@@ -15,13 +15,14 @@ static struct {
     char *silence;
     int priority;
     int priority_index;
-    int verbose;
 } parameters;
 
 static int add(const char *name, mca_base_var_type_t type, void *storage, const char *description)
 {
-    return mca_base_var_register("ompi", "pml", "ferry", name, description, type, NULL, 0, 0,
-                                 OPAL_INFO_LVL_3, MCA_BASE_VAR_SCOPE_READONLY, storage);
+    /* The flag has the host forget the variable when it unloads the component. */
+    return mca_base_var_register("ompi", "pml", "ferry", name, description, type, NULL, 0,
+                                 MCA_BASE_VAR_FLAG_DWG, OPAL_INFO_LVL_3,
+                                 MCA_BASE_VAR_SCOPE_READONLY, storage);
 }
 
 void ferry_selection_register_parameters(void)
@@ -46,14 +47,6 @@ void ferry_selection_register_parameters(void)
     add("silence", MCA_BASE_VAR_TYPE_STRING, &parameters.silence,
         "Notice codes not to print, such as rdma-unused, separated by commas. Notices that say why "
         "a job cannot run are always printed");
-    add("verbose", MCA_BASE_VAR_TYPE_INT, &parameters.verbose,
-        "1: one rank of each node prints the verdict with its table of resources, and every rank "
-        "names the transports that it uses for each peer. 2: every rank prints its table");
-}
-
-int ferry_selection_verbosity(void)
-{
-    return parameters.verbose;
 }
 
 const char *ferry_selection_component_list(const char *framework)

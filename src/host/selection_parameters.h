@@ -7,7 +7,6 @@
 void ferry_selection_register_parameters(void);
 /* Fills in the pml_ferry_* values and `named`. The strings stay the host's. */
 void ferry_selection_read_parameters(ferry_settings_t *settings);
-int ferry_selection_verbosity(void);
 
 /* The value of a framework's list of components, such as "^ucx" for "pml"; never NULL. */
 const char *ferry_selection_component_list(const char *framework);

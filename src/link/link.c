@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "link/am.h"
 #include "link/backlog.h"
@@ -17,13 +18,6 @@ ferry_link_t ferry_link;
 
 static ucs_status_t open_context(const ferry_link_setup_t *setup, const char **step)
 {
-    /* The prefix is the stock component's, so that MPI_UCX_TLS keeps working. */
-    ucp_config_t *config;
-    *step = "ucp_config_read";
-    ucs_status_t status = ucp_config_read("MPI", NULL, &config);
-    if (status != UCS_OK) {
-        return status;
-    }
     ucp_params_t params = {
         .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS |
                       UCP_PARAM_FIELD_ESTIMATED_NUM_PPN,
@@ -31,8 +25,7 @@ static ucs_status_t open_context(const ferry_link_setup_t *setup, const char **s
         .estimated_num_eps = setup->job_size,
         .estimated_num_ppn = setup->ranks_on_node};
     *step = "ucp_init";
-    status = ucp_init(&params, config, &ferry_link.context);
-    ucp_config_release(config);
+    ucs_status_t status = ucp_init(&params, setup->config, &ferry_link.context);
     if (status != UCS_OK) {
         ferry_link.context = NULL;
         return status;
@@ -42,7 +35,11 @@ static ucs_status_t open_context(const ferry_link_setup_t *setup, const char **s
         return UCS_ERR_NO_MEMORY;
     }
     ferry_link.abilities = ferry_resources_abilities(ferry_link.resources);
-    return UCS_OK;
+    /* UCX aborts when it is asked about a worker that has no transport for active messages. */
+    bool has_messages = (ferry_link.abilities & (FERRY_CAN_SHARE_MEMORY | FERRY_CAN_RDMA)) ||
+                        strstr(ferry_link.resources, "tcp/") != NULL ||
+                        strstr(ferry_link.resources, "self/") != NULL;
+    return has_messages ? UCS_OK : UCS_ERR_NO_DEVICE;
 }
 
 static ucs_status_t open_worker(const char **step)

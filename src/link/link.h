@@ -61,6 +61,7 @@ typedef struct ferry_link_setup {
     uint32_t job_size;
     uint32_t ranks_on_node;
     bool threaded;
+    const ucp_config_t *config;
 } ferry_link_setup_t;
 
 /* Either callback may be NULL. */

@@ -61,15 +61,22 @@ static bool wants(const ferry_trial_t *trial, const char *transport)
     return ferry_tls_use(&trial->ucx_tls, transport) != FERRY_USE_NONE;
 }
 
-static bool wants_device(const ferry_trial_t *trial, const ferry_device_t *device)
+bool ferry_device_is_named(const ferry_trial_t *trial, const ferry_device_t *device)
 {
     const ferry_list_t *list = &trial->ucx_devices[FERRY_DEVICE_NETWORK];
     for (size_t i = 0; i < list->words.count && !list->negated; i++) {
-        if (ferry_device_covers(device, list->words.items[i])) {
+        if (ferry_device_covers(device, list->words.items[i]) ||
+            ferry_device_word_names(list->words.items[i], device->name, list->ucx_version)) {
             return true;
         }
     }
-    return ferry_devices_include(list, device->name);
+    return false;
+}
+
+static bool wants_device(const ferry_trial_t *trial, const ferry_device_t *device)
+{
+    return ferry_device_is_named(trial, device) ||
+           ferry_devices_include(&trial->ucx_devices[FERRY_DEVICE_NETWORK], device->name);
 }
 
 static bool has_neighbours(const ferry_trial_t *trial)
@@ -239,8 +246,7 @@ static void check_failures(ferry_trial_t *trial)
     bool any_rdma = false;
     for (size_t i = 0; i < inventory->resource_count; i++) {
         const ferry_resource_t *resource = &inventory->resources[i];
-        if (resource->failure == NULL || strcmp(resource->device, FERRY_NO_DEVICE) == 0 ||
-            !wants(trial, resource->transport) ||
+        if (resource->failure == NULL || !wants(trial, resource->transport) ||
             !ferry_devices_include(&trial->ucx_devices[resource->type], resource->device) ||
             (inventory->live && ferry_avoided_because(trial, resource) != NULL)) {
             continue;

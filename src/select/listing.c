@@ -107,7 +107,6 @@ static void end_transport(reader_t *reader)
     if (reader->transport != NULL && reader->transport_is_bare) {
         reader->saw_bare_transport = true;
         add_resource(reader, FERRY_NO_DEVICE);
-        reader->resource->failure = "the listing names no device for it";
     }
     reader->transport = NULL;
     reader->resource = NULL;
@@ -147,7 +146,6 @@ static void read_remark(reader_t *reader, char *remark)
     if (starts_with(remark, "no supported devices")) {
         if (reader->transport != NULL && reader->transport_is_bare) {
             add_resource(reader, FERRY_NO_DEVICE);
-            reader->resource->failure = "UCX found no device for it";
         } else if (reader->transport == NULL && reader->domain != NULL &&
                    (reader->domain_is_rdma || looks_like_card(reader->domain))) {
             add_idle_card(reader, reader->domain, FERRY_PORT_UNOFFERED);

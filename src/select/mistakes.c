@@ -47,10 +47,15 @@ static bool is_valid(review_t *review, const char *word)
         return ferry_names_contain(&review->valid, name) &&
                (word[0] != '\\' || ferry_alias_find(name) == NULL);
     }
+    for (size_t i = 0; i < review->valid.count; i++) {
+        if (ferry_device_word_names(name, review->valid.items[i],
+                                    review->trial->inventory->ucx_version)) {
+            return true;
+        }
+    }
     /* Any port of a card whose ports are unknown may exist. */
     const ferry_device_t *card = ferry_device_find(review->trial->inventory, name);
-    return ferry_names_contain(&review->valid, name) ||
-           (card != NULL && card->rdma && strcmp(card->name, name) != 0);
+    return card != NULL && card->rdma && strcmp(card->name, name) != 0;
 }
 
 static void keep(review_t *review, const char *word)
@@ -130,15 +135,31 @@ static bool repair_port(review_t *review, const char *word)
     return false;
 }
 
+/* What Open MPI's other components, and people, call the transports. */
+static const char *translate(const char *name)
+{
+    static const char *const synonyms[][2] = {
+        {"vader", "sm"},      {"shmem", "sm"},    {"openib", "ib"}, {"verbs", "ib"},
+        {"infiniband", "ib"}, {"roce", "ib"},     {"rdma", "ib"},   {"mlx5", "ib"},
+        {"sockets", "tcp"},   {"ethernet", "tcp"}};
+    for (size_t i = 0; i < FERRY_COUNT(synonyms); i++) {
+        if (strcasecmp(name, synonyms[i][0]) == 0) {
+            return synonyms[i][1];
+        }
+    }
+    return NULL;
+}
+
 static void repair_name(review_t *review, const char *word)
 {
     const char *name = bare_name(review, word);
+    const char *suffix = strstr(word, name) + strlen(name);
     const char *same = ferry_names_nearest(&review->valid, name, 0);
     if (same != NULL) {
         replace(review, word,
                 strcmp(same, name) == 0 ? "is an alias, which \\ turns off"
                                         : "is in the wrong case",
-                same);
+                ferry_format(review->arena, "%s%s", same, suffix));
         return;
     }
     if (strpbrk(word, "*?[") != NULL &&
@@ -153,9 +174,13 @@ static void repair_name(review_t *review, const char *word)
         keep(review, word);
         return;
     }
-    const char *near = ferry_names_nearest(&review->valid, name, strlen(name) > 4 ? 2 : 1);
+    const char *near = translate(name);
+    if (near == NULL) {
+        near = ferry_names_nearest(&review->valid, name, strlen(name) > 4 ? 2 : 1);
+    }
     if (near != NULL) {
-        replace(review, word, "is not a transport", near);
+        replace(review, word, "is not a transport",
+                ferry_format(review->arena, "%s%s", near, suffix));
     } else {
         complain(review, word,
                  ferry_format(review->arena, "is not a transport (this machine has %s)",
@@ -173,7 +198,9 @@ static void review_clean_word(review_t *review, const char *word, bool first)
             complain(review, word, "has a ^, which counts only as the list's very first character");
         }
         word++;
-        if (!first && !review->negated) {
+        if (review->meant.count == 1 && ferry_names_contain(&review->meant, "all")) {
+            review->meant.count = 0; /* "all,^tcp" */
+        } else if (!first && !review->negated) {
             return; /* what a list does not name is left out anyway */
         }
         review->negated = true;
@@ -237,7 +264,8 @@ static const char *meant_value(review_t *review, const char *everything)
             }
         }
     }
-    if (words.count == 0 || words.count > FERRY_MOST_DEVICE_WORDS ||
+    bool only_self = !negated && words.count == 1 && ferry_names_contain(&words, "self");
+    if (words.count == 0 || only_self || words.count > FERRY_MOST_DEVICE_WORDS ||
         ferry_names_contain(&words, "all")) {
         return everything;
     }
@@ -290,17 +318,15 @@ static void report_absent_transports(review_t *review, const ferry_names_t *avai
     const ferry_setting_t *setting = &review->trial->settings->ucx_tls;
     ferry_arena_t *arena = review->arena;
     ferry_names_t remaining = {0};
-    bool has_carrier = false;
     for (size_t i = 0; i < review->meant.count; i++) {
         const char *name = bare_name(review, review->meant.items[i]);
         bool exists = ferry_names_contain(available, name) || strcmp(name, "all") == 0;
         ferry_names_add(arena, exists ? &remaining : &review->absent, review->meant.items[i]);
-        has_carrier |= exists && strcmp(name, "self") != 0;
     }
     if (review->absent.count == 0) {
         return;
     }
-    review->meant = has_carrier ? remaining : (ferry_names_t){0};
+    review->meant = remaining;
     ferry_notify(review->trial->verdict, FERRY_NOTICE_TRANSPORT_ABSENT,
                  ferry_format(arena, "Bring up the hardware that it needs, or set %s",
                               ferry_setting_advice(arena, setting, meant_value(review, "all"))),

@@ -3,17 +3,6 @@
 
 #include "select/trial.h"
 
-static bool is_named(const ferry_trial_t *trial, const ferry_device_t *device)
-{
-    const ferry_list_t *list = &trial->ucx_devices[FERRY_DEVICE_NETWORK];
-    for (size_t i = 0; i < list->words.count && !list->negated; i++) {
-        if (ferry_device_covers(device, list->words.items[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool has_resource(const ferry_inventory_t *inventory, const ferry_device_t *device)
 {
     for (size_t i = 0; i < inventory->resource_count; i++) {
@@ -96,7 +85,7 @@ static void examine_idle_devices(ferry_trial_t *trial)
         if (state == FERRY_PORT_UNOFFERED && ferry_fabric_of(device) != NULL) {
             continue; /* UCX is not expected to drive it */
         }
-        if (is_named(trial, device) ||
+        if (ferry_device_is_named(trial, device) ||
             (device->rdma && rdma_is_missed &&
              ferry_devices_include(&trial->ucx_devices[FERRY_DEVICE_NETWORK], device->name))) {
             ferry_names_add(trial->arena, &idle[state], device->name);
@@ -138,6 +127,7 @@ static void examine_unused_cards(ferry_trial_t *trial)
         const ferry_resource_t *resource = &inventory->resources[i];
         const ferry_device_t *device = ferry_device_find(inventory, resource->device);
         if (ferry_resource_role(resource) == FERRY_ROLE_RDMA && resource->failure == NULL &&
+            strcmp(resource->device, FERRY_NO_DEVICE) != 0 &&
             (device == NULL ||
              (ferry_device_may_work(device) && ferry_fabric_of(device) == NULL))) {
             ferry_names_add(arena, &cards, resource->device);

@@ -31,6 +31,7 @@ static const struct {
     [FERRY_NOTICE_FOREIGN_FABRIC] = {"foreign-fabric", 0},
     [FERRY_NOTICE_DEVICES_UNMATCHED] = {"devices-unmatched", 0},
     [FERRY_NOTICE_PRIORITY_LOW] = {"priority-low", 0},
+    [FERRY_NOTICE_PARAMETER_INVALID] = {"parameter-invalid", FATAL},
     [FERRY_NOTICE_NO_TRANSPORT] = {"no-transport", FATAL},
     [FERRY_NOTICE_NO_NETWORK] = {"no-network", FATAL},
     [FERRY_NOTICE_UCX_TOO_OLD] = {"ucx-too-old", FATAL},

@@ -21,11 +21,14 @@ FERRY_INTERNAL void ferry_probe_distances(ferry_inventory_t *inventory);
 /* For a path such as /proc/self/ns/user; 0 if it cannot be read. */
 FERRY_INTERNAL uint64_t ferry_namespace_id(const char *path);
 /* The first line of a small file, or NULL. */
-const char *ferry_read_line(ferry_arena_t *arena, const char *folder, const char *name);
+FERRY_INTERNAL const char *ferry_read_line(ferry_arena_t *arena, const char *folder,
+                                           const char *name);
 
 /* Between these two calls, UCX's errors on this thread are kept, not printed by every rank. The
  * second returns the first error, or NULL. */
 FERRY_INTERNAL void ferry_ucx_errors_hold(void);
 FERRY_INTERNAL const char *ferry_ucx_errors_release(ferry_arena_t *arena);
+/* The error to return if UCX logs none. */
+FERRY_INTERNAL void ferry_ucx_errors_suggest(const char *step, ucs_status_t status);
 
 #endif

@@ -43,6 +43,13 @@ const char *ferry_ucx_errors_release(ferry_arena_t *arena)
     return first_error[0] != '\0' ? ferry_printable(arena, first_error) : NULL;
 }
 
+void ferry_ucx_errors_suggest(const char *step, ucs_status_t status)
+{
+    if (first_error[0] == '\0') {
+        snprintf(first_error, sizeof(first_error), "%s: %s", step, ucs_status_string(status));
+    }
+}
+
 static void record_capabilities(ferry_resource_t *resource, const uct_iface_attr_t *attributes)
 {
     uint64_t flags = attributes->cap.flags;

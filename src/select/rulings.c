@@ -48,6 +48,8 @@ static void predict_use(ferry_trial_t *trial, const ferry_resource_t *resource,
         ruling->reason = excluded_by(trial, &settings->ucx_tls);
     } else if (resource->failure != NULL) {
         ruling->reason = resource->failure;
+    } else if (strcmp(resource->device, FERRY_NO_DEVICE) == 0) {
+        ruling->reason = "the listing has no device for it";
     } else if (!ferry_devices_include(&trial->ucx_devices[resource->type], resource->device)) {
         ruling->reason = excluded_by(trial, &settings->ucx_devices[resource->type]);
     } else if (device != NULL && !ferry_device_may_work(device)) {

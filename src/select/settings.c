@@ -12,6 +12,7 @@
 
 #include "select/inventory.h"
 #include "select/settings.h"
+#include "select/ucx_lists.h"
 
 enum {
     VARIABLES = 1 + FERRY_DEVICE_TYPES,
@@ -109,8 +110,13 @@ static void read_library_file(owned_settings_t *owned)
 static ferry_settings_t *conclude(owned_settings_t *owned)
 {
     for (size_t i = 0; i < VARIABLES; i++) {
+        /* UCX parses the plain variable first, and stops there if that fails. */
+        ferry_list_t plain = (i == 0 ? ferry_tls_parse : ferry_devices_parse)(
+            &owned->arena, owned->plain[i].value, ferry_ucx_version());
+        bool overridden =
+            owned->prefixed[i].value != NULL && plain.fault != FERRY_LIST_ALL_NOT_ALONE;
         *(i == 0 ? &owned->settings.ucx_tls : &owned->settings.ucx_devices[i - 1]) =
-            owned->prefixed[i].value != NULL ? owned->prefixed[i] : owned->plain[i];
+            overridden ? owned->prefixed[i] : owned->plain[i];
     }
     return &owned->settings;
 }

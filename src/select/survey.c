@@ -11,6 +11,7 @@ static ucs_status_t configure_and_start(const ferry_fallback_t *fallback, ferry_
         /* ucp_config_modify() spells a transport's options differently in each release. */
         setenv("UCX_POSIX_USE_PROC_LINK", "n", 0);
     }
+    /* The prefix is the stock component's, so that MPI_UCX_TLS keeps working. */
     ucp_config_t *config;
     ucs_status_t status = ucp_config_read("MPI", NULL, &config);
     if (status != UCS_OK) {

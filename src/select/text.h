@@ -12,7 +12,7 @@
 
 #define FERRY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-typedef struct ferry_pool {
+typedef struct ferry_arena {
     void **blocks;
     size_t count;
 } ferry_arena_t;

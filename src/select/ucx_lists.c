@@ -10,8 +10,10 @@ enum {
     /* From this release on, naming a transport twice gives it the wider use, and only "x,x:aux"
      * takes a wire-up transport away entirely. */
     WIREUP_IS_KEPT_SINCE = FERRY_UCX(1, 15),
+    IB_NAMES_WIREUP_SINCE = FERRY_UCX(1, 19), /* so that "^ib" takes UD away again */
     DEVICE_NEGATION_SINCE = FERRY_UCX(1, 21),
-    DEVICE_RANGES_SINCE = FERRY_UCX(1, 22)
+    DEVICE_RANGES_SINCE = FERRY_UCX(1, 22),
+    WHOLE_CARDS_SINCE = FERRY_UCX(1, 22)
 };
 
 /* Adds the names that "mlx5_[0-3]:1" stands for, and returns how many; 0 if it is no range. */
@@ -99,9 +101,20 @@ ferry_list_t ferry_devices_parse(ferry_arena_t *arena, const char *value, unsign
     return list;
 }
 
+bool ferry_device_word_names(const char *word, const char *device, unsigned ucx_version)
+{
+    size_t length = strlen(word);
+    return strncmp(word, device, length) == 0 &&
+           (device[length] == '\0' || (device[length] == ':' && ucx_version >= WHOLE_CARDS_SINCE));
+}
+
 bool ferry_devices_include(const ferry_list_t *list, const char *device)
 {
-    return list->everything || ferry_names_contain(&list->words, device) != list->negated;
+    bool named = false;
+    for (size_t i = 0; i < list->words.count; i++) {
+        named |= ferry_device_word_names(list->words.items[i], device, list->ucx_version);
+    }
+    return list->everything || named != list->negated;
 }
 
 /* Whether a word names `name` for this use, after the `prefix`. */
@@ -162,6 +175,10 @@ static ferry_use_t use_by_all_matches(const ferry_list_t *list, const char *tran
             implied |= has_word(list, "", alias->name, FERRY_USE_TRAFFIC);
         }
     }
+    if (list->ucx_version >= IB_NAMES_WIREUP_SINCE && serves_wireup) {
+        with_aux |= has_word(list, "", "ib", FERRY_USE_TRAFFIC) &&
+                    ferry_alias_use(ferry_alias_find("ib"), transport) != FERRY_USE_NONE;
+    }
     if (for_traffic != list->negated) {
         return FERRY_USE_TRAFFIC;
     }
@@ -184,7 +201,7 @@ static void keep_transport(ferry_arena_t *arena, const ferry_list_t *list, const
     ferry_use_t use = ferry_tls_use(list, transport);
     if (use != FERRY_USE_NONE && !ferry_names_contain(unwanted, transport)) {
         const char *suffix = use == FERRY_USE_WIREUP ? ":aux" : "";
-        ferry_names_add(arena, words, ferry_format(arena, "\\%s%s", transport, suffix));
+        ferry_names_add(arena, words, ferry_format(arena, "%s%s", transport, suffix));
     }
 }
 
@@ -209,7 +226,10 @@ const char *ferry_tls_without(ferry_arena_t *arena, const ferry_list_t *list,
     for (size_t i = 0; i < list->words.count; i++) {
         const char *name = list->words.items[i] + (list->words.items[i][0] == '\\');
         name = ferry_format(arena, "%.*s", (int)strcspn(name, ":"), name);
-        keep_transport(arena, list, name, unwanted, &words);
+        if (ferry_alias_find(name) == NULL && strcmp(name, "all") != 0 && name[0] != '^' &&
+            name[0] != '\\') {
+            keep_transport(arena, list, name, unwanted, &words);
+        }
     }
     return ferry_names_join(arena, &words, ",");
 }

@@ -31,6 +31,8 @@ ferry_list_t ferry_devices_parse(ferry_arena_t *arena, const char *value, unsign
 bool ferry_devices_can_negate(unsigned ucx_version);
 
 ferry_use_t ferry_tls_use(const ferry_list_t *list, const char *transport);
+/* From UCX 1.22, "mlx5_0" stands for all its ports. */
+bool ferry_device_word_names(const char *word, const char *device, unsigned ucx_version);
 bool ferry_devices_include(const ferry_list_t *list, const char *device);
 
 /* A value of UCX_TLS that opens what `list` does, less the `unwanted` transports. */

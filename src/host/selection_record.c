@@ -1,0 +1,111 @@
+#include "host/process.h"
+
+#include "host/selection_record.h"
+
+#include <opal/mca/pmix/pmix.h>
+#include <ucs/algorithm/crc.h>
+
+#include "select/probe.h"
+
+/* The number changes with the record's layout. */
+#define RECORD_KEY "pml.ferry.verdict.1"
+
+enum {
+    LONGEST_EXCUSE = 400 /* every rank receives every record */
+};
+
+static ferry_record_t *own;
+
+static uint32_t digest_of(const ferry_verdict_t *verdict, bool local)
+{
+    uint32_t digest = 0;
+    for (size_t i = 0; i < verdict->notice_count; i++) {
+        const ferry_notice_t *notice = &verdict->notices[i];
+        /* Neighbours may quote different amounts of free space for one and the same fault. */
+        const char *text = local ? notice->fix : notice->message;
+        if (notice->local == local) {
+            digest = ucs_crc32(digest, text, strlen(text)) | 1;
+        }
+    }
+    return digest;
+}
+
+static uint32_t network_stack(ferry_arena_t *arena)
+{
+    const char *boot = ferry_read_line(arena, "/proc/sys/kernel/random", "boot_id");
+    boot = boot != NULL ? boot : opal_process_info.nodename;
+    return ucs_crc32((uint32_t)ferry_namespace_id("/proc/self/ns/net"), boot, strlen(boot));
+}
+
+static const char *tcp_addresses(ferry_arena_t *arena, const ferry_inventory_t *inventory,
+                                 bool for_neighbours)
+{
+    const char *text = "";
+    for (size_t i = 0; i < inventory->resource_count; i++) {
+        const ferry_resource_t *resource = &inventory->resources[i];
+        const ferry_device_t *device = ferry_device_find(inventory, resource->device);
+        ferry_role_t role = ferry_resource_role(resource);
+        if (resource->opened != FERRY_USE_TRAFFIC) {
+            continue;
+        }
+        if (role == FERRY_ROLE_RDMA || role == FERRY_ROLE_NETWORK ||
+            (role == FERRY_ROLE_SHARED_MEMORY && for_neighbours)) {
+            return "";
+        }
+        if (role == FERRY_ROLE_TCP && device != NULL && device->address != NULL &&
+            strcmp(device->name, "lo") != 0) {
+            text = ferry_format(arena, "%s%s=%s,", text, device->name, device->address);
+        }
+    }
+    return text;
+}
+
+void ferry_record_publish(const ferry_inventory_t *inventory, const ferry_verdict_t *verdict,
+                          const char *excuse)
+{
+    static const opal_pmix_scope_t scopes[] = {OPAL_PMIX_LOCAL, OPAL_PMIX_REMOTE};
+    ferry_arena_t arena = {0};
+    ferry_record_t head = {.job_notices = digest_of(verdict, false),
+                           .local_notices = digest_of(verdict, true),
+                           .network_stack = network_stack(&arena),
+                           .uses_ferry = excuse == NULL};
+    const char *why = ferry_format(&arena, "%.*s", LONGEST_EXCUSE, excuse != NULL ? excuse : "");
+    for (size_t i = 0; i < FERRY_COUNT(scopes); i++) {
+        const char *addresses =
+            excuse != NULL ? "" : tcp_addresses(&arena, inventory, scopes[i] == OPAL_PMIX_LOCAL);
+        size_t size = sizeof(head) + strlen(why) + strlen(addresses) + 2;
+        free(own);
+        own = ferry_must(calloc(1, size));
+        *own = head;
+        memcpy(stpcpy(own->text, why) + 1, addresses, strlen(addresses) + 1);
+        int error; /* the host logs it, and peers then report a missing record */
+        OPAL_MODEX_SEND_STRING(error, scopes[i], RECORD_KEY, own, size);
+    }
+    ferry_arena_free(&arena);
+}
+
+const ferry_record_t *ferry_record_own(void)
+{
+    return own;
+}
+
+void ferry_record_forget(void)
+{
+    free(own);
+    own = NULL;
+}
+
+ferry_record_t *ferry_record_fetch(ferry_name_t name)
+{
+    opal_process_name_t process = ferry_host_process_name(name);
+    uint8_t *bytes = NULL;
+    size_t size;
+    int error;
+    OPAL_MODEX_RECV_STRING(error, RECORD_KEY, &process, &bytes, &size);
+    return error == OPAL_SUCCESS && size > 0 ? (ferry_record_t *)bytes : NULL;
+}
+
+const char *ferry_record_addresses(const ferry_record_t *record)
+{
+    return record->text + strlen(record->text) + 1;
+}

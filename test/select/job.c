@@ -1,0 +1,78 @@
+/* Every rank exchanges small and large messages with every other, and rank 0 prints which PML
+ * carried them. Unlike the harness, this runs on any PML. With "threads", four threads do it. */
+#include <dlfcn.h>
+#include <mpi.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    THREADS = 4,
+    ROUNDS = 20, /* enough for ferry to grant rings */
+    LARGEST = 1 << 18
+};
+
+static int rank;
+static int size;
+
+static void fail(const char *what)
+{
+    fprintf(stderr, "rank %d: %s\n", rank, what);
+    MPI_Abort(MPI_COMM_WORLD, 3);
+}
+
+static void *exchange(void *argument)
+{
+    int tag = *(int *)argument;
+    int *out = malloc(sizeof(int) * 2 * LARGEST);
+    int *in = out + LARGEST;
+    for (int step = 0; step < ROUNDS * size; step++) {
+        int count = step / size % 10 == 0 ? LARGEST : 1 + step;
+        int to = (rank + step) % size;
+        int from = (rank + size - step % size) % size;
+        for (int i = 0; i < count; i++) {
+            out[i] = i + step + 1000 * rank + 77 * tag;
+        }
+        MPI_Sendrecv(out, count, MPI_INT, to, tag, in, count, MPI_INT, from, tag, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+        for (int i = 0; i < count; i++) {
+            if (in[i] != i + step + 1000 * from + 77 * tag) {
+                fail("wrong data");
+            }
+        }
+    }
+    free(out);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    int threads = argc > 1 && strcmp(argv[1], "threads") == 0 ? THREADS : 0;
+    int provided;
+    MPI_Init_thread(&argc, &argv, threads > 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (threads > 0 && provided != MPI_THREAD_MULTIPLE) {
+        fail("no MPI_THREAD_MULTIPLE");
+    }
+    pthread_t others[THREADS];
+    int tags[THREADS] = {0, 1, 2, 3};
+    for (int i = 1; i < threads; i++) {
+        pthread_create(&others[i], NULL, exchange, &tags[i]);
+    }
+    exchange(&tags[0]);
+    for (int i = 1; i < threads; i++) {
+        pthread_join(others[i], NULL);
+    }
+
+    /* The host's table of the PML starts with one of that component's functions. */
+    void **table = dlsym(RTLD_DEFAULT, "mca_pml");
+    Dl_info component;
+    if (table == NULL || dladdr(table[0], &component) == 0) {
+        fail("cannot tell the PML");
+    } else if (rank == 0) {
+        printf("done on %s\n", strrchr(component.dli_fname, '/') + 1);
+    }
+    return MPI_Finalize();
+}

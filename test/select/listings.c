@@ -1,0 +1,173 @@
+/* The output of ucx_info -d, as it arrives. */
+#include "support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SOFT_ROCE                                                                                  \
+    "self/memory0 tcp/d0 tcp/lo sysv/memory posix/memory rc_verbs/rxe0:1 ud_verbs/rxe0:1 "         \
+    "cma/memory "
+
+static void parse_sample(const char *name)
+{
+    char *text = read_sample(name);
+    parse_machine(text);
+    free(text);
+}
+
+static void assert_refused(const char *text, size_t length, const char *reason)
+{
+    char *error = NULL;
+    assert_null(ferry_inventory_parse(text, length, &error));
+    assert_contains(error, reason);
+    free(error);
+}
+
+static void the_samples_get_their_verdicts(void **state)
+{
+    (void)state;
+    parse_sample("ud-mlx5-only.txt");
+    set_tls("self,sm,ud_mlx5");
+    assert_verdict(FERRY_RUNS, 60, "");
+    assert_contains(allowed(), "ud_mlx5/");
+
+    parse_sample("connectx.txt");
+    assert_verdict(FERRY_RUNS, 60, "");
+    settings.devices = "mlx5_core";
+    assert_verdict(FERRY_RUNS, 60, "");
+
+    parse_sample("unknown-transport.txt");
+    assert_verdict(FERRY_RUNS, 60, "transport-unknown");
+    assert_true(ruling_on("zz_novel/nic_0:1")->allowed);
+
+    parse_sample("soft-roce.txt");
+    assert_verdict(FERRY_RUNS, 60, "");
+    assert_string_equal(allowed(), SOFT_ROCE);
+    assert_int_equal(ferry_inventory_resource(machine, "ud_verbs", "rxe0:1")->capabilities,
+                     FERRY_CAP_KNOWN | FERRY_CAP_SEND_MESSAGES);
+    assert_int_equal(ferry_inventory_resource(machine, "cma", "memory")->megabytes_per_second,
+                     11145);
+}
+
+static void an_old_layout_with_noise_and_failures(void **state)
+{
+    (void)state;
+    parse_sample("pasted.txt");
+    assert_verdict(FERRY_RUNS, 60, "interface-failed");
+    assert_int_equal(machine->resource_count, 4);
+    assert_string_equal(allowed(), "tcp/eth0 ud_verbs/mlx5_0:1 ");
+    assert_int_equal(ferry_device_find(machine, "mlx5_1:1")->state, FERRY_PORT_UNOFFERED);
+    assert_int_equal(ferry_device_find(machine, "mlx5_2:1")->state, FERRY_PORT_INACCESSIBLE);
+    assert_null(ferry_device_find(machine, "rdmacm"));
+    set_net_devices("eth0,mlx5_1:1");
+    assert_verdict(FERRY_RUNS, 21, "rdma-unusable rdma-unused");
+}
+
+static void the_way_it_was_pasted_does_not_matter(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *start;
+        const char *before_line;
+        const char *after_line;
+        bool keeps_hash;
+    } ways[] = {{"", "", "\r\n", true},
+                {"", "", "\r", true},
+                {"\xef\xbb\xbf", "", " \t\n\n", true},
+                {"$ ucx_info -d\n", "    ", "\n", true},
+                {"", "> > ", "\n", true},
+                {"", "node01: ", "\n", true},
+                {"", "[1,0]<stdout>:", "\n", true},
+                {"", "\033[32m", "\033[0m\n", true},
+                {"", "\xc2\xa0", "\xc2\xa0\n", true},
+                {"```\n", "", "\n[1.5] [n:1 :0] x.c:1 UCX WARN Device: no # matter\n", true},
+                {"", "", "\nDevice:\tConnectX-6\n", true},
+                {"", "", "\n", false}};
+    for (size_t i = 0; i < FERRY_COUNT(ways); i++) {
+        char *sample = read_sample("soft-roce.txt");
+        char *text;
+        size_t size;
+        FILE *stream = open_memstream(&text, &size);
+        fputs(ways[i].start, stream);
+        for (char *line = strtok(sample, "\n"); line != NULL; line = strtok(NULL, "\n")) {
+            fprintf(stream, "%s%s%s", ways[i].before_line, line + !ways[i].keeps_hash,
+                    ways[i].after_line);
+        }
+        fclose(stream);
+        parse_machine(text);
+        assert_verdict(FERRY_RUNS, 60, "");
+        assert_string_equal(allowed(), SOFT_ROCE);
+        free(text);
+        free(sample);
+    }
+}
+
+static void a_transport_without_a_working_device_is_unusable(void **state)
+{
+    (void)state;
+    static const char *const endings[] = {
+        "", "# < no supported devices found >\n", "# (No supported devices found)\n",
+        "# < failed to open interface >\n", "# Device: mlx5_0:1\n# < failed to open interface >\n"};
+    for (size_t i = 0; i < FERRY_COUNT(endings); i++) {
+        char text[256];
+        snprintf(text, sizeof(text), "# Transport: tcp\n# Device: eth0\n# Transport: ud_verbs\n%s",
+                 endings[i]);
+        parse_machine(text);
+        assert_verdict(FERRY_RUNS, 21, i >= 3 ? "interface-failed" : "");
+        assert_string_equal(allowed(), "tcp/eth0 ");
+    }
+    parse_machine("# Memory domain: mlx5_0\n#   < no supported devices found >\n");
+    assert_verdict(FERRY_DECLINES, -1, "rdma-unusable no-transport");
+}
+
+static void facts_beside_the_listing_are_used(void **state)
+{
+    (void)state;
+    parse_machine("# Library version: 1.18.1\n# Transport: tcp\n# Device: eth0\n"
+                  "# Transport: ud_verbs\n# Device: mlx5_0:1\n"
+                  "UCX ERROR ibv_create_cq() failed: Cannot allocate memory. Please set max locked "
+                  "memory (ulimit -l) to 'unlimited' (current: 64 kbytes)\n"
+                  "# < failed to open interface >\n");
+    assert_int_equal(machine->ucx_version, FERRY_UCX(1, 18));
+    assert_verdict(FERRY_RUNS, 21, "memlock-low interface-failed");
+    parse_machine("# UCT version=1.8.1 revision 6b29558\n# Transport: tcp\n# Device: eth0\n");
+    assert_verdict(FERRY_DECLINES, -1, "ucx-too-old");
+}
+
+static void what_is_no_listing_is_refused(void **state)
+{
+    (void)state;
+    static const char *const refusals[][2] = {
+        {"", "empty"},
+        {"bash: ucx_info: command not found\n", "not the output of ucx_info -d"},
+        {"Transport: by lorry\n", "not the output of ucx_info -d"},
+        {"# Transport: tcp\n# Transport: posix\n", "no \"Device:\" lines"},
+        {"#\r\n# Transport: tcp\r\n# Device: e\x01\r\n", "line 3: \"e\\x01\""}};
+    for (size_t i = 0; i < FERRY_COUNT(refusals); i++) {
+        assert_refused(refusals[i][0], strlen(refusals[i][0]), refusals[i][1]);
+    }
+    assert_refused("\xff\xfe#\0", 4, "UTF-16");
+
+    char *text = calloc(1, FERRY_LISTING_MAX_BYTES + 1);
+    assert_refused(text, FERRY_LISTING_MAX_BYTES + 1, "larger than 4 MiB");
+    char *end = text + sprintf(text, "# Transport: tcp\n");
+    for (int i = 0; i < 1025; i++) {
+        end += sprintf(end, "# Device: veth%d\n", i);
+    }
+    assert_refused(text, strlen(text), "more than 1024 resources");
+    free(text);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_samples_get_their_verdicts),
+        cmocka_unit_test(an_old_layout_with_noise_and_failures),
+        cmocka_unit_test(the_way_it_was_pasted_does_not_matter),
+        cmocka_unit_test(a_transport_without_a_working_device_is_unusable),
+        cmocka_unit_test(facts_beside_the_listing_are_used),
+        cmocka_unit_test(what_is_no_listing_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, forget_machine);
+}

@@ -1,0 +1,82 @@
+/* Preloaded, this makes the libraries look like ones that this machine does not have.
+ *
+ *   PRETEND_UCX=8             UCX says that it is 1.8
+ *   PRETEND_MPI=5.0.7         Open MPI says that it is that
+ *   PRETEND_BROKEN=tcp        that transport's interfaces do not open
+ *   PRETEND_NO_THREADS=1      workers have no lock, as without --enable-mt
+ *   PRETEND_NO_ATTACH=1       a real seccomp filter refuses cross-memory attach */
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <mpi.h>
+#include <ucp/api/ucp.h>
+#include <uct/api/uct.h>
+
+#define VISIBLE __attribute__((visibility("default")))
+#define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+
+VISIBLE void ucp_get_version(unsigned *major_version, unsigned *minor_version,
+                             unsigned *release_number)
+{
+    REAL(ucp_get_version)(major_version, minor_version, release_number);
+    const char *minor = getenv("PRETEND_UCX");
+    if (minor != NULL) {
+        *minor_version = (unsigned)strtoul(minor, NULL, 10);
+    }
+}
+
+VISIBLE int PMPI_Get_library_version(char *version, int *resultlen)
+{
+    const char *number = getenv("PRETEND_MPI");
+    if (number == NULL) {
+        return REAL(PMPI_Get_library_version)(version, resultlen);
+    }
+    *resultlen = snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "Open MPI v%s, package", number);
+    return MPI_SUCCESS;
+}
+
+VISIBLE ucs_status_t uct_iface_open(uct_md_h md, uct_worker_h worker,
+                                    const uct_iface_params_t *params,
+                                    const uct_iface_config_t *config, uct_iface_h *iface_p)
+{
+    const char *broken = getenv("PRETEND_BROKEN");
+    if (broken != NULL && strcmp(params->mode.device.tl_name, broken) == 0) {
+        return UCS_ERR_IO_ERROR;
+    }
+    return REAL(uct_iface_open)(md, worker, params, config, iface_p);
+}
+
+VISIBLE ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t *params,
+                                       ucp_worker_h *worker_p)
+{
+    ucp_worker_params_t granted = *params;
+    if (getenv("PRETEND_NO_THREADS") != NULL && granted.thread_mode == UCS_THREAD_MODE_MULTI) {
+        granted.thread_mode = UCS_THREAD_MODE_SINGLE;
+    }
+    return REAL(ucp_worker_create)(context, &granted, worker_p);
+}
+
+__attribute__((constructor)) static void forbid_attach(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)};
+    struct sock_fprog filter = {sizeof(rules) / sizeof(rules[0]), rules};
+    if (getenv("PRETEND_NO_ATTACH") != NULL &&
+        (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)) {
+        perror("seccomp");
+        abort();
+    }
+}
