@@ -246,7 +246,8 @@ static void check_failures(ferry_trial_t *trial)
     bool any_rdma = false;
     for (size_t i = 0; i < inventory->resource_count; i++) {
         const ferry_resource_t *resource = &inventory->resources[i];
-        if (resource->failure == NULL || !wants(trial, resource->transport) ||
+        if (resource->failure == NULL || resource->opened != FERRY_USE_NONE ||
+            !wants(trial, resource->transport) ||
             !ferry_devices_include(&trial->ucx_devices[resource->type], resource->device) ||
             (inventory->live && ferry_avoided_because(trial, resource) != NULL)) {
             continue;

@@ -54,12 +54,29 @@ static bool try_to_start(ferry_inventory_t *inventory, const ferry_settings_t *s
     return inventory->ucx_started;
 }
 
+/* The context does not show what the settings kept it from opening. */
+static bool leaves_rdma_unused(const ferry_inventory_t *inventory)
+{
+    for (size_t i = 0; i < inventory->resource_count; i++) {
+        if (inventory->resources[i].opened == FERRY_USE_TRAFFIC &&
+            ferry_resource_role(&inventory->resources[i]) == FERRY_ROLE_RDMA) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        if (inventory->devices[i].rdma) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool all_is_well(const ferry_inventory_t *inventory, const ferry_settings_t *settings)
 {
     ferry_verdict_t *verdict = ferry_judge(inventory, settings);
     bool well = verdict->outcome == FERRY_RUNS && verdict->notice_count == 0;
     ferry_verdict_free(verdict);
-    return well;
+    return well && !leaves_rdma_unused(inventory);
 }
 
 static bool has_unlisted_transport(const ferry_inventory_t *inventory)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <locale.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,13 +75,21 @@ char *ferry_format(ferry_arena_t *arena, const char *format, ...)
     return text;
 }
 
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
 /* The bytes in the visible character at `text`, or 0. */
 static size_t visible_length(const char *text)
 {
     if ((unsigned char)*text < 0x80) {
         return *text >= ' ' && *text != 0x7f;
     }
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_utf8);
     if (utf8 == (locale_t)0) {
         return 0;
     }
@@ -90,7 +99,6 @@ static size_t visible_length(const char *text)
     size_t length = mbrtowc(&character, text, strnlen(text, 4), &state);
     bool visible = length <= 4 && iswgraph((wint_t)character);
     uselocale(previous);
-    freelocale(utf8);
     return visible ? length : 0;
 }
 
@@ -215,17 +223,14 @@ const char *ferry_names_prose(ferry_arena_t *arena, const ferry_names_t *names)
                         names->count - first.count);
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-/* Insertions, deletions, changes and swaps of neighbours; case is ignored. */
-static size_t edit_distance(const char *a, const char *b)
+/* Insertions, deletions, changes and swaps of neighbours; case is ignored. Distances past the limit
+ * may come out as SIZE_MAX. */
+static size_t edit_distance(const char *a, const char *b, size_t limit)
 {
     size_t a_length = strlen(a);
     size_t b_length = strlen(b);
-    if (a_length > LONGEST_SPELT || b_length > LONGEST_SPELT) {
+    if (a_length > LONGEST_SPELT || b_length > LONGEST_SPELT || a_length > b_length + limit ||
+        b_length > a_length + limit) {
         return SIZE_MAX;
     }
     unsigned char cost[LONGEST_SPELT + 1][LONGEST_SPELT + 1] = {{0}};
@@ -234,11 +239,12 @@ static size_t edit_distance(const char *a, const char *b)
             size_t best = i + j;
             if (i > 0 && j > 0) {
                 bool differ = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
-                best =
-                    least(cost[i - 1][j - 1] + differ, least(cost[i - 1][j], cost[i][j - 1]) + 1);
+                size_t after_gap = FERRY_MIN(cost[i - 1][j], cost[i][j - 1]) + 1u;
+                size_t after_change = (size_t)cost[i - 1][j - 1] + differ;
+                best = FERRY_MIN(after_gap, after_change);
             }
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-                best = least(best, cost[i - 2][j - 2] + 1);
+                best = FERRY_MIN(best, cost[i - 2][j - 2] + 1u);
             }
             cost[i][j] = (unsigned char)best;
         }
@@ -251,7 +257,7 @@ const char *ferry_names_nearest(const ferry_names_t *names, const char *word, si
     const char *nearest = NULL;
     size_t shortest = limit + 1;
     for (size_t i = 0; i < names->count; i++) {
-        size_t distance = edit_distance(names->items[i], word);
+        size_t distance = edit_distance(names->items[i], word, limit);
         if (distance < shortest) {
             nearest = names->items[i];
             shortest = distance;

@@ -60,7 +60,9 @@ static size_t parse_negatable(ferry_arena_t *arena, const char *value, bool rang
 {
     list->negated = value[0] == '^';
     size_t count = split(arena, value + list->negated, ranges, &list->words);
-    if (count > 0 && strcmp(list->words.items[0], "all") == 0) {
+    /* Later releases take a leading "all" among other words for one more unknown name. */
+    bool counts = count == 1 || (count > 1 && list->ucx_version < FERRY_UCX(1, 22));
+    if (counts && strcmp(list->words.items[0], "all") == 0) {
         list->everything = true;
         list->negated = false;
         list->fault = count == 1 ? FERRY_LIST_SOUND : FERRY_LIST_ALL_NOT_ALONE;
