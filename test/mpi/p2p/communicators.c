@@ -170,12 +170,9 @@ static void messages_wait_for_their_communicator(void)
     MPI_Comm_free(&comm);
 }
 
-/* Needs two ranks, and has nothing to do with one. */
 static void intercommunicators_address_the_remote_group(void)
 {
-    if (test_size == 1) {
-        return;
-    }
+    CHECK_GE(test_size, 2);
     int boundary = (test_size + 1) / 3;
     bool high = test_rank >= boundary;
     MPI_Comm side;
@@ -267,7 +264,7 @@ const struct test_case communicators[] = {
     TEST_CASE(requests_outlive_their_freed_communicator),
     TEST_CASE(sends_follow_a_nonblocking_duplicate_at_once),
     TEST_CASE(messages_wait_for_their_communicator),
-    TEST_CASE(intercommunicators_address_the_remote_group),
+    TEST_CASE_BY_NAME(intercommunicators_address_the_remote_group),
     TEST_CASE(collectives_give_the_right_results),
     TEST_CASE(nonblocking_collectives_overlap),
     TEST_END,

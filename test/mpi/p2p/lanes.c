@@ -163,9 +163,10 @@ static void serve_until_done(int peer)
 /* Where rank 0 has fewer rings than peers, a sender that gets none keeps this case from ending. */
 static void idle_rings_go_to_busy_peers(void)
 {
-    if (skips_other_pmls() || on_path("ucp") || on_path("tcp")) {
+    if (skips_other_pmls()) {
         return;
     }
+    CHECK_GE(test_size, 2);
     for (int peer = 1; peer < test_size; peer++) {
         if (test_rank == 0) {
             serve_until_done(peer);
@@ -241,7 +242,7 @@ const struct test_case lanes[] = {
     TEST_CASE(messages_take_the_intended_lane),
     TEST_CASE(the_eager_limit_decides_the_protocol),
     TEST_CASE(the_shared_copy_runs_only_where_it_should),
-    TEST_CASE(idle_rings_go_to_busy_peers),
+    TEST_CASE_BY_NAME(idle_rings_go_to_busy_peers),
     TEST_CASE(excluded_lanes_carried_nothing),
     TEST_CASE(queue_depths_follow_the_queues),
     TEST_END,
