@@ -19,9 +19,11 @@ ferry_card_t *ferry_card_make(bool for_neighbours, size_t *size)
     if (nonce == 0 && getrandom(&nonce, sizeof(nonce), 0) != sizeof(nonce)) {
         return NULL;
     }
-    ucp_worker_attr_t worker = {
-        .field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
-        .address_flags = for_neighbours ? 0 : UCP_WORKER_ADDRESS_FLAG_NET_ONLY};
+    /* With no network, the whole address still serves another mpirun's job on this host. */
+    bool whole = for_neighbours || !(ferry_link.abilities & (FERRY_CAN_RDMA | FERRY_CAN_TCP));
+    ucp_worker_attr_t worker = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS |
+                                              UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
+                                .address_flags = whole ? 0 : UCP_WORKER_ADDRESS_FLAG_NET_ONLY};
     if (ucp_worker_query(ferry_link.worker, &worker) != UCS_OK) {
         return NULL;
     }

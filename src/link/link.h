@@ -118,7 +118,8 @@ enum {
     FERRY_CAN_SHARE_MEMORY = 1 << 0, /* posix, sysv or xpmem */
     FERRY_CAN_ATTACH = 1 << 1,       /* cma */
     FERRY_CAN_MAP = 1 << 2,          /* xpmem or knem, which beat cma */
-    FERRY_CAN_RDMA = 1 << 3          /* a network other than TCP */
+    FERRY_CAN_RDMA = 1 << 3,         /* a network other than TCP */
+    FERRY_CAN_TCP = 1 << 4
 };
 
 extern FERRY_INTERNAL ferry_link_t ferry_link;

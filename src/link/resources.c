@@ -82,7 +82,7 @@ static unsigned abilities_of(const char *resource)
         {"knem/", FERRY_CAN_MAP},
         {"cma/", FERRY_CAN_ATTACH},
         {"self/", 0},
-        {"tcp/", 0},
+        {"tcp/", FERRY_CAN_TCP},
         {"cuda", 0},
         {"gdr", 0},
         {"rocm", 0},

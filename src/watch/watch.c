@@ -21,6 +21,8 @@
 #define FIRST_PAUSE_MS 200
 /* The proof of a deadlock takes a few rounds, and makes the better report. */
 #define PROOF_MS 2000
+/* The longest that a rank takes from the grant to its report. */
+#define REPORT_MS 5000
 /* After a signal, ranks that wait get the first chance to report. */
 #define IDLE_RANK_DELAY_MS 1500
 #define SIGNAL_LIFE_MS 3000
@@ -46,6 +48,7 @@ static struct {
     uint64_t next_round_ms;
     uint64_t pause_ms;
     bool reported[FERRY_OCCASIONS];
+    uint64_t denied_ms;
 } watched;
 
 static phase_t phase;
@@ -116,7 +119,8 @@ static void own_standing(ferry_standing_t *standing)
         standing->waiting = host->describe_pending(&needs) > 0;
     }
     snprintf(standing->call, sizeof(standing->call), "%s", call);
-    if (serial == watched.serial) {
+    /* The rank that won the right to report must not take our losing for a report. */
+    if (serial == watched.serial && ferry_coarse_ms() - watched.denied_ms > REPORT_MS) {
         memcpy(standing->reported, watched.reported, sizeof(standing->reported));
     }
     if (oldest != NULL || serial == watched.serial) {
@@ -273,6 +277,7 @@ static void follow_claim(void)
 {
     ferry_ruling_t ruling = ferry_arbiter_poll();
     if (ruling == FERRY_RULING_DENIED) {
+        watched.denied_ms = ferry_link.now_ms;
         watched.reported[occasion] = true;
         phase = WATCHING;
     } else if (ruling == FERRY_RULING_GRANTED && occasion == FERRY_DEADLOCK) {
