@@ -40,6 +40,10 @@ int ferry_pml_request_free(ompi_request_t **handle)
         recycle_and_leave(request);
     } else {
         request->orphaned = true;
+        /* No wait will ever push out a send that is held for coalescing. */
+        if (request->stage == FERRY_STAGE_SENDING) {
+            ferry_link_poll();
+        }
         ferry_leave();
     }
     return OMPI_SUCCESS;

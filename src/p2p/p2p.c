@@ -12,11 +12,16 @@ ferry_p2p_t ferry_p2p;
 
 static bool failure_claimed;
 
-void ferry_request_fail(ferry_request_t *request, ucs_status_t status)
+static void record_failure(ferry_request_t *request, ucs_status_t status)
 {
     ferry_host_set_error(&request->host, status);
     failure_claimed = failure_claimed || !request->orphaned;
     ferry_peer_report_failure(&request->partner->peer);
+}
+
+void ferry_request_fail(ferry_request_t *request, ucs_status_t status)
+{
+    record_failure(request, status);
     ferry_request_stop_awaiting(request);
 }
 
@@ -24,10 +29,10 @@ void ferry_request_on_done(ferry_done_t *done, ucs_status_t status)
 {
     ferry_request_t *request = ucs_container_of(done, ferry_request_t, done);
     if (FERRY_UNLIKELY(status != UCS_OK)) {
+        record_failure(request, status);
         /* What the peer sends may still name the request, until the peer is written off. */
-        ferry_host_set_error(&request->host, status);
         if (request->partner->peer.written_off || !ferry_peer_has_failed(&request->partner->peer)) {
-            ferry_request_fail(request, status);
+            ferry_request_stop_awaiting(request);
         }
     }
     ferry_request_release(request);
