@@ -53,6 +53,8 @@ mca_pml_ferry_la_CFLAGS = $(HOST_CFLAGS)
 mca_pml_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS)
 mca_pml_ferry_la_LIBADD = src/host/libadapters.la libferry.la $(OMPI_LIBS) $(UCX_LIBS)
 
+include src/host/osc/local.mk
+
 # The components link to libferry, so libtool needs it in place first.
 install_components = install-componentLTLIBRARIES
 $(install_components): install-libLTLIBRARIES

@@ -1,0 +1,45 @@
+RMA_PLAIN_SOURCES = src/copy/reduce.c src/copy/reduce.h src/copy/reduce_avx2.c \
+    src/copy/reduce_kernels.h \
+    src/rma/layout.c src/rma/layout.h \
+    src/rma/regions.c src/rma/regions.h \
+    src/rma/ticket.h \
+    src/rma/update.c src/rma/update.h
+
+component_LTLIBRARIES += mca_osc_ferry.la
+mca_osc_ferry_la_SOURCES = $(RMA_PLAIN_SOURCES) \
+    src/rma/access.c src/rma/access.h \
+    src/rma/active.c \
+    src/rma/complete.c src/rma/complete.h \
+    src/rma/control.h \
+    src/rma/epoch.h \
+    src/rma/host.h \
+    src/rma/memory.c \
+    src/rma/nic.c src/rma/nic.h \
+    src/rma/nic_access.c \
+    src/rma/nic_directory.c \
+    src/rma/nic_lock.c \
+    src/rma/nic_rdma.c \
+    src/rma/nic_state.h \
+    src/rma/operation.c src/rma/operation.h \
+    src/rma/origin.c src/rma/origin.h \
+    src/rma/passive.c \
+    src/rma/pending.c src/rma/pending.h \
+    src/rma/registry.c src/rma/registry.h \
+    src/rma/roster.h \
+    src/rma/segment.c src/rma/segment.h \
+    src/rma/serve.c src/rma/serve.h \
+    src/rma/wait.c src/rma/wait.h \
+    src/rma/window.c src/rma/window.h \
+    src/rma/wire.c src/rma/wire.h \
+    src/host/osc/component.c \
+    src/host/osc/epochs.c \
+    src/host/osc/module.h \
+    src/host/osc/operations.c \
+    src/host/osc/request.c src/host/osc/request.h \
+    src/host/osc/services.c \
+    src/host/osc/types.c src/host/osc/types.h
+mca_osc_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)
+mca_osc_ferry_la_CFLAGS = $(HOST_CFLAGS)
+# The link may call its handlers until the PML has closed.
+mca_osc_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS) -Wl,-z,nodelete
+mca_osc_ferry_la_LIBADD = libferry.la $(OMPI_LIBS) $(UCX_LIBS)

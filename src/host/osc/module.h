@@ -1,0 +1,33 @@
+/* The host's side of a window. */
+#ifndef FERRY_HOST_OSC_MODULE_H
+#define FERRY_HOST_OSC_MODULE_H
+
+#include <ompi_config.h>
+
+#include <ompi/mca/osc/osc.h>
+#include <ompi/win/win.h>
+
+#include "rma/window.h"
+
+typedef struct ferry_osc_module {
+    ompi_osc_base_module_t base;
+    ferry_window_t window;
+    ompi_win_t *win;
+    ompi_communicator_t *comm; /* a duplicate, so that our collectives cannot meet the program's */
+} ferry_osc_module_t;
+
+static inline ferry_window_t *ferry_osc_window(ompi_win_t *win)
+{
+    return &((ferry_osc_module_t *)win->w_osc_module)->window;
+}
+
+static inline ferry_osc_module_t *ferry_osc_module(const ferry_window_t *window)
+{
+    return ucs_container_of(window, ferry_osc_module_t, window);
+}
+
+/* Each fills in its entries. */
+void ferry_osc_offer_operations(ompi_osc_base_module_t *module);
+void ferry_osc_offer_epochs(ompi_osc_base_module_t *module);
+
+#endif

@@ -1,0 +1,38 @@
+/* A put, get or accumulate of any shape, on its way from the host to one of the paths. */
+#ifndef FERRY_RMA_OPERATION_H
+#define FERRY_RMA_OPERATION_H
+
+#include "rma/pending.h"
+#include "rma/update.h"
+
+typedef struct ferry_operation {
+    const char *call;
+    ferry_update_t update;
+    size_t length;
+    /* From the start of the target's memory; in a dynamic window, from MPI_BOTTOM. */
+    ferry_layout_t place;
+    ferry_layout_t operand; /* unless the update is FERRY_OP_NONE */
+    ferry_layout_t result;  /* if it fetches */
+    bool fetches;
+    /* May be NULL. A path that will call it later takes it, leaving NULL. */
+    ferry_finish_t *finish;
+} ferry_operation_t;
+
+static inline ferry_pending_t *ferry_operation_defer(ferry_operation_t *operation,
+                                                     ferry_target_t *target)
+{
+    ferry_pending_t *pending = ferry_pending_open(target, operation->finish);
+    operation->finish = NULL;
+    return pending;
+}
+
+/* On memory that is mapped here, with or without the link's lock. `control`, unless NULL, has the
+ * accumulate lock, which is taken for a stretch at a time. */
+void ferry_operation_apply(const ferry_operation_t *operation, char *memory,
+                           ferry_control_t *control);
+
+/* The next `length` bytes of the operand: in place if they are adjacent, else copied to `stage`. */
+const char *ferry_operation_operand(const ferry_operation_t *operation, ferry_cursor_t *cursor,
+                                    char *stage, size_t length);
+
+#endif

@@ -1,0 +1,163 @@
+#include "rma/registry.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "rma/epoch.h"
+#include "rma/host.h"
+#include "rma/origin.h"
+#include "rma/serve.h"
+#include "rma/wire.h"
+
+/* How long MPI_Finalize waits for other ranks before we suspect that they wait for our lock. */
+#define TICKS_BEFORE_UNLOCKING 5
+
+ferry_rma_t ferry_rma;
+
+static unsigned finalizing_ticks;
+
+int ferry_refuse(const ferry_window_t *window, int error, const char *format, ...)
+{
+    if (ferry_host_errors_are_fatal(window)) {
+        char text[512];
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(text, sizeof(text), format, arguments);
+        va_end(arguments);
+        ferry_say("window %s: %s", ferry_host_window_label(window).text, text);
+    }
+    return error;
+}
+
+void ferry_registry_add(ferry_window_t *window)
+{
+    uint32_t id = 0;
+    while (id < ferry_rma.id_count && ferry_rma.by_id[id] != NULL) {
+        id++;
+    }
+    if (id == ferry_rma.id_count) {
+        ferry_rma.by_id = ferry_require_memory(
+            reallocarray(ferry_rma.by_id, ++ferry_rma.id_count, sizeof(window)), "a window");
+    }
+    ferry_rma.by_id[id] = window;
+    window->id = id;
+    ucs_list_add_tail(&ferry_rma.windows, &window->in_windows);
+}
+
+void ferry_registry_remove(ferry_window_t *window)
+{
+    ferry_rma.by_id[window->id] = NULL;
+    ucs_list_del(&window->in_windows);
+    ferry_serve_forget(window);
+}
+
+static bool is_locked(const ferry_window_t *window)
+{
+    ferry_epoch_t epoch = ferry_window_epoch(window);
+    return epoch == FERRY_EPOCH_LOCKS || epoch == FERRY_EPOCH_LOCK_ALL;
+}
+
+void ferry_registry_report_open_lock(const ferry_window_t *window)
+{
+    static bool said;
+    if (said || !is_locked(window)) {
+        return;
+    }
+    said = true;
+    int rank = 0;
+    while (rank < window->rank_count - 1 && window->targets[rank].lock == FERRY_UNLOCKED) {
+        rank++;
+    }
+    char whom[32] = "every rank";
+    bool on_all = ferry_window_epoch(window) == FERRY_EPOCH_LOCK_ALL;
+    if (!on_all) {
+        snprintf(whom, sizeof(whom), "rank %d", rank);
+    }
+    ferry_say("MPI_Finalize was called while window %s still holds a lock on %s, so its last "
+              "operations may be lost. Call %s and MPI_Win_free first.",
+              ferry_host_window_label(window).text, whom,
+              on_all ? "MPI_Win_unlock_all" : "MPI_Win_unlock");
+}
+
+static void unlock_everything(ferry_deferred_t *deferred)
+{
+    (void)deferred;
+    ferry_window_t *window;
+    ucs_list_for_each (window, &ferry_rma.windows, in_windows) {
+        if (is_locked(window)) {
+            ferry_registry_report_open_lock(window);
+            ferry_unlock_abandoned(window);
+        }
+    }
+}
+
+static void on_tick(void)
+{
+    static ferry_deferred_t unlocking;
+    if (ferry_host_is_finalizing() && ++finalizing_ticks == TICKS_BEFORE_UNLOCKING) {
+        ferry_defer(&unlocking, unlock_everything);
+    }
+    /* A neighbour's nudge can sit in its backlog while it computes. */
+    ferry_window_t *window;
+    ucs_list_for_each (window, &ferry_rma.windows, in_windows) {
+        ferry_serve_lock_queue(window);
+    }
+}
+
+static void on_peer_failed(ferry_peer_t *peer)
+{
+    ferry_wire_forget(peer);
+    ferry_window_t *window;
+    ucs_list_for_each (window, &ferry_rma.windows, in_windows) {
+        for (int rank = 0; rank < window->rank_count; rank++) {
+            ferry_name_t name = ferry_host_member(window, rank);
+            if (name.job == peer->name.job && name.rank == peer->name.rank) {
+                window->broken = true;
+                window->targets[rank].peer = peer;
+                ferry_target_write_off(&window->targets[rank]);
+                ferry_serve_lock_queue(window);
+            }
+        }
+    }
+}
+
+static ferry_observer_t observer = {.peer_failed = on_peer_failed, .tick = on_tick};
+
+void ferry_rma_open(void)
+{
+    ferry_reducers_choose();
+    ferry_enter();
+    ferry_rma = (ferry_rma_t){.settings = ferry_rma.settings};
+    finalizing_ticks = 0;
+    ferry_pool_init(&ferry_rma.pendings, sizeof(ferry_pending_t), NULL, NULL);
+    ucs_list_head_init(&ferry_rma.windows);
+    ucs_list_head_init(&ferry_rma.abandoned);
+    ferry_link.handlers[FERRY_FRAME_PIECE] = ferry_serve_piece;
+    ferry_link.handlers[FERRY_FRAME_NOTE] = ferry_serve_note;
+    ferry_link.handlers[FERRY_FRAME_REPLY] = ferry_origin_on_reply;
+    ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);
+    ferry_leave();
+}
+
+static void ignore_parcel(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    (void)header, (void)data, (void)length;
+    peer->sink = NULL;
+}
+
+/* Pieces and notes are still answered: their senders may be unlocking an abandoned window. */
+void ferry_rma_close(void)
+{
+    ferry_enter();
+    ucs_list_del(&observer.in_observers);
+    ferry_link.handlers[FERRY_FRAME_REPLY] = ignore_parcel;
+    ferry_wire_forget(NULL);
+    free(ferry_rma.by_id);
+    ferry_rma.by_id = NULL;
+    ferry_rma.id_count = 0;
+    if (ucs_list_is_empty(&ferry_rma.abandoned)) {
+        ferry_pool_cleanup(&ferry_rma.pendings);
+    }
+    ferry_leave();
+}

@@ -1,0 +1,116 @@
+#include "rma/wait.h"
+
+#include <sched.h>
+
+#include "rma/host.h"
+#include "watch/wait.h"
+
+#define SPINS_BEFORE_YIELD 1024
+
+typedef struct listing {
+    ferry_wait_t entry;
+    const ferry_rma_wait_t *wait;
+} listing_t;
+
+static void describe_exposure(const ferry_window_t *window, ferry_needs_t *needs)
+{
+    /* Completions are only counted, so any rank of the group may be the one that is missing. */
+    ferry_needs_open(needs, true, "to call MPI_Win_complete on window %s",
+                     ferry_host_window_label(window).text);
+    for (int i = 0; i < window->exposed_count; i++) {
+        if (!ferry_needs_add_rank(needs, ferry_host_member(window, window->exposed[i]))) {
+            break;
+        }
+    }
+}
+
+static void describe(const ferry_wait_t *entry, ferry_needs_t *needs)
+{
+    static const char *const goals[] = {[FERRY_AWAIT_PROGRESS] = "to complete operations on",
+                                        [FERRY_AWAIT_LOCK] = "for its lock on",
+                                        [FERRY_AWAIT_POST] = "to call MPI_Win_post on"};
+    const ferry_rma_wait_t *wait = ((const listing_t *)entry)->wait;
+    if (wait->goal == FERRY_AWAIT_COMPLETIONS) {
+        describe_exposure(wait->window, needs);
+        return;
+    }
+    ferry_label_t window = ferry_host_window_label(wait->window);
+    ferry_name_t name = ferry_host_member(wait->window, ferry_target_rank(wait->target));
+    ferry_needs_open(needs, wait->goal == FERRY_AWAIT_POST, "%s window %s", goals[wait->goal],
+                     window.text);
+    ferry_needs_add_rank(needs, name);
+    ferry_needs_say(needs, "window %s: waits for %s, %s it%s", window.text,
+                    ferry_needs_route(name).text, goals[wait->goal],
+                    wait->goal == FERRY_AWAIT_LOCK ? "; any rank of the window may hold that lock"
+                                                   : "");
+}
+
+/* Until the link has written a failed peer off, its frames may still come. */
+static bool is_lost(const ferry_target_t *target)
+{
+    const ferry_peer_t *peer = target == NULL ? NULL : target->peer;
+    return peer != NULL && UCS_STATUS_IS_ERR(peer->status) &&
+           (peer->written_off || peer->heard_goodbye);
+}
+
+static int check_hope(const ferry_rma_wait_t *wait)
+{
+    if (FERRY_UNLIKELY(is_lost(wait->target))) {
+        ferry_peer_report_failure(wait->target->peer);
+        return MPI_ERR_OTHER;
+    }
+    if (FERRY_UNLIKELY(wait->window->broken) &&
+        (wait->goal == FERRY_AWAIT_LOCK || wait->goal == FERRY_AWAIT_COMPLETIONS)) {
+        return ferry_refuse(wait->window, MPI_ERR_OTHER,
+                            "%s cannot wait, because a rank of the window has failed.", wait->call);
+    }
+    return MPI_SUCCESS;
+}
+
+int ferry_rma_await(ferry_rma_wait_t *wait)
+{
+    listing_t listing;
+    unsigned turns = 0;
+    int error = MPI_SUCCESS;
+    while (!wait->is_over(wait) && (error = check_hope(wait)) == MPI_SUCCESS) {
+        if (turns < FERRY_TURNS_BEFORE_LISTING && ++turns == FERRY_TURNS_BEFORE_LISTING) {
+            listing = (listing_t){{.call = wait->call, .describe = describe}, wait};
+            ferry_wait_begin(&listing.entry);
+        }
+        if (wait->window->nic != NULL) {
+            ferry_link_expect_ucp();
+        }
+        ferry_leave();
+        ferry_host_turn();
+        ferry_enter();
+    }
+    if (FERRY_UNLIKELY(turns == FERRY_TURNS_BEFORE_LISTING)) {
+        ferry_wait_end(&listing.entry);
+    }
+    return error;
+}
+
+FERRY_NOINLINE void ferry_rma_serve_fully(void)
+{
+    ferry_host_progress();
+}
+
+FERRY_NOINLINE void ferry_rma_serve_link(void)
+{
+    if (ferry_try_enter()) {
+        ferry_link_progress();
+        ferry_leave();
+    }
+}
+
+FERRY_NOINLINE void ferry_accumulate_lock_contended(ferry_control_t *control)
+{
+    for (unsigned spins = 1;
+         atomic_load_explicit(&control->accumulating, memory_order_relaxed) ||
+         atomic_exchange_explicit(&control->accumulating, true, memory_order_acquire);
+         spins++) {
+        if (spins % SPINS_BEFORE_YIELD == 0) {
+            sched_yield();
+        }
+    }
+}

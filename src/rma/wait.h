@@ -1,0 +1,53 @@
+/* Waiting, and serving other ranks from calls that need not wait. */
+#ifndef FERRY_RMA_WAIT_H
+#define FERRY_RMA_WAIT_H
+
+#include "rma/window.h"
+
+typedef enum ferry_goal {
+    FERRY_AWAIT_PROGRESS, /* of the target, or of the network */
+    FERRY_AWAIT_LOCK,
+    FERRY_AWAIT_POST,
+    FERRY_AWAIT_COMPLETIONS
+} ferry_goal_t;
+
+typedef struct ferry_rma_wait {
+    const char *call; /* such as "MPI_Win_lock" */
+    ferry_window_t *window;
+    /* NULL for FERRY_AWAIT_COMPLETIONS. The condition may move it along. */
+    ferry_target_t *target;
+    ferry_goal_t goal;
+    bool (*is_over)(struct ferry_rma_wait *wait);
+} ferry_rma_wait_t;
+
+/* Every blocking loop of src/rma. It lets go of the link's lock between looks at the condition.
+ * Returns an error if a rank that the wait depends on has failed. */
+int ferry_rma_await(ferry_rma_wait_t *wait);
+
+void ferry_rma_serve_fully(void);
+void ferry_rma_serve_link(void);
+
+/* A loop of calls that all finish at once must still let other ranks' operations and messages in.
+ * Both are for calls that do not hold the link's lock. */
+#define FERRY_CALLS_PER_PROGRESS 128
+
+static inline void ferry_rma_serve_sometimes(void)
+{
+    /* Threads may lose each other's counts, which is cheaper than keeping them. */
+    unsigned calls = atomic_load_explicit(&ferry_rma.calls, memory_order_relaxed) + 1;
+    atomic_store_explicit(&ferry_rma.calls, calls, memory_order_relaxed);
+    if (FERRY_UNLIKELY(calls % FERRY_CALLS_PER_PROGRESS == 0)) {
+        ferry_rma_serve_fully();
+    }
+}
+
+/* For synchronisation calls, which a program may make just to let others in. */
+static inline void ferry_rma_serve(void)
+{
+    if (atomic_load_explicit(&ferry_rma.served_windows, memory_order_relaxed) > 0) {
+        ferry_rma_serve_link();
+    }
+    ferry_rma_serve_sometimes();
+}
+
+#endif

@@ -1,0 +1,118 @@
+/* The parcels of one-sided communication.
+ *
+ * The origin cuts an operation into pieces. Each is complete in itself and sized for one frame, so
+ * the target applies it straight from the lane and keeps no state for it, and a datatype of any
+ * size costs it no memory.
+ *
+ *   PIECE  | ferry_piece_header_t | runs, if the header cannot describe the memory | operand |
+ *   NOTE   | ferry_note_t |
+ *   REPLY  | ferry_reply_t | fetched bytes |
+ *
+ * A cookie is an address in the origin, which the target hands back. */
+#ifndef FERRY_RMA_WIRE_H
+#define FERRY_RMA_WIRE_H
+
+#include "link/send.h"
+#include "rma/update.h"
+#include "rma/window.h"
+
+enum {
+    FERRY_FRAME_PIECE = FERRY_FRAMES_RMA,
+    FERRY_FRAME_NOTE,
+    FERRY_FRAME_REPLY
+};
+
+#define FERRY_MAX_PIECE_RUNS 256
+
+enum {
+    FERRY_PIECE_FETCHES = 1 << 0, /* the cookie is a pending, not a target */
+    FERRY_PIECE_ASKS = 1 << 1,    /* for an answer, once it has been applied */
+    FERRY_PIECE_STRIDED = 1 << 2  /* the header goes on to `block` and `stride` */
+};
+
+typedef struct ferry_piece_header {
+    uint32_t window;
+    ferry_update_t update;
+    uint64_t cookie;
+    uint64_t offset;
+    uint32_t length; /* 0 only asks whether the runs are attached */
+    uint16_t run_count;
+    uint16_t flags;
+
+    uint64_t block;
+    int64_t stride;
+} ferry_piece_header_t;
+
+#define FERRY_SHORT_PIECE_HEADER offsetof(ferry_piece_header_t, block)
+
+typedef enum ferry_note_kind {
+    FERRY_NOTE_ASK,
+    FERRY_NOTE_LOCK,   /* gets FERRY_REPLY_GRANT */
+    FERRY_NOTE_UNLOCK, /* is a question too */
+    FERRY_NOTE_NUDGE,  /* a neighbour has released the lock for which the owner holds tickets */
+    FERRY_NOTE_POST,
+    FERRY_NOTE_COMPLETE
+} ferry_note_kind_t;
+
+typedef struct ferry_note {
+    uint64_t cookie;
+    uint32_t window;
+    int32_t rank;
+    uint8_t kind;
+    bool exclusive;
+} ferry_note_t;
+
+typedef enum ferry_reply_kind {
+    FERRY_REPLY_ANSWER,
+    FERRY_REPLY_FETCHED, /* is an answer too */
+    FERRY_REPLY_REFUSAL, /* of a piece that asked nothing */
+    FERRY_REPLY_GRANT
+} ferry_reply_kind_t;
+
+typedef struct ferry_reply {
+    uint64_t cookie;
+    uint32_t length; /* as asked for; no bytes follow an error */
+    uint16_t kind;
+    uint16_t error;
+} ferry_reply_t;
+
+/* A payload of our own, freed when it has left. */
+typedef struct ferry_payload {
+    ferry_done_t done;
+    ferry_target_t *payer; /* or NULL */
+    size_t size;
+    char bytes[];
+} ferry_payload_t;
+
+ferry_payload_t *ferry_payload_new(ferry_target_t *payer, size_t size);
+void ferry_payload_send(ferry_peer_t *peer, unsigned kind, unsigned flags, const void *header,
+                        size_t header_size, ferry_payload_t *payload);
+
+/* The data must last until `done`. */
+void ferry_wire_lend(ferry_peer_t *peer, unsigned kind, unsigned flags, const void *header,
+                     size_t header_size, const void *data, size_t length, ferry_done_t *done);
+
+/* The data may be reused at once. */
+static FERRY_ALWAYS_INLINE void ferry_wire_send(ferry_peer_t *peer, ferry_target_t *payer,
+                                                unsigned kind, unsigned flags, const void *header,
+                                                size_t header_size, const void *data, size_t length)
+{
+    if (!ferry_send_now(peer, kind, flags, header, header_size, data, length)) {
+        ferry_payload_t *payload = ferry_payload_new(payer, length);
+        ferry_copy(payload->bytes, data, length);
+        ferry_payload_send(peer, kind, flags, header, header_size, payload);
+    }
+}
+
+/* To a connected target. */
+void ferry_wire_note(ferry_target_t *target, ferry_note_kind_t kind, bool exclusive);
+void ferry_wire_reply(ferry_peer_t *peer, uint64_t cookie, ferry_reply_kind_t kind, int error);
+
+/* A parcel that was sized for one lane may come in several frames of another. This collects the
+ * rest of it, then calls the handler again with all `total` bytes. */
+void ferry_wire_assemble(ferry_peer_t *peer, ferry_handler_t *handler, const void *header,
+                         size_t header_size, const void *data, size_t length, size_t total);
+/* Drops the half-arrived parcel of a peer; of every peer, for NULL. */
+void ferry_wire_forget(const ferry_peer_t *peer);
+
+#endif
