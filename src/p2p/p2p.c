@@ -10,12 +10,10 @@
 
 ferry_p2p_t ferry_p2p;
 
-static bool failure_claimed;
-
 static void record_failure(ferry_request_t *request, ucs_status_t status)
 {
     ferry_host_set_error(&request->host, status);
-    failure_claimed = failure_claimed || !request->orphaned;
+    request->partner->failure_claimed |= !request->orphaned;
     ferry_peer_report_failure(&request->partner->peer);
 }
 
@@ -72,11 +70,10 @@ static void on_peer_failed(ferry_peer_t *peer)
         request->holds = 1;
         ferry_request_fail(request, peer->status);
     }
-    if (!failure_claimed && peer->ep != NULL && !ferry_peer_is_foreign(peer) &&
-        !ferry_link.finalizing) {
+    if (!ferry_partner_of(peer)->failure_claimed && peer->ep != NULL &&
+        !ferry_peer_is_foreign(peer) && !ferry_link.finalizing) {
         ferry_p2p.unclaimed_failure();
     }
-    failure_claimed = false;
 }
 
 static void construct_request(void *object)

@@ -22,6 +22,8 @@ typedef struct ferry_partner {
     size_t owed;
     size_t return_threshold;
     uint32_t copy_generation;
+
+    bool failure_claimed; /* a request has told the program that this peer failed */
 } ferry_partner_t;
 
 /* docs/parameters.md describes each. */
