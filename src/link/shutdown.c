@@ -77,8 +77,10 @@ void ferry_shutdown_say_goodbye(void)
     ferry_link.finalizing = true;
     ferry_peer_t *peer;
     ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
-        if (ferry_peer_is_foreign(peer) && !peer->heard_goodbye &&
-            (peer->ep != NULL || peer->received_sequence > 0)) {
+        /* The chore that answers a goodbye might not run before the link is muted. */
+        bool expected = peer->heard_goodbye ? peer->awaits_goodbye
+                                            : peer->ep != NULL || peer->received_sequence > 0;
+        if (ferry_peer_is_foreign(peer) && expected) {
             say_goodbye(peer);
         }
     }
