@@ -42,6 +42,22 @@ static ucs_status_t open_context(const ferry_link_setup_t *setup, const char **s
     return has_messages ? UCS_OK : UCS_ERR_NO_DEVICE;
 }
 
+/* By default UCX blocks in connect(), so that a host which drops packets would hold this rank for
+ * minutes, with no stall report. The variable is set only where UCX will read it, or it warns. */
+static ucs_status_t create_worker(const ucp_worker_params_t *params)
+{
+    static const char setting[] = "UCX_TCP_CONN_NB";
+    bool ours = strstr(ferry_link.resources, "tcp/") != NULL && getenv(setting) == NULL;
+    if (ours) {
+        setenv(setting, "y", 0);
+    }
+    ucs_status_t status = ucp_worker_create(ferry_link.context, params, &ferry_link.worker);
+    if (ours) {
+        unsetenv(setting);
+    }
+    return status;
+}
+
 static ucs_status_t open_worker(const char **step)
 {
     /* The link's lock serialises threads, so a UCX without thread support serves too. Leftover
@@ -51,7 +67,7 @@ static ucs_status_t open_worker(const char **step)
                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED,
                                   .flags = UCP_WORKER_FLAG_IGNORE_REQUEST_LEAK};
     *step = "ucp_worker_create";
-    ucs_status_t status = ucp_worker_create(ferry_link.context, &params, &ferry_link.worker);
+    ucs_status_t status = create_worker(&params);
     if (status != UCS_OK) {
         ferry_link.worker = NULL;
         return status;
