@@ -53,13 +53,12 @@ void *ferry_directory_fetch_card(ferry_name_t name, size_t *size)
 ferry_label_t ferry_directory_label(ferry_name_t name)
 {
     char *host = NULL;
+    const char *shown = opal_process_info.nodename;
     if (!ferry_same_name(name, ferry_host_name(OPAL_PROC_MY_NAME))) {
         opal_process_name_t process = ferry_host_process_name(name);
         int error;
         OPAL_MODEX_RECV_VALUE_OPTIONAL(error, OPAL_PMIX_HOSTNAME, &process, &host, OPAL_STRING);
-        host = error == OPAL_SUCCESS ? host : NULL;
-    } else if (opal_process_info.nodename != NULL) {
-        host = strdup(opal_process_info.nodename);
+        shown = host = error == OPAL_SUCCESS ? host : NULL;
     }
     char job[32] = "";
     if (name.job != OPAL_PROC_MY_NAME.jobid) {
@@ -67,7 +66,7 @@ ferry_label_t ferry_directory_label(ferry_name_t name)
     }
     ferry_label_t label;
     snprintf(label.text, sizeof(label.text), "rank %u%s on %.64s", name.rank, job,
-             host == NULL ? "an unknown host" : host);
+             shown == NULL ? "an unknown host" : shown);
     free(host);
     return label;
 }

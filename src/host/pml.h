@@ -7,6 +7,7 @@
 #include <ompi/mca/pml/pml.h>
 #include <ompi/message/message.h>
 
+#include "link/say.h"
 #include "p2p/request.h"
 
 /* pml_component.c */
@@ -57,6 +58,8 @@ int ferry_pml_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_message_
 /* pml_request.c */
 int ferry_pml_start(size_t count, ompi_request_t **handles);
 int ferry_pml_request_free(ompi_request_t **handle);
+/* Returns the error of a send or receive that could not start, unless the host would lose it. */
+int ferry_pml_not_started(int error, int tag, const ompi_communicator_t *comm);
 
 /* pml_wait.c */
 void ferry_pml_take_over_waits(void);
@@ -93,6 +96,7 @@ static FERRY_ALWAYS_INLINE ferry_request_t *ferry_pml_request_new(const void *ad
 {
     ferry_request_t *request = ferry_pool_get(&ferry_p2p.requests);
     if (FERRY_UNLIKELY(request == NULL)) {
+        ferry_say_out_of_memory("a request");
         return NULL;
     }
     OMPI_REQUEST_INIT(&request->host.base, false);

@@ -128,6 +128,12 @@ static int add_comm(ompi_communicator_t *host)
     ferry_enter();
     ferry_comm_t *comm = ferry_comm_attach(host, ompi_comm_get_cid(host), ompi_comm_rank(host),
                                            ompi_group_size(host->c_remote_group));
+    if (comm == NULL && OMPI_COMM_IS_INTRINSIC(host)) {
+        /* MPI_Init does not look at our answer. */
+        ferry_out_of_memory("a communicator");
+    } else if (comm == NULL) {
+        ferry_say_out_of_memory("a communicator");
+    }
     ferry_leave();
     host->c_pml_comm = (void *)comm;
     return comm == NULL ? OMPI_ERR_OUT_OF_RESOURCE : OMPI_SUCCESS;
@@ -146,7 +152,10 @@ static void remember_connected_peers(const ferry_comm_t *comm)
 static int del_comm(ompi_communicator_t *host)
 {
     ferry_comm_t *comm = ferry_pml_comm(host);
-    if (comm == NULL) {
+    if (comm == NULL && OMPI_COMM_IS_INTRINSIC(host)) {
+        /* MPI_Init does not look at our answer. */
+        ferry_out_of_memory("a communicator");
+    } else if (comm == NULL) {
         return OMPI_SUCCESS;
     }
     ferry_enter();

@@ -17,6 +17,7 @@ static int take(probe_t *probe, ferry_message_t *found)
 {
     ompi_message_t *message = ompi_message_alloc();
     if (message == NULL) {
+        ferry_say_out_of_memory("a probed message");
         return MPI_ERR_NO_MEM;
     }
     ferry_message_unqueue(ferry_pml_comm(probe->comm), found);

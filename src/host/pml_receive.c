@@ -27,7 +27,7 @@ int ferry_pml_irecv(void *address, size_t count, ompi_datatype_t *datatype, int 
 {
     ferry_request_t *request = post(address, count, datatype, rank, tag, comm);
     if (FERRY_UNLIKELY(request == NULL)) {
-        return MPI_ERR_NO_MEM;
+        return ferry_pml_not_started(MPI_ERR_NO_MEM, tag, comm);
     }
     *handle = &request->host.base;
     return OMPI_SUCCESS;

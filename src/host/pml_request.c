@@ -2,6 +2,7 @@
 #include "host/pml.h"
 
 #include <ompi/errhandler/errhandler.h>
+#include <ompi/mca/coll/base/coll_tags.h>
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 
 #include "p2p/cancel.h"
@@ -60,6 +61,16 @@ void ferry_host_request_finish_later(ferry_deferred_t *deferred)
         ferry_leave();
         ompi_request_complete(&request->host.base, true);
     }
+}
+
+/* After such an error, the host's nonblocking collectives can wait for ever. MPI_Comm_dup uses
+ * them. */
+int ferry_pml_not_started(int error, int tag, const ompi_communicator_t *comm)
+{
+    if (tag <= MCA_COLL_BASE_TAG_NONBLOCKING_BASE && comm->error_handler == MPI_ERRORS_ARE_FATAL) {
+        ferry_die("a collective call cannot go on, so the job ends (MPI_ERRORS_ARE_FATAL).");
+    }
+    return error;
 }
 
 static int cancel(ompi_request_t *request, int complete)

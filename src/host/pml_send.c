@@ -111,7 +111,7 @@ static FERRY_NOINLINE int send_by_request(const void *address, size_t count,
         }
     }
     ferry_leave();
-    return error;
+    return FERRY_LIKELY(error == OMPI_SUCCESS) ? error : ferry_pml_not_started(error, tag, comm);
 }
 
 int ferry_pml_isend(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,

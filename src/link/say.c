@@ -6,6 +6,10 @@
 
 #include "link/link.h"
 
+#define OUT_OF_MEMORY                                                                              \
+    "out of memory for %s. Give the job more memory (see ulimit -v), or lower "                    \
+    "pml_ferry_credit_budget."
+
 /* One write, so that the lines of different ranks do not mix, and no allocation. */
 static void say(const char *format, va_list arguments)
 {
@@ -32,9 +36,16 @@ void ferry_die(const char *format, ...)
     abort();
 }
 
+void ferry_say_out_of_memory(const char *purpose)
+{
+    static bool said;
+    if (!said) {
+        said = true;
+        ferry_say(OUT_OF_MEMORY, purpose);
+    }
+}
+
 void ferry_out_of_memory(const char *purpose)
 {
-    ferry_die("out of memory for %s. Give the job more memory (see ulimit -v), or lower "
-              "pml_ferry_credit_budget.",
-              purpose);
+    ferry_die(OUT_OF_MEMORY, purpose);
 }

@@ -10,6 +10,8 @@
 FERRY_INTERNAL FERRY_PRINTF(1) void ferry_say(const char *format, ...);
 /* Says it and ends the job. */
 FERRY_INTERNAL FERRY_PRINTF(1) _Noreturn void ferry_die(const char *format, ...);
+/* Before MPI_ERR_NO_MEM is returned: the host needs memory to print an error. Speaks once. */
+FERRY_INTERNAL void ferry_say_out_of_memory(const char *purpose);
 /* For allocations that no MPI call is there to fail, and whose loss would lose a message. */
 FERRY_INTERNAL _Noreturn void ferry_out_of_memory(const char *purpose);
 
