@@ -26,10 +26,12 @@ clean-local:
 	rm -rf test/logs
 
 EXTRA_DIST += test/README.md test/run test/packages.txt test/harness/results.sh test/harness/jobs.sh \
-    test/.clang-tidy test/apps
+    test/.clang-tidy test/apps test/models
 
 include test/unit/local.mk
 include test/mpi/local.mk
+include test/hosts/local.mk
+include test/reliability/local.mk
 include test/mpi/rma/local.mk
 
 # For contrib/lint.sh.

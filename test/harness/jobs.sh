@@ -88,6 +88,12 @@ expect_only() {
     ! grep -aEv -m 5 -- "$1" "$OUTPUT" || fail "the lines above were not expected"
 }
 
+# For a job that may fail: no wrong data and no crash in a rank. (mpirun itself sometimes crashes
+# while it ends a job.)
+expect_no_crash() {
+    reject_output '^FAILED|Assertion|Caught signal|exited on signal (4|6|7|8|11) '
+}
+
 expect_silence() {
     [[ ! -s $OUTPUT ]] || fail "expected no output"
 }
