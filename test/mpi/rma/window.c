@@ -51,18 +51,23 @@ void flavor_context(const char *format, ...)
     test_context("%s window, %s", current_flavor, detail);
 }
 
-/* The host's window keeps its module two words after its error handler, which is a public handle,
- * and a module is a table of functions. */
+/* The host's window keeps its module, a table of functions, two words after its error handler.
+ * That is the one word that follows MPI_Win_set_errhandler. */
 static const void *module_function(MPI_Win win)
 {
     enum {
-        WORDS_SEARCHED = 64,
-        PUT_ENTRY = 4
+        PUT_ENTRY = 4,
+        WORDS_SEARCHED = 64
     };
     void *const *words = (void *const *)win;
     for (int i = 0; i < WORDS_SEARCHED; i++) {
         if (words[i] == (void *)MPI_ERRORS_ARE_FATAL) {
-            return ((void *const *)words[i + 2])[PUT_ENTRY];
+            MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+            bool follows = words[i] == (void *)MPI_ERRORS_RETURN;
+            MPI_Win_set_errhandler(win, MPI_ERRORS_ARE_FATAL);
+            if (follows) {
+                return ((void *const *)words[i + 2])[PUT_ENTRY];
+            }
         }
     }
     FAIL("the host's window does not have the expected layout");
