@@ -143,21 +143,23 @@ static void announce_unknown_transports(ferry_trial_t *trial)
 }
 
 /* The setting that makes UCX refuse to start at all, or NULL. */
-static const ferry_setting_t *refused_setting(const ferry_trial_t *trial)
+static const char *refused_setting(const ferry_trial_t *trial)
 {
     for (ferry_device_type_t type = 0; type < FERRY_DEVICE_TYPES; type++) {
         if (trial->ucx_devices[type].fault != FERRY_LIST_SOUND) {
-            return &trial->settings->ucx_devices[type];
+            return ferry_setting_text(trial->arena, &trial->settings->ucx_devices[type]);
         }
     }
-    return trial->ucx_tls.fault != FERRY_LIST_SOUND ? &trial->settings->ucx_tls : NULL;
+    return trial->ucx_tls.fault != FERRY_LIST_SOUND
+               ? ferry_setting_text(trial->arena, &trial->settings->ucx_tls)
+               : NULL;
 }
 
 void ferry_rule_on_resources(ferry_trial_t *trial)
 {
     const ferry_inventory_t *inventory = trial->inventory;
     ferry_verdict_t *verdict = trial->verdict;
-    const ferry_setting_t *refused = refused_setting(trial);
+    const char *refused = refused_setting(trial);
     verdict->fallback.hopeless |= refused != NULL;
     verdict->ruling_count = inventory->resource_count;
     verdict->rulings =
@@ -168,8 +170,7 @@ void ferry_rule_on_resources(ferry_trial_t *trial)
         ruling->transport = ferry_format(trial->arena, "%s", resource->transport);
         ruling->device = ferry_format(trial->arena, "%s", resource->device);
         if (refused != NULL) {
-            ruling->reason = ferry_format(trial->arena, "UCX refuses %s",
-                                          ferry_setting_text(trial->arena, refused));
+            ruling->reason = ferry_format(trial->arena, "UCX refuses %s", refused);
             continue;
         }
         predict_use(trial, resource, ruling);

@@ -60,9 +60,10 @@ static size_t parse_negatable(ferry_arena_t *arena, const char *value, bool rang
 {
     list->negated = value[0] == '^';
     size_t count = split(arena, value + list->negated, ranges, &list->words);
-    /* Later releases take a leading "all" among other words for one more unknown name. */
-    bool counts = count == 1 || (count > 1 && list->ucx_version < FERRY_UCX(1, 22));
-    if (counts && strcmp(list->words.items[0], "all") == 0) {
+    /* From 1.22, UCX_TLS has an empty first word after a leading comma. */
+    bool first_is_empty =
+        !ranges && list->ucx_version >= FERRY_UCX(1, 22) && value[list->negated] == ',';
+    if (count > 0 && !first_is_empty && strcmp(list->words.items[0], "all") == 0) {
         list->everything = true;
         list->negated = false;
         list->fault = count == 1 ? FERRY_LIST_SOUND : FERRY_LIST_ALL_NOT_ALONE;

@@ -22,7 +22,9 @@ TESTS += test/select/against_ucx
 test_select_against_ucx_LDADD = libferry.la $(UCX_LIBS)
 test_select_against_ucx_LDFLAGS = -export-dynamic
 
-check_PROGRAMS += test/select/job
+check_PROGRAMS += test/select/job test/select/startup
+test_select_startup_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+test_select_startup_LDADD = $(MPI_LIBS)
 test_select_job_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
 test_select_job_LDADD = $(MPI_LIBS) -ldl
 
