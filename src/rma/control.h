@@ -33,11 +33,15 @@ static inline size_t ferry_control_size(size_t neighbours)
 
 void ferry_accumulate_lock_contended(ferry_control_t *control);
 
+static inline bool ferry_accumulate_try_lock(ferry_control_t *control)
+{
+    return !atomic_exchange_explicit(&control->accumulating, true, memory_order_acquire);
+}
+
 /* The holder never waits for anything, so a handler may take this lock too. */
 static inline void ferry_accumulate_lock(ferry_control_t *control)
 {
-    if (FERRY_UNLIKELY(
-            atomic_exchange_explicit(&control->accumulating, true, memory_order_acquire))) {
+    if (FERRY_UNLIKELY(!ferry_accumulate_try_lock(control))) {
         ferry_accumulate_lock_contended(control);
     }
 }

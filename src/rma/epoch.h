@@ -45,8 +45,7 @@ static FERRY_ALWAYS_INLINE int ferry_flush(ferry_window_t *window, int rank, fer
     if (reach == FERRY_AT_TARGET) {
         ferry_memory_fence();
     }
-    ferry_rma_serve();
-    return MPI_SUCCESS;
+    return ferry_rma_serve();
 }
 
 #endif

@@ -36,14 +36,7 @@ static inline size_t ferry_whole_elements(ferry_update_t update, size_t room)
 static FERRY_ALWAYS_INLINE void ferry_update_adjacent(ferry_update_t update, char *memory,
                                                       const char *operand, size_t length)
 {
-    /* Counters are most of what is accumulated, and deserve no call. */
-    if (update.op == FERRY_OP_SUM && update.element == FERRY_ELEMENT_INT64 && length == 8) {
-        uint64_t terms[2];
-        memcpy(&terms[0], memory, 8);
-        memcpy(&terms[1], operand, 8);
-        terms[0] += terms[1];
-        memcpy(memory, &terms[0], 8);
-    } else if (update.op < FERRY_REDUCTIONS) {
+    if (update.op < FERRY_REDUCTIONS) {
         ferry_reducer(update.element, update.op)(
             memory, update.grain, operand, length == update.grain ? 1 : length / update.grain);
     } else if (update.op == FERRY_OP_REPLACE || (update.op == FERRY_OP_COMPARE_AND_SWAP &&

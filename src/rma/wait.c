@@ -90,24 +90,25 @@ int ferry_rma_await(ferry_rma_wait_t *wait)
     return error;
 }
 
-FERRY_NOINLINE void ferry_rma_serve_fully(void)
+FERRY_NOINLINE int ferry_rma_serve_fully(void)
 {
     ferry_host_progress();
+    return MPI_SUCCESS;
 }
 
-FERRY_NOINLINE void ferry_rma_serve_link(void)
+FERRY_NOINLINE int ferry_rma_serve_link(void)
 {
     if (ferry_try_enter()) {
         ferry_link_progress();
         ferry_leave();
     }
+    return ferry_rma_serve_sometimes();
 }
 
 FERRY_NOINLINE void ferry_accumulate_lock_contended(ferry_control_t *control)
 {
-    for (unsigned spins = 1;
-         atomic_load_explicit(&control->accumulating, memory_order_relaxed) ||
-         atomic_exchange_explicit(&control->accumulating, true, memory_order_acquire);
+    for (unsigned spins = 1; atomic_load_explicit(&control->accumulating, memory_order_relaxed) ||
+                             !ferry_accumulate_try_lock(control);
          spins++) {
         if (spins % SPINS_BEFORE_YIELD == 0) {
             sched_yield();

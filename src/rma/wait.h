@@ -24,30 +24,29 @@ typedef struct ferry_rma_wait {
  * Returns an error if a rank that the wait depends on has failed. */
 int ferry_rma_await(ferry_rma_wait_t *wait);
 
-void ferry_rma_serve_fully(void);
-void ferry_rma_serve_link(void);
+/* These return MPI_SUCCESS, so that a call can end with a jump to them. */
+int ferry_rma_serve_fully(void);
+int ferry_rma_serve_link(void);
 
 /* A loop of calls that all finish at once must still let other ranks' operations and messages in.
- * Both are for calls that do not hold the link's lock. */
-#define FERRY_CALLS_PER_PROGRESS 128
+ * These are for calls that do not hold the link's lock. */
+#define FERRY_CALLS_PER_PROGRESS 256
 
-static inline void ferry_rma_serve_sometimes(void)
+static inline int ferry_rma_serve_sometimes(void)
 {
     /* Threads may lose each other's counts, which is cheaper than keeping them. */
     unsigned calls = atomic_load_explicit(&ferry_rma.calls, memory_order_relaxed) + 1;
     atomic_store_explicit(&ferry_rma.calls, calls, memory_order_relaxed);
-    if (FERRY_UNLIKELY(calls % FERRY_CALLS_PER_PROGRESS == 0)) {
-        ferry_rma_serve_fully();
-    }
+    return FERRY_UNLIKELY(calls % FERRY_CALLS_PER_PROGRESS == 0) ? ferry_rma_serve_fully()
+                                                                 : MPI_SUCCESS;
 }
 
 /* For synchronisation calls, which a program may make just to let others in. */
-static inline void ferry_rma_serve(void)
+static inline int ferry_rma_serve(void)
 {
-    if (atomic_load_explicit(&ferry_rma.served_windows, memory_order_relaxed) > 0) {
-        ferry_rma_serve_link();
-    }
-    ferry_rma_serve_sometimes();
+    return FERRY_UNLIKELY(atomic_load_explicit(&ferry_rma.served_windows, memory_order_relaxed) > 0)
+               ? ferry_rma_serve_link()
+               : ferry_rma_serve_sometimes();
 }
 
 #endif

@@ -43,3 +43,5 @@ mca_osc_ferry_la_CFLAGS = $(HOST_CFLAGS)
 # The link may call its handlers until the PML has closed.
 mca_osc_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS) -Wl,-z,nodelete
 mca_osc_ferry_la_LIBADD = libferry.la $(OMPI_LIBS) $(UCX_LIBS)
+
+include test/rma_unit/local.mk

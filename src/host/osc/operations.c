@@ -146,9 +146,9 @@ static FERRY_NOINLINE int rput(const void *address, int count, ompi_datatype_t *
                              .request = request});
 }
 
-static int put(const void *address, int count, ompi_datatype_t *datatype, int rank,
-               ptrdiff_t displacement, int target_count, ompi_datatype_t *target_datatype,
-               ompi_win_t *win)
+static FERRY_NOINLINE int put_many(const void *address, int count, ompi_datatype_t *datatype,
+                                   int rank, ptrdiff_t displacement, int target_count,
+                                   ompi_datatype_t *target_datatype, ompi_win_t *win)
 {
     if (FERRY_LIKELY(are_same_basics(count, datatype, target_count, target_datatype) &&
                      ferry_access_short(ferry_osc_window(win), rank, displacement, FERRY_PUT,
@@ -157,6 +157,28 @@ static int put(const void *address, int count, ompi_datatype_t *datatype, int ra
     }
     return rput(address, count, datatype, rank, displacement, target_count, target_datatype, win,
                 NULL);
+}
+
+static FERRY_ALWAYS_INLINE bool is_one_word(int count, const ompi_datatype_t *datatype,
+                                            int target_count,
+                                            const ompi_datatype_t *target_datatype)
+{
+    return are_same_basics(count, datatype, target_count, target_datatype) &&
+           count * datatype->super.size == sizeof(uint64_t);
+}
+
+static int put(const void *address, int count, ompi_datatype_t *datatype, int rank,
+               ptrdiff_t displacement, int target_count, ompi_datatype_t *target_datatype,
+               ompi_win_t *win)
+{
+    char *word;
+    if (is_one_word(count, datatype, target_count, target_datatype) &&
+        ferry_find_word(ferry_osc_window(win), rank, displacement, sizeof(uint64_t), &word)) {
+        memmove(word, address, sizeof(uint64_t));
+        return ferry_rma_serve_sometimes();
+    }
+    return put_many(address, count, datatype, rank, displacement, target_count, target_datatype,
+                    win);
 }
 
 static FERRY_NOINLINE int rget(void *address, int count, ompi_datatype_t *datatype, int rank,
@@ -174,9 +196,9 @@ static FERRY_NOINLINE int rget(void *address, int count, ompi_datatype_t *dataty
                              .request = request});
 }
 
-static int get(void *address, int count, ompi_datatype_t *datatype, int rank,
-               ptrdiff_t displacement, int target_count, ompi_datatype_t *target_datatype,
-               ompi_win_t *win)
+static FERRY_NOINLINE int get_many(void *address, int count, ompi_datatype_t *datatype, int rank,
+                                   ptrdiff_t displacement, int target_count,
+                                   ompi_datatype_t *target_datatype, ompi_win_t *win)
 {
     if (FERRY_LIKELY(are_same_basics(count, datatype, target_count, target_datatype) &&
                      address != NULL &&
@@ -186,6 +208,20 @@ static int get(void *address, int count, ompi_datatype_t *datatype, int rank,
     }
     return rget(address, count, datatype, rank, displacement, target_count, target_datatype, win,
                 NULL);
+}
+
+static int get(void *address, int count, ompi_datatype_t *datatype, int rank,
+               ptrdiff_t displacement, int target_count, ompi_datatype_t *target_datatype,
+               ompi_win_t *win)
+{
+    char *word;
+    if (is_one_word(count, datatype, target_count, target_datatype) &&
+        ferry_find_word(ferry_osc_window(win), rank, displacement, sizeof(uint64_t), &word)) {
+        memmove(address, word, sizeof(uint64_t));
+        return ferry_rma_serve_sometimes();
+    }
+    return get_many(address, count, datatype, rank, displacement, target_count, target_datatype,
+                    win);
 }
 
 static FERRY_ALWAYS_INLINE bool accumulate_short(ompi_win_t *win, int rank, ptrdiff_t displacement,
@@ -214,9 +250,10 @@ static FERRY_NOINLINE int raccumulate(const void *address, int count, ompi_datat
                              .request = request});
 }
 
-static int accumulate(const void *address, int count, ompi_datatype_t *datatype, int rank,
-                      ptrdiff_t displacement, int target_count, ompi_datatype_t *target_datatype,
-                      MPI_Op op, ompi_win_t *win)
+static FERRY_NOINLINE int accumulate_many(const void *address, int count, ompi_datatype_t *datatype,
+                                          int rank, ptrdiff_t displacement, int target_count,
+                                          ompi_datatype_t *target_datatype, MPI_Op op,
+                                          ompi_win_t *win)
 {
     if (FERRY_LIKELY(are_same_basics(count, datatype, target_count, target_datatype) &&
                      accumulate_short(win, rank, displacement, ferry_osc_op(op), datatype, address,
@@ -225,6 +262,20 @@ static int accumulate(const void *address, int count, ompi_datatype_t *datatype,
     }
     return raccumulate(address, count, datatype, rank, displacement, target_count, target_datatype,
                        op, win, NULL);
+}
+
+static int accumulate(const void *address, int count, ompi_datatype_t *datatype, int rank,
+                      ptrdiff_t displacement, int target_count, ompi_datatype_t *target_datatype,
+                      MPI_Op op, ompi_win_t *win)
+{
+    if (op == MPI_SUM && count == 1 &&
+        are_same_basics(count, datatype, target_count, target_datatype) &&
+        ferry_add_word(ferry_osc_window(win), rank, displacement, ferry_osc_element(datatype),
+                       address, NULL)) {
+        return ferry_rma_serve_sometimes();
+    }
+    return accumulate_many(address, count, datatype, rank, displacement, target_count,
+                           target_datatype, op, win);
 }
 
 static int rget_accumulate(const void *address, int count, ompi_datatype_t *datatype, void *result,
@@ -252,6 +303,13 @@ static int get_accumulate(const void *address, int count, ompi_datatype_t *datat
                           ptrdiff_t displacement, int target_count,
                           ompi_datatype_t *target_datatype, MPI_Op op, ompi_win_t *win)
 {
+    if (are_same_basics(result_count, result_datatype, target_count, target_datatype) &&
+        result != NULL &&
+        (op == MPI_NO_OP || (datatype == target_datatype && count == target_count)) &&
+        accumulate_short(win, rank, displacement, ferry_osc_op(op), target_datatype, address,
+                         result, target_count)) {
+        return MPI_SUCCESS;
+    }
     return rget_accumulate(address, count, datatype, result, result_count, result_datatype, rank,
                            displacement, target_count, target_datatype, op, win, NULL);
 }
@@ -272,8 +330,9 @@ static FERRY_NOINLINE int exchange_one(const void *operand, void *result, ompi_d
                              .atomic = true});
 }
 
-static int fetch_and_op(const void *operand, void *result, ompi_datatype_t *datatype, int rank,
-                        ptrdiff_t displacement, MPI_Op op, ompi_win_t *win)
+static FERRY_NOINLINE int fetch_and_any_op(const void *operand, void *result,
+                                           ompi_datatype_t *datatype, int rank,
+                                           ptrdiff_t displacement, MPI_Op op, ompi_win_t *win)
 {
     if (FERRY_LIKELY(ferry_osc_is_basic(datatype) && result != NULL &&
                      accumulate_short(win, rank, displacement, ferry_osc_op(op), datatype, operand,
@@ -281,6 +340,17 @@ static int fetch_and_op(const void *operand, void *result, ompi_datatype_t *data
         return MPI_SUCCESS;
     }
     return exchange_one(operand, result, datatype, rank, displacement, ferry_osc_op(op), win);
+}
+
+static int fetch_and_op(const void *operand, void *result, ompi_datatype_t *datatype, int rank,
+                        ptrdiff_t displacement, MPI_Op op, ompi_win_t *win)
+{
+    if (op == MPI_SUM && ferry_osc_is_basic(datatype) &&
+        ferry_add_word(ferry_osc_window(win), rank, displacement, ferry_osc_element(datatype),
+                       operand, result)) {
+        return ferry_rma_serve_sometimes();
+    }
+    return fetch_and_any_op(operand, result, datatype, rank, displacement, op, win);
 }
 
 static int compare_and_swap(const void *replacement, const void *expected, void *result,

@@ -43,12 +43,17 @@ static inline ferry_op_t ferry_osc_op(MPI_Op op)
     return FERRY_OP_INVALID;
 }
 
+static inline ferry_element_t ferry_osc_element(const ompi_datatype_t *predefined)
+{
+    return (uint32_t)predefined->id < sizeof(ferry_osc_elements)
+               ? ferry_osc_elements[predefined->id]
+               : FERRY_ELEMENT_OPAQUE;
+}
+
 static inline ferry_update_t ferry_osc_update(ferry_op_t op, const ompi_datatype_t *predefined)
 {
     return (ferry_update_t){.op = op,
-                            .element = (size_t)predefined->id < sizeof(ferry_osc_elements)
-                                           ? ferry_osc_elements[predefined->id]
-                                           : FERRY_ELEMENT_OPAQUE,
+                            .element = ferry_osc_element(predefined),
                             .grain = (uint8_t)predefined->super.size,
                             .atomic = true};
 }

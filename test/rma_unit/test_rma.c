@@ -1,0 +1,301 @@
+/* The plain data structures of one-sided communication, each against a naive model. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "rma/regions.h"
+#include "rma/ticket.h"
+#include "rma/update.h"
+
+enum {
+    SEED = 1,
+    ROUNDS = 2000,
+    ARENA = 1 << 16,
+    MAX_BYTES = 8192
+};
+
+/* A layout, and the offset of each of its bytes. */
+typedef struct sample {
+    ferry_layout_t layout;
+    size_t offsets[MAX_BYTES];
+} sample_t;
+
+static size_t below(size_t limit)
+{
+    return (size_t)random() % limit;
+}
+
+static void scramble(void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        ((unsigned char *)bytes)[i] = (unsigned char)random();
+    }
+}
+
+/* No byte appears twice. Few sizes and gaps, so that neighbouring runs can often be joined. */
+static void make_sample(sample_t *sample, const char *arena, size_t grain)
+{
+    sample->layout = (ferry_layout_t){.base = (uintptr_t)arena};
+    size_t size = 0;
+    size_t end = below(8);
+    for (size_t runs = 1 + below(below(2) ? 3 : 24); runs > 0; runs--) {
+        ferry_run_t run = {end, grain * (1 + below(2)), 1 + below(3), 0};
+        run.stride = (ptrdiff_t)(run.block + grain * below(2));
+        end += run.count * run.stride + grain * below(2);
+        if (below(4) == 0) {
+            run.start = ferry_run_block(&run, run.count - 1);
+            run.stride = -run.stride;
+        }
+        for (size_t i = 0; i < ferry_run_size(&run); i++) {
+            sample->offsets[size++] = ferry_run_block(&run, i / run.block) + i % run.block;
+        }
+        assert_true(ferry_layout_append(&sample->layout, run));
+    }
+    size_t repeats = 1 + below(4);
+    size_t extent = end + below(2) * grain;
+    ferry_layout_repeat(&sample->layout, repeats, (ptrdiff_t)extent);
+    for (size_t i = size; i < size * repeats; i++) {
+        sample->offsets[i] = sample->offsets[i - size] + extent;
+    }
+    assert_int_equal(sample->layout.size, size * repeats);
+}
+
+static void cursors_visit_every_byte_in_order(void **state)
+{
+    (void)state;
+    static sample_t sample;
+    for (int round = 0; round < ROUNDS; round++) {
+        make_sample(&sample, NULL, 1 + below(8));
+        ferry_cursor_t cursor = ferry_cursor(&sample.layout);
+        for (size_t done = 0; done < sample.layout.size;) {
+            size_t limit = 1 + below(sample.layout.size - done);
+            ferry_run_t run = ferry_cursor_next_run(&cursor, limit);
+            assert_in_range(ferry_run_size(&run), 1, limit);
+            for (size_t i = 0; i < ferry_run_size(&run); i++) {
+                assert_int_equal(ferry_run_block(&run, i / run.block) + i % run.block,
+                                 sample.offsets[done++]);
+            }
+        }
+        ferry_layout_free(&sample.layout);
+    }
+}
+
+static void regular_blocks_become_one_run(void **state)
+{
+    (void)state;
+    ferry_layout_t layout = {0};
+    for (size_t i = 0; i < 1000; i++) {
+        assert_true(ferry_layout_append(&layout, (ferry_run_t){16 * i, 8, 1, 0}));
+    }
+    ferry_layout_repeat(&layout, 3, 16000);
+    assert_null(layout.runs);
+    assert_int_equal(layout.only.count, 3000);
+    assert_false(ferry_layout_is_contiguous(&layout));
+
+    layout = (ferry_layout_t){0};
+    assert_true(ferry_layout_append(&layout, (ferry_run_t){0, 8, 4, 8}));
+    ferry_layout_repeat(&layout, 5, 32);
+    assert_true(ferry_layout_is_contiguous(&layout));
+}
+
+static void copies_leave_the_gaps_alone(void **state)
+{
+    (void)state;
+    static sample_t from;
+    static sample_t to;
+    static char source[ARENA];
+    static char actual[ARENA];
+    static char expected[ARENA];
+    scramble(source, ARENA);
+    for (int round = 0; round < ROUNDS; round++) {
+        make_sample(&from, source, 1 + below(8));
+        make_sample(&to, actual, 1 + below(8));
+        size_t length = FERRY_MIN(from.layout.size, to.layout.size);
+        for (size_t i = 0; i < length; i++) {
+            expected[to.offsets[i]] = source[from.offsets[i]];
+        }
+        ferry_layout_copy(&to.layout, &from.layout, length);
+        assert_int_equal(memcmp(actual, expected, ARENA), 0);
+        ferry_layout_free(&from.layout);
+        ferry_layout_free(&to.layout);
+    }
+}
+
+static void updates_fetch_the_old_values_and_add(void **state)
+{
+    (void)state;
+    static sample_t place;
+    static char actual[ARENA];
+    static char expected[ARENA];
+    const ferry_update_t sum = {FERRY_OP_SUM, FERRY_ELEMENT_UINT32, sizeof(uint32_t), true};
+    for (int round = 0; round < ROUNDS; round++) {
+        uint32_t operands[MAX_BYTES / sizeof(uint32_t)];
+        uint32_t old[MAX_BYTES / sizeof(uint32_t)];
+        make_sample(&place, actual, sum.grain);
+        scramble(operands, place.layout.size);
+        ferry_cursor_t cursor = ferry_cursor(&place.layout);
+        ferry_update_at(sum, &cursor, (char *)operands, (char *)old, place.layout.size);
+        for (size_t i = 0; i < place.layout.size / sum.grain; i++) {
+            uint32_t value;
+            memcpy(&value, &expected[place.offsets[i * sum.grain]], sizeof(value));
+            assert_int_equal(old[i], value);
+            value += operands[i];
+            memcpy(&expected[place.offsets[i * sum.grain]], &value, sizeof(value));
+        }
+        assert_int_equal(memcmp(actual, expected, ARENA), 0);
+        ferry_layout_free(&place.layout);
+    }
+}
+
+/* One element at a time, the portable kernels take their plain loop. Bytes of at most 0x3f make
+ * finite floats and doubles; the long doubles, which have no vector form, are left out. */
+static void vector_kernels_match_the_plain_ones(void **state)
+{
+    (void)state;
+    static const size_t sizes[FERRY_ELEMENTS] = {
+        [FERRY_ELEMENT_INT8] = 1,          [FERRY_ELEMENT_UINT8] = 1,
+        [FERRY_ELEMENT_INT16] = 2,         [FERRY_ELEMENT_UINT16] = 2,
+        [FERRY_ELEMENT_INT32] = 4,         [FERRY_ELEMENT_UINT32] = 4,
+        [FERRY_ELEMENT_INT64] = 8,         [FERRY_ELEMENT_UINT64] = 8,
+        [FERRY_ELEMENT_LOGICAL8] = 1,      [FERRY_ELEMENT_LOGICAL32] = 4,
+        [FERRY_ELEMENT_FLOAT] = 4,         [FERRY_ELEMENT_DOUBLE] = 8,
+        [FERRY_ELEMENT_FLOAT_COMPLEX] = 8, [FERRY_ELEMENT_DOUBLE_COMPLEX] = 16,
+        [FERRY_ELEMENT_SHORT_INT] = 6,     [FERRY_ELEMENT_INT_INT] = 8,
+        [FERRY_ELEMENT_FLOAT_INT] = 8,     [FERRY_ELEMENT_DOUBLE_INT] = 12,
+        [FERRY_ELEMENT_FLOAT_FLOAT] = 8,   [FERRY_ELEMENT_DOUBLE_DOUBLE] = 16};
+    for (int kernel = 0; kernel < FERRY_ELEMENTS * FERRY_REDUCTIONS; kernel++) {
+        ferry_element_t element = kernel / FERRY_REDUCTIONS;
+        ferry_op_t op = kernel % FERRY_REDUCTIONS;
+        ferry_reducer_t *plain = ferry_portable_reducers[element][op];
+        size_t size = sizes[element];
+        assert_int_equal(plain == NULL, ferry_reducer(element, op) == NULL);
+        if (plain == NULL || size == 0) {
+            continue;
+        }
+        char operands[MAX_BYTES];
+        char actual[MAX_BYTES];
+        char expected[MAX_BYTES];
+        int mask = element < FERRY_ELEMENT_FLOAT ? 0xff : 0x3f;
+        for (size_t i = 0; i < MAX_BYTES; i++) {
+            operands[i] = (char)(below(3) == 0 ? 0 : random() & mask);
+            actual[i] = expected[i] = (char)(below(3) == 0 ? 0 : random() & mask);
+        }
+        size_t count = 256 + below(128);
+        ferry_reducer(element, op)(actual + 1, (ptrdiff_t)size, operands + 3, count);
+        for (size_t i = 0; i < count; i++) {
+            plain(expected + 1 + i * size, (ptrdiff_t)size, operands + 3 + i * size, 1);
+        }
+        assert_memory_equal(actual, expected, MAX_BYTES);
+    }
+}
+
+static void regions_match_a_map_of_bytes(void **state)
+{
+    (void)state;
+    enum {
+        SPACE = 256
+    };
+    ferry_regions_t regions = {0};
+    bool attached[2 * SPACE] = {false};
+    size_t sizes[SPACE] = {0};
+    for (int round = 0; round < 20 * ROUNDS; round++) {
+        size_t start = below(SPACE);
+        size_t size = 1 + below(12);
+        size_t used = 0;
+        for (size_t i = start; i < start + size; i++) {
+            used += attached[i];
+        }
+        ferry_layout_t bytes;
+        ferry_layout_init(&bytes, start, size);
+        assert_int_equal(ferry_regions_cover(&regions, &bytes), used == size);
+        assert_int_equal(ferry_regions_overlap(&regions, start, size) != NULL, used > 0);
+        ferry_layout_init_run(&bytes, start + size, (ferry_run_t){0, 1, 2, -(ptrdiff_t)size});
+        assert_int_equal(ferry_regions_cover(&regions, &bytes),
+                         attached[start] && attached[start + size]);
+
+        ferry_region_t removed;
+        if (used == 0) {
+            assert_true(ferry_regions_add(&regions, (ferry_region_t){start, size, NULL}));
+            memset(&attached[start], true, size);
+            sizes[start] = size;
+        } else if (ferry_regions_remove(&regions, start, &removed)) {
+            assert_int_equal(removed.size, sizes[start]);
+            memset(&attached[start], false, sizes[start]);
+            sizes[start] = 0;
+        } else {
+            assert_int_equal(sizes[start], 0);
+        }
+    }
+    ferry_regions_free(&regions);
+}
+
+static void empty_regions_hide_nothing(void **state)
+{
+    (void)state;
+    ferry_regions_t regions = {0};
+    ferry_region_t removed;
+    assert_true(ferry_regions_add(&regions, (ferry_region_t){100, 0, NULL}));
+    assert_true(ferry_regions_add(&regions, (ferry_region_t){104, 0, NULL}));
+    assert_null(ferry_regions_overlap(&regions, 100, 8));
+    assert_true(ferry_regions_add(&regions, (ferry_region_t){100, 8, NULL}));
+    assert_non_null(ferry_regions_find(&regions, 105));
+    assert_true(ferry_regions_remove(&regions, 100, &removed));
+    assert_int_equal(removed.size, 0);
+    assert_non_null(ferry_regions_find(&regions, 100));
+    ferry_regions_free(&regions);
+}
+
+/* A locker may enter exactly when nobody who conflicts with it came earlier and is still there.
+ * Both counts start just short of wrapping. */
+static void tickets_are_fair_across_the_wrap(void **state)
+{
+    (void)state;
+    struct {
+        uint64_t ticket;
+        bool exclusive;
+    } queue[8];
+    size_t count = 0;
+    uint64_t requests = 0xffffffc0ffffffc0;
+    uint64_t releases = requests;
+    for (int round = 0; round < ROUNDS; round++) {
+        if (count < 8 && below(2) == 0) {
+            queue[count].ticket = requests;
+            queue[count].exclusive = below(3) == 0;
+            requests += ferry_ticket_step(queue[count++].exclusive);
+        }
+        size_t inside = 0;
+        bool behind_writer = false;
+        for (size_t i = 0; i < count; i++) {
+            bool may_enter = queue[i].exclusive ? i == 0 : !behind_writer;
+            assert_int_equal(ferry_ticket_is_served(queue[i].ticket, releases, queue[i].exclusive),
+                             may_enter);
+            inside += may_enter;
+            behind_writer |= queue[i].exclusive;
+        }
+        if (inside > 0 && below(2) == 0) {
+            size_t leaving = below(inside);
+            releases += ferry_ticket_step(queue[leaving].exclusive);
+            memmove(&queue[leaving], &queue[leaving + 1], (--count - leaving) * sizeof(*queue));
+        }
+    }
+    assert_true((uint32_t)releases < 0xffffffc0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(cursors_visit_every_byte_in_order),
+                                       cmocka_unit_test(regular_blocks_become_one_run),
+                                       cmocka_unit_test(copies_leave_the_gaps_alone),
+                                       cmocka_unit_test(updates_fetch_the_old_values_and_add),
+                                       cmocka_unit_test(vector_kernels_match_the_plain_ones),
+                                       cmocka_unit_test(regions_match_a_map_of_bytes),
+                                       cmocka_unit_test(empty_regions_hide_nothing),
+                                       cmocka_unit_test(tickets_are_fair_across_the_wrap)};
+    srandom(SEED);
+    ferry_reducers_choose();
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
