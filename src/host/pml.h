@@ -67,6 +67,7 @@ void ferry_pml_hand_back_waits(void);
 /* Waits for a blocking call's own request, frees it and returns its error. */
 int ferry_pml_conclude(ferry_request_t *request, const char *call, ompi_status_public_t *status);
 
+/* NOLINTNEXTLINE(misc-redundant-expression): being the same is the point */
 _Static_assert(FERRY_ANY_SOURCE == MPI_ANY_SOURCE && FERRY_ANY_TAG == MPI_ANY_TAG,
                "the matcher takes the host's wildcards as they are");
 

@@ -16,8 +16,8 @@ typedef struct ferry_host_request {
     void *bsend_copy; /* in the user's attached buffer */
 } ferry_host_request_t;
 
-void ferry_host_request_construct(void *request);
-void ferry_host_request_destruct(void *request);
+void ferry_host_request_construct(void *object);
+void ferry_host_request_destruct(void *object);
 /* Finishes a request that has a callback, or that its owner has already freed. */
 void ferry_host_request_finish_later(ferry_deferred_t *deferred);
 

@@ -75,7 +75,9 @@ void ferry_flight_depart(ferry_flight_t *flight, ucs_status_ptr_t request)
 
 void ferry_flights_fail(ferry_peer_t *peer, ucs_status_t status)
 {
-    while (!ucs_list_is_empty(&peer->flights)) {
-        settle(ucs_list_head(&peer->flights, ferry_flight_t, in_flights), status);
+    ferry_flight_t *flight;
+    ferry_flight_t *next;
+    ucs_list_for_each_safe (flight, next, &peer->flights, in_flights) {
+        settle(flight, status);
     }
 }

@@ -27,12 +27,13 @@ bool ferry_index_append(ferry_index_t *index, ferry_pattern_t key, ucs_hlist_lin
             return false;
         }
     }
-    int added;
-    khiter_t at = kh_put(queues, index->table, key, &added);
-    if (added < 0) {
-        return false;
-    }
-    if (added > 0) {
+    khiter_t at = kh_get(queues, index->table, key);
+    if (at == kh_end(index->table)) {
+        int added;
+        at = kh_put(queues, index->table, key, &added);
+        if (added < 0) {
+            return false;
+        }
         ucs_hlist_head_init(&kh_value(index->table, at));
     }
     ucs_hlist_add_tail(&kh_value(index->table, at), link);

@@ -33,8 +33,8 @@ typedef struct ferry_message {
     char small_data[48];
 } ferry_message_t;
 
-void ferry_message_construct(void *message);
-void ferry_message_destruct(void *message);
+void ferry_message_construct(void *object);
+void ferry_message_destruct(void *object);
 /* Queues it, with the first `length` bytes of its eager data. */
 void ferry_message_keep(ferry_comm_t *comm, ferry_pattern_t envelope,
                         const ferry_arrival_t *arrival, const void *data, size_t length);

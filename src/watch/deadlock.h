@@ -12,9 +12,9 @@
 #define FERRY_NOT_STUCK (-1)
 
 typedef struct ferry_suspect {
-    uint32_t rank;
     ferry_standing_t *standing; /* NULL if it has not answered */
-    int stuck_on;               /* the index of a need, or FERRY_NOT_STUCK; 0 if it is finalizing */
+    uint32_t rank;
+    int stuck_on; /* the index of a need, or FERRY_NOT_STUCK; 0 if it is finalizing */
 } ferry_suspect_t;
 
 /* by_rank has an entry, perhaps NULL, for every rank of the job. Sets stuck_on in each suspect. */

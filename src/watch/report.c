@@ -147,9 +147,7 @@ static void write_wait(FILE *out, const ferry_enquiry_t *enquiry)
             if (++silent <= MOST_SILENT) {
                 write_silence(out, &witness->suspect);
             }
-        } else if (witness->suspect.standing->finalizing) {
-            waiting++;
-        } else if (++detailed <= MOST_DETAILED) {
+        } else if (!witness->suspect.standing->finalizing && ++detailed <= MOST_DETAILED) {
             write_standing(out, &witness->suspect);
         } else {
             waiting++;

@@ -81,11 +81,14 @@ static int child_main(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-/* The first children have gone by the time the parents meet the next, and when they finalize. */
+/* The first children have gone by the time the parents talk to the next, and when they finalize.
+ * Both are spawned first, and each case that spawns has its own mpirun: in Open MPI 4.1 a process
+ * that starts just as another ends can hang in PMIx_Init, before any PML is opened. */
 static void spawn_talk_and_disconnect_twice(void)
 {
-    for (int children = 2; children > 0; children--) {
-        talk_and_disconnect(spawn(children, "disconnect"), false);
+    MPI_Comm children[] = {spawn(2, "disconnect"), spawn(1, "disconnect")};
+    for (int round = 0; round < 2; round++) {
+        talk_and_disconnect(children[round], false);
         exchange_with_all(WORLD);
     }
 }

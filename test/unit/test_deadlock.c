@@ -74,7 +74,7 @@ static void exactly_the_ranks_that_cannot_go_on_are_deadlocked(void **state)
         bool goes_on[RANKS];
         for (uint32_t rank = 0; rank < RANKS; rank++) {
             goes_on[rank] = below(&seed, 12) == 0; /* it did not answer */
-            suspects[rank] = (ferry_suspect_t){rank, goes_on[rank] ? NULL : &standings[rank], 0};
+            suspects[rank] = (ferry_suspect_t){goes_on[rank] ? NULL : &standings[rank], rank, 0};
             by_rank[rank] = &suspects[rank];
         }
         ferry_find_deadlocked(by_rank, by_rank, RANKS);
