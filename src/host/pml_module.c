@@ -152,10 +152,7 @@ static void remember_connected_peers(const ferry_comm_t *comm)
 static int del_comm(ompi_communicator_t *host)
 {
     ferry_comm_t *comm = ferry_pml_comm(host);
-    if (comm == NULL && OMPI_COMM_IS_INTRINSIC(host)) {
-        /* MPI_Init does not look at our answer. */
-        ferry_out_of_memory("a communicator");
-    } else if (comm == NULL) {
+    if (comm == NULL) {
         return OMPI_SUCCESS;
     }
     ferry_enter();

@@ -27,16 +27,17 @@ bool ferry_index_append(ferry_index_t *index, ferry_pattern_t key, ucs_hlist_lin
             return false;
         }
     }
-    khiter_t at = kh_get(queues, index->table, key);
-    if (at == kh_end(index->table)) {
-        int added;
-        at = kh_put(queues, index->table, key, &added);
-        if (added < 0) {
-            return false;
-        }
-        ucs_hlist_head_init(&kh_value(index->table, at));
+    bool was_empty = kh_size(index->table) == 0;
+    int added;
+    khiter_t at = kh_put(queues, index->table, key, &added);
+    if (added < 0) {
+        return false;
     }
-    ucs_hlist_add_tail(&kh_value(index->table, at), link);
+    ucs_hlist_head_t *queue = &kh_value(index->table, at);
+    if (was_empty || added > 0) {
+        ucs_hlist_head_init(queue);
+    }
+    ucs_hlist_add_tail(queue, link);
     return true;
 }
 
