@@ -21,10 +21,11 @@ static uint32_t digest_of(const ferry_verdict_t *verdict, bool local)
     uint32_t digest = 0;
     for (size_t i = 0; i < verdict->notice_count; i++) {
         const ferry_notice_t *notice = &verdict->notices[i];
-        /* Neighbours may quote different amounts of free space for one and the same fault. */
-        const char *text = local ? notice->fix : notice->message;
+        /* Not the message: for one and the same fault, ranks may quote different amounts of free
+         * space, or list their interfaces in a different order. */
         if (notice->local == local) {
-            digest = ucs_crc32(digest, text, strlen(text)) | 1;
+            digest = ucs_crc32(digest, notice->code, strlen(notice->code));
+            digest = ucs_crc32(digest, notice->fix, strlen(notice->fix)) | 1;
         }
     }
     return digest;
