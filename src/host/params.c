@@ -9,11 +9,13 @@
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 #define GIB (KIB * MIB)
-#define DEFAULT_STALL_SECONDS 10.0
 #define DEFAULT_PATIENCE_SECONDS 600.0
 
 ferry_pml_params_t ferry_pml_params;
 
+/* Times are text, because the host reads "5min" as 5 and "ten" as 0 without a word. */
+static char *stall_seconds;
+static char *stall_patience;
 static char *stall_signal;
 static int stall_seconds_index;
 
@@ -57,9 +59,10 @@ static int add(const char *name, mca_base_var_type_t type, void *value,
 
 static void register_diagnosis(void)
 {
-    ferry_pml_params = (ferry_pml_params_t){
-        .watch = {.stall_seconds = DEFAULT_STALL_SECONDS, .patience_seconds = -1}};
+    ferry_pml_params = (ferry_pml_params_t){0};
     ferry_watch_settings_t *watch = &ferry_pml_params.watch;
+    stall_seconds = "10";
+    stall_patience = "auto";
     stall_signal = "";
     add("verbose", MCA_BASE_VAR_TYPE_INT, &ferry_pml_params.verbose, OPAL_INFO_LVL_2,
         "1: rank 0 shows how ferry was selected, and at MPI_Finalize the transport to each of its "
@@ -67,11 +70,11 @@ static void register_diagnosis(void)
     add("summary", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.summary, OPAL_INFO_LVL_2,
         "Print one table of the job's messages at MPI_Finalize");
     stall_seconds_index =
-        add("stall_seconds", MCA_BASE_VAR_TYPE_DOUBLE, &watch->stall_seconds, OPAL_INFO_LVL_2,
+        add("stall_seconds", MCA_BASE_VAR_TYPE_STRING, &stall_seconds, OPAL_INFO_LVL_2,
             "Seconds of waiting before a rank looks into it and reports any deadlock; 0 for never");
-    add("stall_patience", MCA_BASE_VAR_TYPE_DOUBLE, &watch->patience_seconds, OPAL_INFO_LVL_3,
+    add("stall_patience", MCA_BASE_VAR_TYPE_STRING, &stall_patience, OPAL_INFO_LVL_3,
         "Seconds without a message before a wait that is no proven deadlock is reported; 0 for "
-        "never. -1 means pml_ferry_stall_seconds if that is set, and otherwise 600");
+        "never. auto means pml_ferry_stall_seconds if that is set, and otherwise 600");
     add("stall_abort", MCA_BASE_VAR_TYPE_BOOL, &watch->abort, OPAL_INFO_LVL_2,
         "End the job, with a non-zero status, after a stall report");
     add("stall_signal", MCA_BASE_VAR_TYPE_STRING, &stall_signal, OPAL_INFO_LVL_3,
@@ -134,9 +137,24 @@ static bool is_set(int index)
            source != MCA_BASE_VAR_SOURCE_DEFAULT;
 }
 
+static char message[256];
+
+static bool read_seconds(const char *name, const char *text, double *seconds)
+{
+    char *end = NULL;
+    char unit[4] = "s";
+    *seconds = text == NULL ? -1 : strtod(text, &end);
+    if (*seconds >= 0 && end != text && sscanf(end, " %3s", unit) <= 1 && strcmp(unit, "s") == 0) {
+        return true;
+    }
+    snprintf(message, sizeof(message),
+             "pml_ferry_%s is \"%.40s\", but must be a number of seconds, or 0 for never.", name,
+             text == NULL ? "" : text);
+    return false;
+}
+
 const char *ferry_params_check(void)
 {
-    static char message[256];
     for (size_t i = 0; i < sizeof(sizes) / sizeof(sizes[0]); i++) {
         if (*sizes[i].value < sizes[i].least || *sizes[i].value > sizes[i].most) {
             snprintf(message, sizeof(message),
@@ -147,15 +165,14 @@ const char *ferry_params_check(void)
         }
     }
     ferry_watch_settings_t *watch = &ferry_pml_params.watch;
-    if (!(watch->stall_seconds >= 0)) {
-        snprintf(message, sizeof(message),
-                 "pml_ferry_stall_seconds is %g, but must be a number of seconds, or 0 for never.",
-                 watch->stall_seconds);
+    if (!read_seconds("stall_seconds", stall_seconds, &watch->stall_seconds)) {
         return message;
     }
-    if (!(watch->patience_seconds >= 0)) {
+    if (stall_patience != NULL && strcasecmp(stall_patience, "auto") == 0) {
         watch->patience_seconds =
             is_set(stall_seconds_index) ? watch->stall_seconds : DEFAULT_PATIENCE_SECONDS;
+    } else if (!read_seconds("stall_patience", stall_patience, &watch->patience_seconds)) {
+        return message;
     }
     watch->signal = signal_named(stall_signal);
     if (watch->signal < 0) {

@@ -96,9 +96,8 @@ static void write_deadlock(FILE *out, const ferry_enquiry_t *enquiry)
         write_standing(out, at);
         at = next_hop(enquiry, at, &choices);
     }
-    fprintf(out, "\n  None of these calls can ever return. Check that every send has its receive, "
-                 "with the same tag and communicator, and that no two ranks both block in a send "
-                 "or a receive first.");
+    fprintf(out, "\n  None of these calls can ever return. Look for a tag or communicator that "
+                 "differs, a call that one rank leaves out, or two ranks that both block first.");
 }
 
 static bool is_stopped(const ferry_card_t *card)

@@ -190,6 +190,47 @@ static void test_in_a_loop(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static MPI_Win make_window(void)
+{
+    MPI_Win window;
+    MPI_Win_create(&value, sizeof(value), sizeof(value), MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_set_name(window, "halo");
+    return window;
+}
+
+static void a_lock_is_never_released(void)
+{
+    MPI_Win window = make_window();
+    if (test_rank == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (test_rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void both_expose_and_wait(void)
+{
+    MPI_Win window = make_window();
+    MPI_Group world;
+    MPI_Group other;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_excl(world, 1, &test_rank, &other);
+    MPI_Win_post(other, 0, window);
+    MPI_Win_wait(window);
+}
+
+static void one_misses_a_fence(void)
+{
+    MPI_Win window = make_window();
+    if (test_rank == 0) {
+        MPI_Win_fence(0, window);
+    }
+    receive(0, 12);
+}
+
 /* Rank 1 signals mpirun, as a user would, while the others wait for it. */
 static void asked_by_signal(void)
 {
@@ -245,6 +286,9 @@ static const struct test_case scenarios[] = {TEST_CASE(pairs_receive_first),
                                              TEST_CASE(one_is_late_to_finalize),
                                              TEST_CASE(one_is_stopped),
                                              TEST_CASE(test_in_a_loop),
+                                             TEST_CASE(a_lock_is_never_released),
+                                             TEST_CASE(both_expose_and_wait),
+                                             TEST_CASE(one_misses_a_fence),
                                              TEST_CASE(asked_by_signal),
                                              TEST_CASE(known_traffic),
                                              TEST_END};
