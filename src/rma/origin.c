@@ -38,10 +38,12 @@ static void cut_piece(piece_t *piece, const ferry_peer_t *peer, ferry_update_t u
     while (!is_long && piece->length < left &&
            piece->run_count < FERRY_MAX_PIECE_RUNS - SPARE_RUNS) {
         size_t taken = (piece->run_count + 1 + SPARE_RUNS) * sizeof(ferry_run_t) + update.grain;
-        if (taken + piece->length >= room) {
+        /* A block that is cut short must not be cut inside an element. */
+        size_t limit = taken < room ? ferry_whole_elements(update, room - taken) : 0;
+        if (piece->length >= limit) {
             break;
         }
-        add_run(piece, place, FERRY_MIN(left, room - taken) - piece->length);
+        add_run(piece, place, FERRY_MIN(left, limit) - piece->length);
     }
     while (piece->length % update.grain != 0) {
         add_run(piece, place, update.grain - piece->length % update.grain);

@@ -204,6 +204,44 @@ FLAVOR_CASE(descriptions_may_have_any_size)
     window_close(&window);
 }
 
+/* Room for the description is taken from a message's data, which must still end on an element. */
+FLAVOR_CASE(irregular_blocks_of_any_length_keep_elements_whole)
+{
+    enum {
+        DOUBLES = 9000,
+        SPAN = 3 * DOUBLES
+    };
+    static const int lengths[] = {2, 3, 5, 8, 13, 40, 129};
+    static double operands[DOUBLES];
+    static double expected[SPAN];
+    static int starts[DOUBLES];
+    struct window window = window_open(flavor, sizeof(expected));
+    uint64_t random = test_seed();
+    memset(expected, 0, sizeof(expected));
+    for (int i = 0; i < DOUBLES; i++) {
+        operands[i] = i + 1;
+    }
+    epoch_begin(&window, FENCE);
+    for (size_t k = 0; k < COUNT_OF(lengths); k++) {
+        int blocks = DOUBLES / lengths[k];
+        for (int i = 0; i < blocks; i++) {
+            starts[i] = i * (lengths[k] + 3) + (int)test_random_below(&random, 3);
+        }
+        for (int i = 0; i < blocks * lengths[k]; i++) {
+            expected[starts[i / lengths[k]] + i % lengths[k]] += operands[i];
+        }
+        MPI_Datatype type;
+        MPI_Type_create_indexed_block(blocks, lengths[k], starts, MPI_DOUBLE, &type);
+        MPI_Type_commit(&type);
+        MPI_Accumulate(operands, blocks * lengths[k], MPI_DOUBLE, next_rank(),
+                       at(&window, next_rank(), 0), 1, type, MPI_SUM, window.win);
+        MPI_Type_free(&type);
+    }
+    epoch_end(&window, FENCE);
+    CHECK_BYTES(window.base, expected, sizeof(expected));
+    window_close(&window);
+}
+
 static MPI_Datatype at_address(const void *buffer, int count)
 {
     MPI_Aint address;
@@ -310,6 +348,7 @@ FLAVOR_CASE(a_freed_type_is_forgotten)
 const struct test_case datatypes[] = {TEST_CASE(every_shape_meets_every_shape),
                                       TEST_CASE(long_shapes_survive_being_cut),
                                       TEST_CASE(descriptions_may_have_any_size),
+                                      TEST_CASE(irregular_blocks_of_any_length_keep_elements_whole),
                                       TEST_CASE(buffers_may_be_named_by_absolute_address),
                                       TEST_CASE(records_of_mixed_types_keep_their_padding),
                                       TEST_CASE(a_freed_type_is_forgotten),
