@@ -21,3 +21,5 @@ check_PROGRAMS += test/mpi/rma/threads
 test_mpi_rma_threads_SOURCES = test/mpi/rma/threads.c
 test_mpi_rma_threads_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_mpi_rma_threads_LDADD = $(RMA_TEST_LDADD)
+
+EXTRA_DIST += test/mpi/rma/rma.suite
