@@ -185,12 +185,12 @@ mca_pml_base_module_t *ferry_selection_decide(bool threaded, int *priority)
     if (verdict->outcome == FERRY_DECLINES) {
         ferry_pml_close();
         if (named) {
-            ferry_record_publish(inventory, verdict, verdict->summary);
+            ferry_record_publish(inventory, verdict, verdict->summary, true);
             refuse_job();
         }
         return NULL;
     }
-    ferry_record_publish(inventory, verdict, NULL);
+    ferry_record_publish(inventory, verdict, NULL, false);
     headline = "the job runs on ferry, but note:";
     *priority = verdict->priority;
     static mca_pml_base_module_t module; /* the host copies the winner's */
@@ -251,7 +251,7 @@ void ferry_selection_leave(void)
         ferry_record_forget();
         return;
     }
-    ferry_record_publish(inventory, verdict, explain_loss(winner));
+    ferry_record_publish(inventory, verdict, explain_loss(winner), false);
     speak(ferry_voice_by_rank());
     /* The host is about to unload this component. */
     mca_base_component_repository_retain_component("pml", "ferry");

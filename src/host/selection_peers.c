@@ -105,6 +105,15 @@ static void check_neighbours(void)
     free(known);
 }
 
+/* The ranks that agree with rank 0 go on to the fence at the end of MPI_Init. mpirun can hang or
+ * crash if it has to kill ranks in a fence that is half full, so complete that fence first. */
+static void release_the_others(const ferry_record_t *root)
+{
+    if (opal_pmix_collect_all_data && (root == NULL || !root->stops)) {
+        opal_pmix.fence(NULL, false);
+    }
+}
+
 void ferry_peers_require_agreement(ferry_verdict_t *verdict, unsigned unspoken)
 {
     const ferry_record_t *own = ferry_record_own();
@@ -123,6 +132,7 @@ void ferry_peers_require_agreement(ferry_verdict_t *verdict, unsigned unspoken)
         return;
     }
     if (find_rank(1, self().rank, own->uses_ferry) < self().rank) {
+        release_the_others(root);
         ferry_voice_end_job(true);
     }
     const char *census = ranks_without_ferry(ferry_verdict_arena(verdict));
@@ -134,6 +144,7 @@ void ferry_peers_require_agreement(ferry_verdict_t *verdict, unsigned unspoken)
     }
     ferry_voice_speak(verdict, "its verdict differs from that of rank 0.", unspoken);
     ferry_voice_speak(difference, DIFFERENCE_HEADLINE, FERRY_SCOPE_ALL);
+    release_the_others(root);
     ferry_voice_end_job(false);
 }
 

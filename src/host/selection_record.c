@@ -62,14 +62,15 @@ static const char *tcp_addresses(ferry_arena_t *arena, const ferry_inventory_t *
 }
 
 void ferry_record_publish(const ferry_inventory_t *inventory, const ferry_verdict_t *verdict,
-                          const char *excuse)
+                          const char *excuse, bool stops)
 {
     static const opal_pmix_scope_t scopes[] = {OPAL_PMIX_LOCAL, OPAL_PMIX_REMOTE};
     ferry_arena_t arena = {0};
     ferry_record_t head = {.job_notices = digest_of(verdict, false),
                            .local_notices = digest_of(verdict, true),
                            .network_stack = network_stack(&arena),
-                           .uses_ferry = excuse == NULL};
+                           .uses_ferry = excuse == NULL,
+                           .stops = stops};
     const char *why = ferry_format(&arena, "%.*s", LONGEST_EXCUSE, excuse != NULL ? excuse : "");
     for (size_t i = 0; i < FERRY_COUNT(scopes); i++) {
         const char *addresses =
