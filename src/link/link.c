@@ -115,6 +115,12 @@ void ferry_link_close(void)
 {
     ferry_link.finalizing = true;
     ferry_link.muted = true;
+    ferry_observer_t *observer;
+    ucs_list_for_each (observer, &ferry_link.observers, in_observers) {
+        if (observer->closing != NULL) {
+            observer->closing();
+        }
+    }
     ferry_peer_t *peer;
     ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
         ferry_flights_fail(peer, UCS_ERR_CANCELED);

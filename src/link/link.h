@@ -64,13 +64,15 @@ typedef struct ferry_link_setup {
     const ucp_config_t *config;
 } ferry_link_setup_t;
 
-/* Either callback may be NULL. */
+/* Any callback may be NULL. */
 typedef struct ferry_observer {
     ucs_list_link_t in_observers;
     /* Parcels to the peer have been failed, and none will come from it any more. */
     void (*peer_failed)(ferry_peer_t *peer);
     /* About ten times a second, while the process makes progress. */
     void (*tick)(void);
+    /* No peer will reach this process's memory any more, and UCX is about to go. */
+    void (*closing)(void);
 } ferry_observer_t;
 
 /* Work that must run outside the lock and outside UCX's callbacks. */
