@@ -6,6 +6,7 @@
 
 #include "rma/epoch.h"
 #include "rma/host.h"
+#include "rma/nic.h"
 #include "rma/origin.h"
 #include "rma/serve.h"
 #include "rma/wire.h"
@@ -122,7 +123,16 @@ static void on_peer_failed(ferry_peer_t *peer)
     }
 }
 
-static ferry_observer_t observer = {.peer_failed = on_peer_failed, .tick = on_tick};
+static void on_closing(void)
+{
+    ferry_window_t *window;
+    ucs_list_for_each (window, &ferry_rma.abandoned, in_windows) {
+        ferry_nic_release(window);
+    }
+}
+
+static ferry_observer_t observer = {
+    .peer_failed = on_peer_failed, .tick = on_tick, .closing = on_closing};
 
 void ferry_rma_open(void)
 {
@@ -150,7 +160,6 @@ static void ignore_parcel(ferry_peer_t *peer, const void *header, const void *da
 void ferry_rma_close(void)
 {
     ferry_enter();
-    ucs_list_del(&observer.in_observers);
     ferry_link.handlers[FERRY_FRAME_REPLY] = ignore_parcel;
     ferry_wire_forget(NULL);
     free(ferry_rma.by_id);

@@ -86,22 +86,22 @@ static bool is_still_referred_to(const ferry_window_t *window)
 {
     for (int rank = 0; rank < window->rank_count; rank++) {
         const ferry_target_t *target = &window->targets[rank];
-        if (target->held > 0 || target->answered != target->asked ||
-            (target->unconfirmed && window->nic == NULL)) {
+        if (target->held > 0 || target->answered != target->asked || target->unconfirmed) {
             return true;
         }
     }
     return window->broken;
 }
 
-/* Unless every rank has agreed that the window is over, replies may still be read from its memory.
+/* Unless every rank has agreed that the window is over, replies and other ranks' RDMA may still use
+ * its memory.
  */
 static void destroy(ferry_window_t *window, bool agreed)
 {
     ferry_enter();
     ferry_registry_remove(window);
     atomic_fetch_sub(&ferry_rma.served_windows, window->served);
-    bool abandoned = is_still_referred_to(window);
+    bool abandoned = is_still_referred_to(window) || (!agreed && window->nic != NULL);
     if (abandoned) {
         ucs_list_add_tail(&ferry_rma.abandoned, &window->in_windows);
     } else {

@@ -45,3 +45,4 @@ mca_osc_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS) -Wl,-z,nodelete
 mca_osc_ferry_la_LIBADD = libferry.la $(OMPI_LIBS) $(UCX_LIBS)
 
 include test/rma_unit/local.mk
+include test/mpi/rma_modes/local.mk
