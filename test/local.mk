@@ -32,6 +32,7 @@ include test/unit/local.mk
 include test/mpi/local.mk
 include test/hosts/local.mk
 include test/reliability/local.mk
+include test/sanitizers/local.mk
 include test/mpi/rma/local.mk
 
 # For contrib/lint.sh.
