@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define WINDOW 64
+#define WINDOW 1024
 #define MAX_ROWS 256
 
 struct row {
