@@ -1,4 +1,5 @@
-HOST_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(PMIX_CFLAGS)
+# NDEBUG, as the host itself is built: its inline functions assert.
+HOST_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(PMIX_CFLAGS) -DNDEBUG
 HOST_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO) $(OMPI_CFLAGS) -fno-plt
 COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
 

@@ -3,4 +3,4 @@ test_watch_stalls_SOURCES = test/watch/stalls.c
 test_watch_stalls_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_watch_stalls_LDADD = $(MPI_TEST_LDADD)
 
-EXTRA_DIST += test/watch/stalls.suite
+EXTRA_DIST += test/watch/stalls.suite test/watch/parameters.suite
