@@ -102,7 +102,7 @@ static FERRY_NOINLINE int perform(const call_t *call)
     ferry_operation_t operation = {.call = call->name, .fetches = call->result.datatype != NULL};
     ferry_osc_request_t *request = call->request == NULL ? NULL : ferry_osc_request_new(call->win);
     operation.finish = request == NULL ? NULL : &request->finish;
-    ferry_span_t span;
+    ferry_span_t span = {0};
     int error = prepare(call, &operation, &span);
     if (error == MPI_SUCCESS) {
         error = ferry_access(ferry_osc_window(call->win), call->rank, call->displacement, span,

@@ -62,7 +62,7 @@ static void impossible_sizes_fail_on_every_rank(void)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Win_allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_WIN);
     CHECK_CLASS(MPI_Win_allocate_shared(PTRDIFF_MAX, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win),
-                MPI_ERR_WIN);
+                MPI_ERR_RMA_SHARED);
     win = expose();
     MPI_Win_free(&win);
 }
