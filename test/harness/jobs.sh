@@ -10,6 +10,8 @@ path_settings() {
     ring-nocopy) printf '%s\n' "${ring[@]}" OMPI_MCA_pml_ferry_shared_copy=0 ;;
     ucp) printf '%s\n' UCX_TLS=self,sm OMPI_MCA_pml_ferry_ring=0 OMPI_MCA_pml_ferry_shared_copy=0 ;;
     tcp) printf '%s\n' UCX_TLS=tcp,self UCX_NET_DEVICES=lo ;;
+    ud_verbs) printf '%s\n' UCX_TLS=self,ud_verbs ;;
+    rc_verbs) printf '%s\n' UCX_TLS=self,rc_verbs,ud_verbs ;;
     self) printf '%s\n' UCX_TLS=self ;;
     stress)
         printf '%s\n' UCX_TLS=self,sm

@@ -17,6 +17,16 @@ static bool on_path(const char *name)
     return strcmp(test_path(), name) == 0;
 }
 
+static bool on_a_network(void)
+{
+    return on_path("tcp") || on_path("ud_verbs") || on_path("rc_verbs");
+}
+
+static bool without_rings(void)
+{
+    return on_path("ucp") || on_a_network();
+}
+
 static bool skips_other_pmls(void)
 {
     if (!test_on_ferry()) {
@@ -78,7 +88,7 @@ static void messages_take_the_intended_lane(void)
         CHECK_GE(job_total(counter("ucp", "messages")), 1);
         return;
     }
-    const char *lane = test_size == 1 ? "self" : on_path("ucp") || on_path("tcp") ? "ucp" : "ring";
+    const char *lane = test_size == 1 ? "self" : without_rings() ? "ucp" : "ring";
     check_shift_is_counted(lane, 8, 2);
     check_shift_is_counted(lane, 600, 2);
     check_shift_is_counted(lane, large_size(), 2);
@@ -92,9 +102,9 @@ static void the_eager_limit_decides_the_protocol(void)
     check_shift_is_counted("eager", 8, 2);
     check_shift_is_counted("rendezvous", large_size(), 1);
     if (test_size > 1 && !on_path("stress")) {
-        size_t limit = test_cvar(on_path("tcp")   ? "pml_ferry_tcp_eager_limit"
-                                 : on_path("ucp") ? "pml_ferry_ucp_eager_limit"
-                                                  : "pml_ferry_ring_eager_limit");
+        size_t limit = test_cvar(on_path("tcp")    ? "pml_ferry_tcp_eager_limit"
+                                 : without_rings() ? "pml_ferry_ucp_eager_limit"
+                                                   : "pml_ferry_ring_eager_limit");
         check_shift_is_counted("eager", limit, 2);
         check_shift_is_counted("rendezvous", limit + 1, 1);
     }
@@ -125,7 +135,7 @@ static void the_shared_copy_runs_only_where_it_should(void)
     shift(large_size(), 4);
     MPI_Barrier(WORLD);
     unsigned long long after = counter("shared_copy", "bytes");
-    if (test_size == 1 || on_path("ring-nocopy") || on_path("ucp") || on_path("tcp")) {
+    if (test_size == 1 || on_path("ring-nocopy") || without_rings()) {
         CHECK_EQ(after, 0);
     } else if (!may_attach()) {
         test_skip("this system forbids cross-memory attach");
@@ -196,7 +206,7 @@ static void excluded_lanes_carried_nothing(void)
     if (skips_other_pmls()) {
         return;
     }
-    if (test_size == 1 || on_path("ucp") || on_path("tcp")) {
+    if (test_size == 1 || without_rings()) {
         CHECK_EQ(counter("ring", "messages"), 0);
         CHECK_EQ(test_pvar("pml_ferry_rings"), 0);
     }
@@ -204,7 +214,7 @@ static void excluded_lanes_carried_nothing(void)
         CHECK_EQ(counter("ucp", "messages"), 0);
         CHECK_EQ(test_pvar("pml_ferry_endpoints"), 0);
     }
-    CHECK_EQ(maps_ucx_shared_memory(), !on_path("tcp") && !on_path("self"));
+    CHECK_EQ(maps_ucx_shared_memory(), !on_a_network() && !on_path("self"));
     CHECK_LE(test_pvar("pml_ferry_rings") * test_cvar("pml_ferry_ring_bytes"),
              test_cvar("pml_ferry_ring_budget"));
 }

@@ -99,6 +99,11 @@ static void every_size_up_to_a_fragment(void)
     char *out = test_alloc(WINDOW * PITCH);
     char *in = test_alloc(WINDOW * PITCH);
     for (size_t first = 0; first < LAST; first += WINDOW) {
+        /* A slow machine keeps to where such limits lie: a header's length below a power of two. */
+        bool near_limit = (first ^ (first + 192)) > first || first >= 8192;
+        if (!near_limit && test_scaled(2) < 2) {
+            continue;
+        }
         MPI_Request sends[WINDOW];
         for (size_t i = 0; i < WINDOW; i++) {
             test_fill(out + i * PITCH, first + i, message_seed(test_rank, first + i));

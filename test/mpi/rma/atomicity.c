@@ -10,15 +10,15 @@
 FLAVOR_CASE(accumulates_keep_their_order)
 {
     enum {
-        MOST = 20000,
         STEPS = 48
     };
-    static const int counts[] = {MOST, 1, 700, 2, 1, MOST, 30};
-    struct window window = window_open(flavor, 2 * MOST * sizeof(int64_t));
-    int64_t *values = test_alloc((MOST + STEPS) * sizeof(int64_t));
-    int64_t *wide = test_alloc(MOST * sizeof(int64_t));
+    int most = 1100 + test_scaled(19000);
+    int counts[] = {most, 1, 700, 2, 1, most, 30};
+    struct window window = window_open(flavor, 2 * most * sizeof(int64_t));
+    int64_t *values = test_alloc((most + STEPS) * sizeof(int64_t));
+    int64_t *wide = test_alloc(most * sizeof(int64_t));
     int64_t seen[STEPS];
-    for (int i = 0; i < MOST + STEPS; i++) {
+    for (int i = 0; i < most + STEPS; i++) {
         values[i] = i + 1;
     }
     int target = next_rank();
@@ -33,7 +33,7 @@ FLAVOR_CASE(accumulates_keep_their_order)
                        window.win);
         MPI_Type_free(&layout);
         if (step == STEPS / 2) {
-            MPI_Get_accumulate(NULL, 0, MPI_INT64_T, wide, MOST, MPI_INT64_T, target, start, MOST,
+            MPI_Get_accumulate(NULL, 0, MPI_INT64_T, wide, most, MPI_INT64_T, target, start, most,
                                MPI_INT64_T, MPI_NO_OP, window.win);
         } else if (step % 3 != 0) {
             MPI_Fetch_and_op(&values[step], &seen[step], MPI_INT64_T, target, start,

@@ -220,7 +220,7 @@ static void flush(const struct window *window, int target, bool local, bool all)
 /* After a local flush the buffer is free, and after a full one the target has the data. */
 FLAVOR_CASE(flushes_complete_what_they_promise)
 {
-    static const int sizes[] = {8, 3000, 300000};
+    int sizes[] = {8, 3000, 10000 + test_scaled(300000)};
     int most = sizes[COUNT_OF(sizes) - 1];
     struct window window = window_open(flavor, most);
     char *local = test_alloc(most);

@@ -11,11 +11,21 @@ static const size_t sizes[] = {0,    1,     2,     7,     8,     9,      31,    
                                64,   100,   255,   1000,  2048,  4095,   4097,   8100, 8192,
                                8300, 16384, 32769, 65536, 70001, 262147, 1048579};
 
+/* Slow machines leave out the largest. */
+static size_t size_count(void)
+{
+    size_t count = COUNT_OF(sizes);
+    while (sizes[count - 1] > 16384 && sizes[count - 1] > (size_t)test_scaled(1 << 21)) {
+        count--;
+    }
+    return count;
+}
+
 /* The blocks lie one after the other, with a guard byte after each. */
 static size_t all_blocks_bytes(void)
 {
     size_t bytes = 0;
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    for (size_t i = 0; i < size_count(); i++) {
         bytes += sizes[i] + 1;
     }
     return bytes;
@@ -23,7 +33,7 @@ static size_t all_blocks_bytes(void)
 
 static void fill_blocks(unsigned char *blocks, uint64_t seed)
 {
-    for (size_t i = 0; i < COUNT_OF(sizes); blocks += sizes[i++] + 1) {
+    for (size_t i = 0; i < size_count(); blocks += sizes[i++] + 1) {
         test_fill(blocks, sizes[i], seed + i);
         blocks[sizes[i]] = (unsigned char)~GUARD;
     }
@@ -31,7 +41,7 @@ static void fill_blocks(unsigned char *blocks, uint64_t seed)
 
 static void check_blocks(const unsigned char *blocks, uint64_t seed, const char *call)
 {
-    for (size_t i = 0; i < COUNT_OF(sizes); blocks += sizes[i++] + 1) {
+    for (size_t i = 0; i < size_count(); blocks += sizes[i++] + 1) {
         flavor_context("%s of %zu bytes, data seed %d", call, sizes[i], (int)seed);
         CHECK_FILLED(blocks, sizes[i], seed + i);
         CHECK_EQ(blocks[sizes[i]], GUARD);
@@ -47,7 +57,7 @@ static void put_and_get_blocks(const struct window *window, enum epoch epoch, in
     fill_blocks(local, 1000 * epoch + 100 * test_rank);
     memset(window->base, GUARD, bytes);
     epoch_begin(window, epoch);
-    for (size_t i = 0, offset = 0; i < COUNT_OF(sizes); offset += sizes[i++] + 1) {
+    for (size_t i = 0, offset = 0; i < size_count(); offset += sizes[i++] + 1) {
         MPI_Put(local + offset, sizes[i], MPI_BYTE, target, at(window, target, offset), sizes[i],
                 MPI_BYTE, window->win);
     }
@@ -57,7 +67,7 @@ static void put_and_get_blocks(const struct window *window, enum epoch epoch, in
 
     fill_blocks(window->base, 1000 * epoch + 100 * test_rank + 50);
     epoch_begin(window, epoch);
-    for (size_t i = 0, offset = 0; i < COUNT_OF(sizes); offset += sizes[i++] + 1) {
+    for (size_t i = 0, offset = 0; i < size_count(); offset += sizes[i++] + 1) {
         MPI_Get(local + offset, sizes[i], MPI_BYTE, target, at(window, target, offset), sizes[i],
                 MPI_BYTE, window->win);
     }
@@ -122,7 +132,7 @@ static void finish(MPI_Request *request, bool by_testing)
 /* A finished request frees the origin's buffer or has filled it, with no flush. */
 FLAVOR_CASE(requests_complete_locally)
 {
-    size_t most = sizes[COUNT_OF(sizes) - 1];
+    size_t most = sizes[size_count() - 1];
     struct window window = window_open(flavor, most);
     unsigned char *local = test_alloc(most);
     unsigned char *result = test_alloc(most);
@@ -131,7 +141,7 @@ FLAVOR_CASE(requests_complete_locally)
     MPI_Win win = window.win;
     MPI_Request request;
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, win);
-    for (size_t i = 0; i < COUNT_OF(sizes); i += 3) {
+    for (size_t i = 0; i < size_count(); i += 3) {
         int bytes = (int)sizes[i];
         flavor_context("%d bytes", bytes);
         test_fill(local, bytes, i);

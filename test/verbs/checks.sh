@@ -1,0 +1,111 @@
+# shellcheck shell=bash
+# The checks of verbs.suite, which runs this inside the guest.
+set -u
+
+SOURCE=$(cd "$(dirname "$0")/../.." && pwd)
+# shellcheck source=test/harness/results.sh
+. "$SOURCE/test/harness/results.sh"
+# shellcheck source=test/harness/jobs.sh
+. "$SOURCE/test/harness/jobs.sh"
+
+export FERRY_TEST_SLOWDOWN=${FERRY_TEST_SLOWDOWN:-20}
+# The guest's setting for UD is unused in a job that cannot use the port.
+export UCX_WARN_UNUSED_ENV_VARS=n
+# The harness multiplies this by the slowdown.
+TIMEOUT=20
+
+hello=$BUILD/test/mpi/hello
+remap=$BUILD/test/verbs/remap
+
+# Selection
+
+chosen_with_no_flag() {
+    capture "$MPIRUN" --host a,b "$hello"
+    expect_cases_passed
+    capture "$FERRY_BIN/ferry-info"
+    expect_status 0
+    expect_output '^rc_verbs +rxe0:1 +yes'
+    expect_output '^ud_verbs +rxe0:1 +yes'
+}
+check "chosen with no flag, in silence" chosen_with_no_flag
+
+# Loading components is most of an emulated job's time, so from here on the host has only these.
+hide_unused_components() {
+    local folder name
+    folder=$("$OMPI_INFO" --parsable --path pkglibdir)
+    folder=${folder#path:pkglibdir:}
+    mkdir /run/components
+    for name in allocator_{basic,bucket} bml_r2 btl_self coll_{basic,inter,libnbc,self,tuned} \
+        errmgr_default_{app,hnp,orted} ess_{env,hnp,pmi} filem_raw grpcomm_direct iof_{hnp,orted} \
+        odls_default oob_tcp op_avx osc_{sm,ucx} patcher_overwrite plm_rsh pmix_ext3x \
+        pml_{ob1,ucx} reachable_weighted regx_fwd rmaps_round_robin rml_oob routed_{direct,radix} \
+        schizo_{ompi,orte} shmem_mmap state_{app,hnp,orted} topo_basic; do
+        echo "$folder/mca_$name.so"
+    done | xargs cp -t /run/components && mount --bind /run/components "$folder"
+    export HWLOC_PLUGINS_PATH=/run/none
+}
+hide_unused_components
+
+expect_one_notice() {
+    (($(grep -c "\\b$1\\b" "$OUTPUT") == 1)) || fail "expected the notice $1 once"
+    reject_output 'UCX +(WARN|ERROR)|[Ss]ignal'
+}
+
+# Root is exempt from the limit until it gives up CAP_IPC_LOCK.
+low_memlock_is_explained() {
+    capture setpriv --bounding-set -ipc_lock prlimit --memlock=65536 "$MPIRUN" -np 2 "$hello"
+    expect_status 0
+    expect_output '^ok '
+    expect_one_notice memlock-low
+    expect_output '\b64 KiB'
+    expect_output 'ulimit -l unlimited'
+}
+check "a low memlock limit is explained, and the job runs" low_memlock_is_explained
+
+# The registration cache
+
+check "remapped buffers" mpi_test rc_verbs 2 "$remap"
+
+a_stale_registration_shows() {
+    mpi_run rc_verbs 2 "$remap" after_an_unseen_munmap
+    expect_failure
+    expect_output 'FAILED after_an_unseen_munmap.* byte 0 of .* round 1$'
+}
+check "remapped buffers: the check can fail" a_stale_registration_shows
+
+# remap_beside_ucx OSC_LIST UCX_COMPONENTS: Debian's configuration keeps both UCX components from being opened.
+remap_beside_ucx() {
+    mpi_run rc_verbs 2 --mca pml ^cm --mca osc "$1" --mca pml_base_verbose 10 \
+        --mca osc_base_verbose 10 "$remap"
+    expect_status 0
+    expect_output 'initializing pml component ucx'
+    expect_output 'unloading component ucx'
+    (($(grep -c 'component ucx open function successful' "$OUTPUT") == 2 * $2)) ||
+        fail "expected each rank to open $2 of the UCX components"
+    expect_output '^ok after_free'
+}
+check "remapped buffers, pml/ucx lost, without osc/ucx" remap_beside_ucx sm 1
+check "remapped buffers, pml/ucx lost, with osc/ucx" remap_beside_ucx sm,ucx 2
+
+# Last, because they take the port down.
+
+port_down() {
+    ip link set dummy0 down
+    capture "$@" -np 2 "$hello"
+    expect_one_notice port-down
+    expect_output 'rxe0:1: the port is down'
+}
+
+job_runs_without_the_port() {
+    port_down "$MPIRUN"
+    expect_status 0
+    expect_output '^ok '
+}
+check "a port that is down is explained, and the job runs" job_runs_without_the_port
+
+job_needs_the_port() {
+    port_down env UCX_TLS=self,rc_verbs,ud_verbs "$MPIRUN" --mca pml ferry
+    expect_failure
+    reject_output '^ok '
+}
+check "a port that is down is explained, and a job that needs it ends" job_needs_the_port
