@@ -133,7 +133,7 @@ static void updates_fetch_the_old_values_and_add(void **state)
     static char expected[ARENA];
     const ferry_update_t sum = {FERRY_OP_SUM, FERRY_ELEMENT_UINT32, sizeof(uint32_t), true};
     for (int round = 0; round < ROUNDS; round++) {
-        uint32_t operands[MAX_BYTES / sizeof(uint32_t)];
+        uint32_t operands[MAX_BYTES / sizeof(uint32_t)] = {0};
         uint32_t old[MAX_BYTES / sizeof(uint32_t)];
         make_sample(&place, actual, sum.grain);
         scramble(operands, place.layout.size);
