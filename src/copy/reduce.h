@@ -23,6 +23,8 @@ typedef enum ferry_element {
     FERRY_ELEMENT_FLOAT_COMPLEX,
     FERRY_ELEMENT_DOUBLE_COMPLEX,
     FERRY_ELEMENT_LONG_DOUBLE_COMPLEX,
+    FERRY_ELEMENT_QUAD, /* Fortran's REAL*16 */
+    FERRY_ELEMENT_QUAD_COMPLEX,
 
     /* A value and its index, with no padding between or after them. */
     FERRY_ELEMENT_SHORT_INT,

@@ -18,6 +18,15 @@
         index_type index;                                                                          \
     } name##_t;
 
+/* On x86, long double has 80 bits in its 16 bytes, and REAL*16 has 128. */
+#ifdef __x86_64__
+typedef __float128 ferry_quad_t;
+typedef float _Complex __attribute__((mode(TC))) ferry_quad_complex_t;
+#else
+typedef long double ferry_quad_t;
+typedef long double _Complex ferry_quad_complex_t;
+#endif
+
 /* An inner loop of fixed length becomes vector instructions at -O2. */
 #define GROUP_BYTES 128
 
@@ -90,6 +99,8 @@ REAL_KERNELS(real16, long double)
 COMPLEX_KERNELS(complex8, float _Complex)
 COMPLEX_KERNELS(complex16, double _Complex)
 COMPLEX_KERNELS(complex32, long double _Complex)
+REAL_KERNELS(quad_real, ferry_quad_t)
+COMPLEX_KERNELS(quad_complex, ferry_quad_complex_t)
 PAIR_KERNELS(short_int, short, int)
 PAIR_KERNELS(int_int, int, int)
 PAIR_KERNELS(long_int, long, int)
@@ -116,6 +127,8 @@ ferry_reducers_t FERRY_REDUCERS = {
     [FERRY_ELEMENT_FLOAT_COMPLEX] = {ARITHMETIC(complex8)},
     [FERRY_ELEMENT_DOUBLE_COMPLEX] = {ARITHMETIC(complex16)},
     [FERRY_ELEMENT_LONG_DOUBLE_COMPLEX] = {ARITHMETIC(complex32)},
+    [FERRY_ELEMENT_QUAD] = {ARITHMETIC(quad_real), ORDER(quad_real)},
+    [FERRY_ELEMENT_QUAD_COMPLEX] = {ARITHMETIC(quad_complex)},
     [FERRY_ELEMENT_SHORT_INT] = {LOCATION(short_int)},
     [FERRY_ELEMENT_INT_INT] = {LOCATION(int_int)},
     [FERRY_ELEMENT_LONG_INT] = {LOCATION(long_int)},

@@ -50,9 +50,6 @@ void ferry_osc_types_init(void)
 #if OMPI_HAVE_FORTRAN_REAL8
         MPI_COMPLEX16,
 #endif
-#if OMPI_HAVE_FORTRAN_REAL16
-        MPI_COMPLEX32,
-#endif
         NULL
     };
     classify(signed_types, FERRY_ELEMENT_INT8, 1, 2, 4);

@@ -50,10 +50,21 @@ static inline ferry_element_t ferry_osc_element(const ompi_datatype_t *predefine
                : FERRY_ELEMENT_OPAQUE;
 }
 
+/* The host takes REAL*16 for long double, and gives the two one id. */
+static inline ferry_element_t ferry_osc_any_element(const ompi_datatype_t *predefined)
+{
+#if OMPI_HAVE_FORTRAN_REAL16
+    if (FERRY_UNLIKELY(predefined == MPI_REAL16 || predefined == MPI_COMPLEX32)) {
+        return predefined == MPI_REAL16 ? FERRY_ELEMENT_QUAD : FERRY_ELEMENT_QUAD_COMPLEX;
+    }
+#endif
+    return ferry_osc_element(predefined);
+}
+
 static inline ferry_update_t ferry_osc_update(ferry_op_t op, const ompi_datatype_t *predefined)
 {
     return (ferry_update_t){.op = op,
-                            .element = ferry_osc_element(predefined),
+                            .element = ferry_osc_any_element(predefined),
                             .grain = (uint8_t)predefined->super.size,
                             .atomic = true};
 }

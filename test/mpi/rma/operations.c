@@ -296,10 +296,49 @@ FLAVOR_CASE(pairs_work_in_long_derived_types)
     window_close(&window);
 }
 
+#ifdef __x86_64__
+typedef __float128 fortran_real16;
+#else
+typedef long double fortran_real16;
+#endif
+
+/* The host's own reductions take these for long double, which on x86 is another format. */
+FLAVOR_CASE(fortran_quadruple_precision_is_kept)
+{
+#ifdef MPI_REAL16
+    struct window window = window_open(flavor, 4 * sizeof(fortran_real16));
+    const fortran_real16 *mine = window.base;
+    fortran_real16 fine = 1 + (fortran_real16)0x1p-100;
+    fortran_real16 operand[2] = {fine, -2};
+    fortran_real16 imaginary_unit[2] = {0, 1};
+    fortran_real16 old = 0;
+    int target = next_rank();
+    MPI_Aint sum = at(&window, target, 0);
+    MPI_Aint least = at(&window, target, sizeof(old));
+    MPI_Aint product = at(&window, target, 2 * sizeof(old));
+    epoch_begin(&window, FENCE);
+    MPI_Accumulate(&fine, 1, MPI_REAL16, target, sum, 1, MPI_REAL16, MPI_SUM, window.win);
+    MPI_Fetch_and_op(&fine, &old, MPI_REAL16, target, sum, MPI_SUM, window.win);
+    MPI_Accumulate(&operand[1], 1, MPI_REAL16, target, least, 1, MPI_REAL16, MPI_MIN, window.win);
+    MPI_Accumulate(operand, 1, MPI_COMPLEX32, target, product, 1, MPI_COMPLEX32, MPI_SUM,
+                   window.win);
+    MPI_Accumulate(imaginary_unit, 1, MPI_COMPLEX32, target, product, 1, MPI_COMPLEX32, MPI_PROD,
+                   window.win);
+    epoch_end(&window, FENCE);
+    CHECK(old == fine && mine[0] == 2 * fine && mine[1] == -2);
+    CHECK(mine[2] == 2 && mine[3] == fine);
+    window_close(&window);
+#else
+    (void)flavor;
+    test_skip("the host has no MPI_REAL16");
+#endif
+}
+
 const struct test_case operations[] = {TEST_CASE(accumulate_every_operation_and_type),
                                        TEST_CASE(get_accumulate_every_operation_and_type),
                                        TEST_CASE(fetch_and_op_every_operation_and_type),
                                        TEST_CASE(compare_and_swap_every_type),
                                        TEST_CASE(atomics_work_at_odd_addresses),
                                        TEST_CASE(pairs_work_in_long_derived_types),
+                                       TEST_CASE(fortran_quadruple_precision_is_kept),
                                        TEST_END};
