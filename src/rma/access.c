@@ -70,19 +70,21 @@ static int perform(ferry_target_t *target, ferry_operation_t *operation)
     return error;
 }
 
-int ferry_access(ferry_window_t *window, int rank, ptrdiff_t displacement, ferry_span_t span,
-                 ferry_operation_t *operation)
+int ferry_access_check(ferry_window_t *window, int rank, ptrdiff_t displacement, ferry_span_t span,
+                       ferry_operation_t *operation)
 {
     ferry_target_t *target = &window->targets[rank];
     int error = check_epoch(window, target, operation->call);
     if (error != MPI_SUCCESS || operation->length == 0) {
         return error;
     }
-    error = locate(target, displacement, span, operation);
-    if (error != MPI_SUCCESS) {
-        return error;
-    }
-    error = perform(target, operation);
+    return locate(target, displacement, span, operation);
+}
+
+int ferry_access(ferry_window_t *window, int rank, ptrdiff_t displacement,
+                 ferry_operation_t *operation)
+{
+    int error = perform(&window->targets[rank], operation);
     ferry_rma_serve_sometimes();
     if (error == MPI_ERR_RMA_RANGE) {
         return ferry_refuse(window, error,

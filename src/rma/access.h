@@ -15,9 +15,12 @@ typedef struct ferry_span {
     ptrdiff_t high;
 } ferry_span_t;
 
-/* operation->place is relative to the displacement until here. If operation->finish is still set
- * on return, the operation is over, and nobody has been told. */
-int ferry_access(ferry_window_t *window, int rank, ptrdiff_t displacement, ferry_span_t span,
+/* The checks that need no runs. operation->place is relative to the displacement until here. */
+int ferry_access_check(ferry_window_t *window, int rank, ptrdiff_t displacement, ferry_span_t span,
+                       ferry_operation_t *operation);
+/* For a checked operation that is not empty. If operation->finish is still set on return, the
+ * operation is over, and nobody has been told. */
+int ferry_access(ferry_window_t *window, int rank, ptrdiff_t displacement,
                  ferry_operation_t *operation);
 
 static inline bool ferry_may_access(const ferry_window_t *window, const ferry_target_t *target)

@@ -23,7 +23,7 @@ typedef struct call {
     ompi_request_t **request; /* or NULL */
 } call_t;
 
-static int lay_out(const call_t *call, const side_t *side, ferry_layout_t *layout,
+static int measure(const call_t *call, const side_t *side, ferry_layout_t *layout,
                    ferry_span_t *span)
 {
     const ferry_window_t *window = ferry_osc_window(call->win);
@@ -35,7 +35,7 @@ static int lay_out(const call_t *call, const side_t *side, ferry_layout_t *layou
         return ferry_refuse(window, MPI_ERR_TYPE, "%s: a datatype is null or not committed.",
                             call->name);
     }
-    int error = ferry_osc_lay_out(layout, span, side->address, side->count, side->datatype);
+    int error = ferry_osc_measure(layout, span, side->address, side->count, side->datatype);
     return error == MPI_SUCCESS
                ? error
                : ferry_refuse(window, error, "%s: %d of a datatype of %zu bytes are too many.",
@@ -86,15 +86,34 @@ static int choose_length(const call_t *call, ferry_operation_t *operation)
 static int prepare(const call_t *call, ferry_operation_t *operation, ferry_span_t *span)
 {
     ferry_span_t unused;
-    int error = lay_out(call, &call->place, &operation->place, span);
+    int error = measure(call, &call->place, &operation->place, span);
     if (error == MPI_SUCCESS && call->op != FERRY_OP_NONE) {
-        error = lay_out(call, &call->operand, &operation->operand, &unused);
+        error = measure(call, &call->operand, &operation->operand, &unused);
     }
     if (error == MPI_SUCCESS && operation->fetches) {
-        error = lay_out(call, &call->result, &operation->result, &unused);
+        error = measure(call, &call->result, &operation->result, &unused);
     }
     error = error != MPI_SUCCESS ? error : choose_update(call, &operation->update);
     return error != MPI_SUCCESS ? error : choose_length(call, operation);
+}
+
+static bool lay_out_side(const side_t *side, ferry_layout_t *layout)
+{
+    return layout->size == 0 || ferry_osc_lay_out(layout, side->count, side->datatype);
+}
+
+/* After the checks, because a small datatype can describe more runs than memory holds. */
+static int lay_out(const call_t *call, ferry_operation_t *operation)
+{
+    if (lay_out_side(&call->place, &operation->place) &&
+        lay_out_side(&call->operand, &operation->operand) &&
+        lay_out_side(&call->result, &operation->result)) {
+        return MPI_SUCCESS;
+    }
+    return ferry_refuse(ferry_osc_window(call->win), MPI_ERR_NO_MEM,
+                        "%s: there is no memory to list the blocks of a datatype. Move the data "
+                        "in several calls.",
+                        call->name);
 }
 
 static FERRY_NOINLINE int perform(const call_t *call)
@@ -103,10 +122,16 @@ static FERRY_NOINLINE int perform(const call_t *call)
     ferry_osc_request_t *request = call->request == NULL ? NULL : ferry_osc_request_new(call->win);
     operation.finish = request == NULL ? NULL : &request->finish;
     ferry_span_t span = {0};
+    ferry_window_t *window = ferry_osc_window(call->win);
     int error = prepare(call, &operation, &span);
     if (error == MPI_SUCCESS) {
-        error = ferry_access(ferry_osc_window(call->win), call->rank, call->displacement, span,
-                             &operation);
+        error = ferry_access_check(window, call->rank, call->displacement, span, &operation);
+    }
+    if (error == MPI_SUCCESS && operation.length > 0) {
+        error = lay_out(call, &operation);
+    }
+    if (error == MPI_SUCCESS && operation.length > 0) {
+        error = ferry_access(window, call->rank, call->displacement, &operation);
     }
     ferry_layout_free(&operation.place);
     ferry_layout_free(&operation.operand);

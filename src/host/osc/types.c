@@ -100,7 +100,7 @@ static bool append_records(ferry_layout_t *layout, const dt_elem_desc_t *record,
     return true;
 }
 
-int ferry_osc_lay_out(ferry_layout_t *layout, ferry_span_t *span, const void *address, int count,
+int ferry_osc_measure(ferry_layout_t *layout, ferry_span_t *span, const void *address, int count,
                       const ompi_datatype_t *datatype)
 {
     const opal_datatype_t *type = &datatype->super;
@@ -118,13 +118,20 @@ int ferry_osc_lay_out(ferry_layout_t *layout, ferry_span_t *span, const void *ad
         __builtin_add_overflow(type->true_ub, FERRY_MAX(last, 0), &span->high)) {
         return MPI_ERR_COUNT;
     }
+    layout->size = (size_t)size;
+    return MPI_SUCCESS;
+}
+
+bool ferry_osc_lay_out(ferry_layout_t *layout, int count, const ompi_datatype_t *datatype)
+{
+    const opal_datatype_t *type = &datatype->super;
+    layout->size = 0;
     bool appended =
         (type->flags & OPAL_DATATYPE_FLAG_CONTIGUOUS)
             ? ferry_layout_append(layout, (ferry_run_t){(uintptr_t)type->true_lb, type->size, 1, 0})
             : append_records(layout, type->opt_desc.desc, type->opt_desc.used, 0);
-    if (!appended) {
-        return MPI_ERR_NO_MEM;
+    if (appended) {
+        ferry_layout_repeat(layout, (size_t)count, type->ub - type->lb);
     }
-    ferry_layout_repeat(layout, (size_t)count, extent);
-    return MPI_SUCCESS;
+    return appended;
 }

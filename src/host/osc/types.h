@@ -11,10 +11,12 @@ uint8_t ferry_osc_elements[OMPI_DATATYPE_MAX_PREDEFINED];
 
 void ferry_osc_types_init(void);
 
-/* MPI_ERR_COUNT if the bytes or addresses overflow, or MPI_ERR_NO_MEM. Whatever it returns, the
- * layout is to be freed. */
-int ferry_osc_lay_out(ferry_layout_t *layout, ferry_span_t *span, const void *address, int count,
+/* Sets only the layout's base and size. MPI_ERR_COUNT if the bytes or addresses overflow. */
+int ferry_osc_measure(ferry_layout_t *layout, ferry_span_t *span, const void *address, int count,
                       const ompi_datatype_t *datatype);
+/* Adds the runs to a measured layout that is not empty, which takes time and memory for each.
+ * False if out of memory. Either way, the layout is to be freed. */
+bool ferry_osc_lay_out(ferry_layout_t *layout, int count, const ompi_datatype_t *datatype);
 
 /* One of C's or Fortran's own types: it has no gaps, and starts at its address. */
 static inline bool ferry_osc_is_basic(const ompi_datatype_t *datatype)

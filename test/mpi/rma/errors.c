@@ -478,6 +478,36 @@ static void the_last_two_ranks_meet(void)
     window_close(&window);
 }
 
+/* A list of these blocks would take terabytes, so the refusal must not wait for one. */
+FLAVOR_CASE(a_vast_type_is_refused_at_once)
+{
+    MPI_Datatype uneven;
+    MPI_Datatype row;
+    MPI_Datatype vast;
+    MPI_Type_indexed(2, (int[]){1, 2}, (int[]){0, 2}, MPI_INT64_T, &uneven);
+    MPI_Type_vector(1 << 20, 1, 2, uneven, &row);
+    MPI_Type_vector(1 << 20, 1, 2, row, &vast);
+    MPI_Type_commit(&vast);
+    struct window window = watched_window(flavor, BYTES);
+    int rank = next_rank();
+    MPI_Aint start = at(&window, rank, 0);
+    MPI_Win win = window.win;
+    CHECK_REFUSED(MPI_Put(operands, 1, vast, rank, start, 1, vast, win), MPI_ERR_RMA_SYNC);
+    MPI_Win_lock_all(0, win);
+    CHECK_REFUSED(MPI_Put(operands, 1, vast, rank, start, 1, MPI_INT64_T, win), MPI_ERR_TRUNCATE);
+    CHECK_REFUSED(MPI_Get(results, 1, MPI_INT64_T, rank, start, 1, vast, win), MPI_ERR_TRUNCATE);
+    /* Only its blocks tell whether a type fits the regions of a dynamic window. */
+    if (flavor != DYNAMIC) {
+        CHECK_REFUSED(MPI_Put(operands, 1, vast, rank, start, 1, vast, win), MPI_ERR_RMA_RANGE);
+        CHECK_REFUSED(attempt(RACCUMULATE, win, rank, start, 1, vast), MPI_ERR_RMA_RANGE);
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Type_free(&vast);
+    MPI_Type_free(&row);
+    MPI_Type_free(&uneven);
+    check_unharmed_and_close(&window, BYTES);
+}
+
 static const struct test_case cases[] = {
     TEST_CASE(access_outside_the_window_is_refused),
     TEST_CASE(a_displacement_may_not_wrap_around),
@@ -491,6 +521,7 @@ static const struct test_case cases[] = {
     TEST_CASE(no_locks_means_no_locks),
     TEST_CASE(bad_ranks_are_refused),
     TEST_CASE(mismatched_arguments_are_refused),
+    TEST_CASE(a_vast_type_is_refused_at_once),
     TEST_CASE(shared_query_needs_shared_memory),
     TEST_CASE_BY_NAME(a_range_error_is_fatal_by_default),
     TEST_CASE_BY_NAME(a_lock_is_left_open),
