@@ -73,12 +73,17 @@ static int wait_one(ompi_request_t **handle, ompi_status_public_t *status)
     return host_functions.req_wait(handle, status);
 }
 
+/* For a request that is not pending. */
+static bool has_failed(const ompi_request_t *request)
+{
+    return request->req_status.MPI_ERROR != MPI_SUCCESS &&
+           request->req_state != OMPI_REQUEST_INACTIVE;
+}
+
 static bool any_has_failed(size_t count, ompi_request_t *const *requests)
 {
     for (size_t i = 0; i < count; i++) {
-        if (requests[i]->req_state != OMPI_REQUEST_INACTIVE &&
-            ferry_host_is_complete(requests[i]) &&
-            requests[i]->req_status.MPI_ERROR != MPI_SUCCESS) {
+        if (!is_pending(requests[i]) && has_failed(requests[i])) {
             return true;
         }
     }
@@ -102,14 +107,25 @@ static int give_up_on_pending(size_t count, ompi_request_t **handles,
     return MPI_ERR_IN_STATUS;
 }
 
+/* No request is pending. The host's MPI_Testall overlooks the error of a persistent one. */
+static int retire_all(size_t count, ompi_request_t **handles, ompi_status_public_t *statuses,
+                      bool some_failed)
+{
+    int all_complete;
+    int error = host_functions.req_test_all(count, handles, &all_complete, statuses);
+    return some_failed ? MPI_ERR_IN_STATUS : error;
+}
+
 static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t *statuses)
 {
     request_wait_t waiting = {{.call = "MPI_Waitall", .describe = describe}, handles, count, false};
     unsigned turns = 0;
     size_t unchecked_turns = 0;
     bool failed = false;
+    bool passed_a_failure = false;
     for (size_t next = 0; next < count && !failed;) {
         if (!is_pending(handles[next])) {
+            passed_a_failure |= has_failed(handles[next]);
             next++;
         } else if (unchecked_turns == count + FERRY_TURNS_BEFORE_LISTING) {
             /* An error ends the wait: the other requests may depend on its being handled. */
@@ -127,8 +143,32 @@ static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t
     if (failed) {
         return give_up_on_pending(count, handles, statuses);
     }
-    int all_complete;
-    return host_functions.req_test_all(count, handles, &all_complete, statuses);
+    return retire_all(count, handles, statuses, passed_a_failure);
+}
+
+static int test_all(size_t count, ompi_request_t **handles, int *completed,
+                    ompi_status_public_t *statuses)
+{
+    bool some_failed = false;
+    for (size_t i = 0; i < count; i++) {
+        if (is_pending(handles[i])) {
+            *completed = false;
+            opal_progress();
+            return OMPI_SUCCESS;
+        }
+        some_failed |= has_failed(handles[i]);
+    }
+    *completed = true;
+    return retire_all(count, handles, statuses, some_failed);
+}
+
+/* The host's MPI_Testany overlooks it too. A request that it has freed is now the null one. */
+static int test_any(size_t count, ompi_request_t **handles, int *index, int *completed,
+                    ompi_status_public_t *status)
+{
+    int error = host_functions.req_test_any(count, handles, index, completed, status);
+    return error == OMPI_SUCCESS && *index != MPI_UNDEFINED ? handles[*index]->req_status.MPI_ERROR
+                                                            : error;
 }
 
 /* The host's own loop suits a wait for any request, and only needs listing. With threads, another
@@ -173,6 +213,8 @@ void ferry_pml_take_over_waits(void)
     ompi_request_functions.req_wait_all = wait_all;
     ompi_request_functions.req_wait_any = wait_any;
     ompi_request_functions.req_wait_some = wait_some;
+    ompi_request_functions.req_test_all = test_all;
+    ompi_request_functions.req_test_any = test_any;
 }
 
 void ferry_pml_hand_back_waits(void)

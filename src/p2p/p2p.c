@@ -12,7 +12,7 @@ ferry_p2p_t ferry_p2p;
 
 static void record_failure(ferry_request_t *request, ucs_status_t status)
 {
-    ferry_host_set_error(&request->host, status);
+    request->failure = status;
     request->partner->failure_claimed |= !request->orphaned;
     ferry_peer_report_failure(&request->partner->peer);
 }
@@ -81,6 +81,7 @@ static void construct_request(void *object)
     ferry_request_t *request = object;
     ferry_host_request_construct(&request->host);
     request->stage = FERRY_STAGE_IDLE;
+    request->failure = UCS_OK;
     request->buffer.shape = FERRY_SHAPE_CONTIGUOUS;
     request->done.call = ferry_request_on_done;
     request->sink.take = ferry_receive_take;

@@ -4,21 +4,23 @@
 #include "p2p/rendezvous.h"
 #include "p2p/send.h"
 
-static FERRY_ALWAYS_INLINE void set_status(ferry_request_t *request, ferry_pattern_t envelope,
+/* False if the message does not fit. */
+static FERRY_ALWAYS_INLINE bool set_status(ferry_request_t *request, ferry_pattern_t envelope,
                                            size_t size)
 {
-    if (FERRY_UNLIKELY(size > request->buffer.size)) {
-        ferry_host_set_error(&request->host, UCS_ERR_MESSAGE_TRUNCATED);
-        size = request->buffer.size;
-    }
-    ferry_host_set_envelope(&request->host, envelope.source, envelope.tag, size);
+    bool fits = FERRY_LIKELY(size <= request->buffer.size);
+    ferry_host_set_envelope(&request->host, envelope.source, envelope.tag,
+                            fits ? size : request->buffer.size);
+    return fits;
 }
 
 static FERRY_ALWAYS_INLINE void receive_whole(ferry_request_t *request, ferry_partner_t *partner,
                                               ferry_pattern_t envelope, const void *data,
                                               size_t size)
 {
-    set_status(request, envelope, size);
+    if (!set_status(request, envelope, size)) {
+        ferry_host_set_error(&request->host, UCS_ERR_MESSAGE_TRUNCATED);
+    }
     ferry_buffer_unpack(&request->buffer, 0, data, size);
     ferry_request_finish(request);
     ferry_credit_free(partner, ferry_eager_cost(size));
@@ -53,7 +55,9 @@ static void receive_eager(ferry_request_t *request, const ferry_arrival_t *arriv
 static void receive(ferry_request_t *request, ferry_pattern_t envelope,
                     const ferry_arrival_t *arrival, const void *data, size_t length)
 {
-    set_status(request, envelope, arrival->size);
+    if (!set_status(request, envelope, arrival->size)) {
+        request->failure = UCS_ERR_MESSAGE_TRUNCATED;
+    }
     request->stage = FERRY_STAGE_RECEIVING;
     request->partner = arrival->partner;
     request->cursor = 0;

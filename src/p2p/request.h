@@ -25,6 +25,9 @@ typedef struct ferry_request {
     bool awaits_peer; /* one of the holds is for the peer's answer or data */
     bool orphaned;    /* freed by its owner while active */
     unsigned send_flags;
+    /* Kept from the host until the last hold ends: after any request's error, the host frees all
+     * in the same call that show one, complete or not. */
+    ucs_status_t failure;
     ferry_comm_t *comm;
     ferry_partner_t *partner; /* a receive's only once matched */
     ferry_posted_t posted;    /* its pattern holds the rank and tag of a send too */
@@ -67,6 +70,10 @@ static FERRY_ALWAYS_INLINE void ferry_request_finish(ferry_request_t *request)
 static inline void ferry_request_release(ferry_request_t *request)
 {
     if (--request->holds == 0) {
+        if (FERRY_UNLIKELY(request->failure != UCS_OK)) {
+            ferry_host_set_error(&request->host, request->failure);
+            request->failure = UCS_OK;
+        }
         ferry_request_finish(request);
     }
 }

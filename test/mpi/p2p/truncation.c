@@ -171,6 +171,103 @@ static void waitall_names_the_truncated_request(void)
     MPI_Comm_free(&comm);
 }
 
+enum completion {
+    BY_WAIT,
+    BY_TEST,
+    BY_WAITANY,
+    BY_TESTANY,
+    BY_WAITALL,
+    BY_TESTALL,
+    BY_WAITSOME,
+    BY_TESTSOME,
+    COMPLETIONS
+};
+
+static int complete_by(enum completion call, MPI_Request *request, MPI_Status *status, int *done)
+{
+    int index;
+    *done = 1;
+    switch (call) {
+    case BY_WAIT:
+        return MPI_Wait(request, status);
+    case BY_TEST:
+        return MPI_Test(request, done, status);
+    case BY_WAITANY:
+        return MPI_Waitany(1, request, &index, status);
+    case BY_TESTANY:
+        return MPI_Testany(1, request, &index, done, status);
+    case BY_WAITALL:
+        return MPI_Waitall(1, request, status);
+    case BY_TESTALL:
+        return MPI_Testall(1, request, done, status);
+    case BY_WAITSOME:
+        return MPI_Waitsome(1, request, done, &index, status);
+    default:
+        return MPI_Testsome(1, request, done, &index, status);
+    }
+}
+
+static void truncate_and_complete(enum completion call, enum call_style style, MPI_Status *status)
+{
+    test_context("completion %d, %s", call, call_style_names[style]);
+    int in;
+    MPI_Request request = start_receive(style, &in, 1, MPI_INT, previous_rank(), 4, comm);
+    MPI_Send((int[]){1, 2}, 2, MPI_INT, next_rank(), 4, comm);
+    handler_calls = 0;
+    int error = MPI_SUCCESS;
+    for (int done = 0; !done;) {
+        error = complete_by(call, &request, status, &done);
+    }
+    CHECK_CLASS(error, call < BY_WAITALL ? MPI_ERR_TRUNCATE : MPI_ERR_IN_STATUS);
+    CHECK_EQ(handler_calls, 1);
+    if (request != MPI_REQUEST_NULL) {
+        MPI_Request_free(&request);
+    }
+}
+
+static void every_completion_call_reports_truncation(void)
+{
+    open_comm();
+    for (int call = 0; call < COMPLETIONS; call++) {
+        for (int style = NONBLOCKING; style <= PERSISTENT; style++) {
+            truncate_and_complete(call, style, &(MPI_Status){0});
+            truncate_and_complete(call, style, MPI_STATUS_IGNORE);
+        }
+    }
+    MPI_Comm_free(&comm);
+}
+
+/* The host frees every request of the array that shows an error, complete or not. A gapped message
+ * to this rank itself cannot arrive without progress, which neither call here makes. */
+static void an_error_leaves_a_pending_truncated_receive_alone(void)
+{
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    int count = (int)large_size();
+    char *out = filled_buffer(2 * large_size(), 1);
+    char *in = test_alloc(count);
+    MPI_Datatype gapped;
+    MPI_Type_vector(count, 1, 2, MPI_BYTE, &gapped);
+    MPI_Type_commit(&gapped);
+    MPI_Request send = start_send(STANDARD, NONBLOCKING, out, 1, gapped, test_rank, 5, comm);
+    MPI_Send(out, 2, MPI_BYTE, test_rank, 6, comm);
+    MPI_Probe(test_rank, 6, comm, MPI_STATUS_IGNORE);
+
+    char small;
+    int index;
+    MPI_Request receives[2];
+    MPI_Irecv(&small, 1, MPI_BYTE, test_rank, 6, comm, &receives[0]);
+    MPI_Irecv(in, count - 1, MPI_BYTE, test_rank, 5, comm, &receives[1]);
+    CHECK_CLASS(MPI_Waitany(2, receives, &index, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
+    CHECK_EQ(index, 0);
+    CHECK_CLASS(MPI_Wait(&receives[1], MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
+    finish(send);
+    MPI_Type_free(&gapped);
+    MPI_Comm_free(&comm);
+    free(in);
+    free(out);
+}
+
 /* The suite expects this to end the job, with the error's name. */
 static void truncation_is_fatal_by_default(void)
 {
@@ -186,6 +283,8 @@ const struct test_case truncation[] = {
     TEST_CASE(truncation_at_every_threshold),
     TEST_CASE(truncation_leaves_the_gaps_of_a_datatype),
     TEST_CASE(waitall_names_the_truncated_request),
+    TEST_CASE(every_completion_call_reports_truncation),
+    TEST_CASE(an_error_leaves_a_pending_truncated_receive_alone),
     TEST_CASE_BY_NAME(truncation_is_fatal_by_default),
     TEST_END,
 };
