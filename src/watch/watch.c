@@ -149,7 +149,8 @@ static void observe(uint64_t now_ms)
                       : host->in_finalize()                           ? FINALIZING
                       : ferry_link.polls - last_polls >= POLLING_RATE ? POLLING
                                                                       : 0;
-    bool moved = frames_heard() != last_frames || now_ms - last_tick_ms > AWAY_MS;
+    bool moved = frames_heard() != last_frames || now_ms - last_tick_ms > AWAY_MS ||
+                 ferry_arbiter_has_reopened();
     last_polls = ferry_link.polls;
     last_frames = frames_heard();
     last_tick_ms = now_ms;
@@ -172,6 +173,11 @@ static void observe(uint64_t now_ms)
         if (phase != PROVING && occasion == FERRY_LONG_WAIT) {
             phase = WATCHING;
         }
+    }
+    /* A ruling can come after the wait that it was claimed for. */
+    bool claiming = phase != WATCHING && phase != PROVING && occasion == FERRY_LONG_WAIT;
+    if (!claiming && !watched.reported[FERRY_LONG_WAIT]) {
+        ferry_arbiter_withdraw();
     }
 }
 

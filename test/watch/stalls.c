@@ -162,6 +162,20 @@ static void all_wait_for_a_busy_rank_0(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Rank 2's stall begins while rank 0's is being reported, and outlasts it. */
+static void one_stall_hides_another(void)
+{
+    static const unsigned pauses_s[] = {0, 5, 1, 12};
+    MPI_Barrier(MPI_COMM_WORLD);
+    sleep(pauses_s[test_rank]);
+    if (test_rank % 2 == 0) {
+        receive(test_rank + 1, 60 + test_rank);
+    } else {
+        send(test_rank - 1, 59 + test_rank);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void one_is_late_to_finalize(void)
 {
     if (test_rank == test_size - 2) {
@@ -283,6 +297,7 @@ static const struct test_case scenarios[] = {TEST_CASE(pairs_receive_first),
                                              TEST_CASE(threads_receive_first),
                                              TEST_CASE(all_wait_for_a_busy_rank),
                                              TEST_CASE(all_wait_for_a_busy_rank_0),
+                                             TEST_CASE(one_stall_hides_another),
                                              TEST_CASE(one_is_late_to_finalize),
                                              TEST_CASE(one_is_stopped),
                                              TEST_CASE(test_in_a_loop),
