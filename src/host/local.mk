@@ -29,6 +29,7 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/p2p/shared_copy.c src/p2p/shared_copy.h \
     src/p2p/wire.h \
     src/host/directory.c src/host/directory.h \
+    src/host/fence.c src/host/fence.h \
     src/host/memory_hooks.c src/host/memory_hooks.h \
     src/host/needs.c src/host/needs.h \
     src/host/params.c src/host/params.h \

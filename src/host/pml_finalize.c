@@ -1,9 +1,9 @@
 /* The steps of link/shutdown.h. test/models/shutdown.pml models them. */
 #include "host/pml.h"
 
-#include <opal/mca/pmix/pmix.h>
 #include <unistd.h>
 
+#include "host/fence.h"
 #include "host/progress.h"
 #include "host/summary.h"
 #include "link/shutdown.h"
@@ -73,25 +73,6 @@ static void await_peers(ferry_peer_t *(*awaited)(bool patient), const char *what
     ferry_host_end_turns(&step.wait, turns);
 }
 
-static void on_fenced(int status, void *fenced)
-{
-    (void)status;
-    atomic_store((atomic_bool *)fenced, true);
-}
-
-static void fence(void)
-{
-    atomic_bool fenced = false;
-    if (opal_pmix.fence_nb == NULL ||
-        opal_pmix.fence_nb(NULL, 0, on_fenced, (void *)&fenced) != OPAL_SUCCESS) {
-        return;
-    }
-    while (!atomic_load(&fenced)) {
-        opal_progress();
-        usleep(20);
-    }
-}
-
 static void drain(void)
 {
     for (unsigned polls = 0; polls < MAX_DRAIN_POLLS; polls++) {
@@ -115,10 +96,10 @@ void ferry_pml_shut_down(void)
     ferry_shutdown_say_goodbye();
     await_peers(ferry_shutdown_awaited_peer, "answer our goodbye");
     await_peers(tally_collector, "take our part of the job's summary");
-    fence();
+    ferry_fence_job();
     ferry_shutdown_close_endpoints();
     await_peers(ferry_shutdown_closing_peer, "acknowledge the closing of our connection");
-    fence();
+    ferry_fence_job();
     drain();
     ferry_summary_print();
 }

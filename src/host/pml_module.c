@@ -6,6 +6,7 @@
 #include <ompi/runtime/params.h>
 
 #include "host/directory.h"
+#include "host/fence.h"
 #include "host/memory_hooks.h"
 #include "host/needs.h"
 #include "host/params.h"
@@ -79,6 +80,7 @@ void ferry_pml_close(void)
     if (is_open) {
         is_open = false;
         ferry_pml_hand_back_waits();
+        ferry_fence_hand_back();
         ferry_watch_close();
         ferry_link_close();
         ferry_p2p_close();
@@ -92,6 +94,7 @@ static int enable(bool enabled)
                                                   in_finalize};
     if (enabled) {
         ferry_pml_take_over_waits();
+        ferry_fence_take_over();
         ferry_watch_open(&watch_host, &ferry_pml_params.watch);
     }
     return OMPI_SUCCESS;

@@ -40,7 +40,7 @@ static void receive_eager(ferry_request_t *request, const ferry_arrival_t *arriv
     ferry_peer_t *peer = &arrival->partner->peer;
     if (arrival->send_id != 0) {
         /* The receive lasts until the answer has left: the program's next step may be one that
-         * makes no progress, such as MPI_Comm_disconnect. */
+         * makes no progress, such as MPI_Comm_accept. */
         ferry_send_header(peer, FERRY_P2P_DONE, &arrival->send_id, sizeof(arrival->send_id),
                           ferry_request_hold(request));
     }

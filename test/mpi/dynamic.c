@@ -35,7 +35,7 @@ static void talk_and_disconnect(MPI_Comm inter, bool high)
 {
     merge_and_talk(inter, high);
 
-    /* The host's disconnect makes no progress, so these must not depend on any after it. */
+    /* The receiver may reach the disconnect long after the sender. */
     int peers;
     int value = 0;
     MPI_Comm_remote_size(inter, &peers);
@@ -51,6 +51,33 @@ static void talk_and_disconnect(MPI_Comm inter, bool high)
     }
     MPI_Comm_disconnect(&inter);
     CHECK(inter == MPI_COMM_NULL);
+}
+
+/* More than the credit allows, and a rendezvous: these leave only during the disconnect. */
+static void buffer_and_disconnect(MPI_Comm inter, bool sends)
+{
+    const int count = 100;
+    const int small = 1000;
+    size_t large = large_size();
+    char *data = test_alloc(large);
+    if (sends) {
+        attach_send_buffer(large + (size_t)count * small, count);
+    }
+    for (int i = 0; i < count; i++) {
+        int bytes = i == count - 1 ? (int)large : small;
+        if (sends) {
+            memset(data, i, bytes);
+            MPI_Bsend(data, bytes, MPI_BYTE, 0, 2, inter);
+        } else {
+            MPI_Recv(data, bytes, MPI_BYTE, 0, 2, inter, MPI_STATUS_IGNORE);
+            CHECK_EQ(data[bytes - 1], i);
+        }
+    }
+    MPI_Comm_disconnect(&inter);
+    if (sends) {
+        detach_send_buffer();
+    }
+    free(data);
 }
 
 static void merge_and_leave_connected(MPI_Comm inter, bool high)
@@ -74,6 +101,8 @@ static int child_main(int argc, char **argv)
     if (strcmp(argv[2], "disconnect") == 0) {
         talk_and_disconnect(parent, true);
         exchange_with_all(WORLD);
+    } else if (strcmp(argv[2], "receive") == 0) {
+        buffer_and_disconnect(parent, false);
     } else {
         merge_and_leave_connected(parent, true);
     }
@@ -96,6 +125,12 @@ static void spawn_talk_and_disconnect_twice(void)
 static void spawn_merge_and_finalize_connected(void)
 {
     merge_and_leave_connected(spawn(2, "stay"), false);
+}
+
+static void buffered_sends_outlive_the_start_of_a_disconnect(void)
+{
+    CHECK_EQ(test_size, 1);
+    buffer_and_disconnect(spawn(1, "receive"), true);
 }
 
 static void halves_of_one_job_connect(void)
@@ -157,6 +192,7 @@ static const struct test_case cases[] = {
     TEST_CASE(halves_of_one_job_connect),
     TEST_CASE(spawn_talk_and_disconnect_twice),
     TEST_CASE(spawn_merge_and_finalize_connected),
+    TEST_CASE_BY_NAME(buffered_sends_outlive_the_start_of_a_disconnect),
     TEST_CASE_BY_NAME(server),
     TEST_CASE_BY_NAME(client),
     TEST_END,
