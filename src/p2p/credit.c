@@ -123,8 +123,27 @@ static void on_credit(ferry_peer_t *peer, const void *header, const void *data, 
     }
 }
 
+/* A peer that has left or failed returns nothing. Its loan is free once none of its messages can
+ * be waiting here. */
+static void reclaim_from_the_departed(void)
+{
+    if (budget_left > ferry_p2p.settings.credit_budget / 2 || ferry_counters.unexpected.depth > 0) {
+        return;
+    }
+    ferry_peer_t *peer;
+    ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
+        ferry_partner_t *partner = ferry_partner_of(peer);
+        if (UCS_STATUS_IS_ERR(peer->status)) {
+            partner->owed = partner->window;
+            reclaim(partner, partner->window);
+        }
+    }
+}
+
 void ferry_credit_listen(void)
 {
+    static ferry_observer_t observer = {.tick = reclaim_from_the_departed};
+    ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);
     budget_left = ferry_p2p.settings.credit_budget;
     ferry_link.handlers[FERRY_P2P_CREDIT_ASK] = on_ask;
     ferry_link.handlers[FERRY_P2P_CREDIT] = on_credit;

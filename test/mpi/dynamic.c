@@ -80,6 +80,23 @@ static void buffer_and_disconnect(MPI_Comm inter, bool sends)
     free(data);
 }
 
+/* Each child sends enough to borrow all the credit that one peer may. */
+static void stream_and_disconnect(MPI_Comm inter, bool sends)
+{
+    char data[1000] = "";
+    int peers;
+    MPI_Comm_remote_size(inter, &peers);
+    size_t count = test_cvar("pml_ferry_credit_budget") / sizeof(data) * peers;
+    for (size_t i = 0; i < count; i++) {
+        if (sends) {
+            MPI_Send(data, sizeof(data), MPI_BYTE, 0, 3, inter);
+        } else {
+            MPI_Recv(data, sizeof(data), MPI_BYTE, MPI_ANY_SOURCE, 3, inter, MPI_STATUS_IGNORE);
+        }
+    }
+    MPI_Comm_disconnect(&inter);
+}
+
 static void merge_and_leave_connected(MPI_Comm inter, bool high)
 {
     MPI_Comm merged;
@@ -103,6 +120,8 @@ static int child_main(int argc, char **argv)
         exchange_with_all(WORLD);
     } else if (strcmp(argv[2], "receive") == 0) {
         buffer_and_disconnect(parent, false);
+    } else if (strcmp(argv[2], "stream") == 0) {
+        stream_and_disconnect(parent, true);
     } else {
         merge_and_leave_connected(parent, true);
     }
@@ -131,6 +150,34 @@ static void buffered_sends_outlive_the_start_of_a_disconnect(void)
 {
     CHECK_EQ(test_size, 1);
     buffer_and_disconnect(spawn(1, "receive"), true);
+}
+
+static void children_that_end_give_their_credit_back(void)
+{
+    CHECK_EQ(test_size, 1);
+    stream_and_disconnect(spawn(2, "stream"), false);
+    while (test_pvar("pml_ferry_endpoints") > 0) {
+        make_progress();
+    }
+    /* ferry looks ten times a second. */
+    for (int look = 0; look < 3; look++) {
+        usleep(150000);
+        make_progress();
+    }
+
+    /* Beyond the allowance, these go eagerly only on a loan. */
+    char data[1000] = "";
+    MPI_Request sends[200];
+    unsigned long long offered = test_pvar("pml_ferry_rendezvous_messages");
+    for (size_t i = 0; i < COUNT_OF(sends); i++) {
+        MPI_Isend(data, sizeof(data), MPI_BYTE, 0, (int)i, WORLD, &sends[i]);
+    }
+    MPI_Probe(0, COUNT_OF(sends) - 1, WORLD, MPI_STATUS_IGNORE);
+    CHECK_EQ(test_pvar("pml_ferry_rendezvous_messages"), offered);
+    MPI_Waitall(COUNT_OF(sends), sends, MPI_STATUSES_IGNORE);
+    for (size_t i = 0; i < COUNT_OF(sends); i++) {
+        MPI_Recv(data, sizeof(data), MPI_BYTE, 0, (int)i, WORLD, MPI_STATUS_IGNORE);
+    }
 }
 
 static void halves_of_one_job_connect(void)
@@ -193,6 +240,7 @@ static const struct test_case cases[] = {
     TEST_CASE(spawn_talk_and_disconnect_twice),
     TEST_CASE(spawn_merge_and_finalize_connected),
     TEST_CASE_BY_NAME(buffered_sends_outlive_the_start_of_a_disconnect),
+    TEST_CASE_BY_NAME(children_that_end_give_their_credit_back),
     TEST_CASE_BY_NAME(server),
     TEST_CASE_BY_NAME(client),
     TEST_END,
