@@ -31,6 +31,7 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/host/directory.c src/host/directory.h \
     src/host/fence.c src/host/fence.h \
     src/host/memory_hooks.c src/host/memory_hooks.h \
+    src/host/muster.c src/host/muster.h \
     src/host/needs.c src/host/needs.h \
     src/host/params.c src/host/params.h \
     src/host/pml.h \

@@ -2,12 +2,12 @@
 #include "host/pml.h"
 
 #include <ompi/mca/pml/base/base.h>
-#include <ompi/runtime/mpiruntime.h>
 #include <ompi/runtime/params.h>
 
 #include "host/directory.h"
 #include "host/fence.h"
 #include "host/memory_hooks.h"
+#include "host/muster.h"
 #include "host/needs.h"
 #include "host/params.h"
 #include "host/summary.h"
@@ -19,11 +19,6 @@ extern bool ompi_mpi_yield_when_idle;
 
 static bool is_open;
 
-static bool in_finalize(void)
-{
-    return ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT;
-}
-
 /* Straight to the run-time: MPI_Abort's path runs progress, and we hold the lock. */
 static void abort_job(void)
 {
@@ -32,7 +27,8 @@ static void abort_job(void)
 
 static void unclaimed_failure(void)
 {
-    if (!in_finalize() && ompi_mpi_comm_world.comm.error_handler == MPI_ERRORS_ARE_FATAL) {
+    if (!ferry_muster_has_begun() &&
+        ompi_mpi_comm_world.comm.error_handler == MPI_ERRORS_ARE_FATAL) {
         ferry_die("messages may have been lost with that connection, so the job ends "
                   "(MPI_ERRORS_ARE_FATAL).");
     }
@@ -91,7 +87,7 @@ void ferry_pml_close(void)
 static int enable(bool enabled)
 {
     static const ferry_watch_host_t watch_host = {holdings, ferry_needs_of_all_requests,
-                                                  in_finalize};
+                                                  ferry_muster_has_begun};
     if (enabled) {
         ferry_pml_take_over_waits();
         ferry_fence_take_over();
@@ -115,6 +111,11 @@ static int progress(void)
 /* Endpoints are made on first use. */
 static int add_procs(ompi_proc_t **processes, size_t count)
 {
+    static bool called_before;
+    if (!called_before) {
+        called_before = true;
+        ferry_muster_prepare(processes, count);
+    }
     return mca_pml_base_pml_check_selected("ferry", processes, count);
 }
 
@@ -159,7 +160,7 @@ static int del_comm(ompi_communicator_t *host)
         return OMPI_SUCCESS;
     }
     ferry_enter();
-    if (!in_finalize()) {
+    if (!ferry_muster_has_begun()) {
         ferry_comm_destroy(comm);
     } else {
         /* MPI_Finalize destroys communicators that freed requests still use. */

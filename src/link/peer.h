@@ -72,6 +72,8 @@ struct ferry_peer {
 /* Finds or makes a peer, without connecting. */
 FERRY_INTERNAL ferry_peer_t *ferry_peer_get(ferry_name_t name);
 FERRY_INTERNAL ferry_peer_t *ferry_peer_find(ferry_name_t name);
+/* Fetches its card, without connecting. On failure the user has been told why. */
+FERRY_INTERNAL bool ferry_peer_identify(ferry_peer_t *peer);
 FERRY_INTERNAL ucs_status_t ferry_peer_connect_slow(ferry_peer_t *peer);
 /* "sysv/memory cma/memory": the transports that UCX chose for the endpoint. Slow. */
 FERRY_INTERNAL ferry_label_t ferry_peer_transports(const ferry_peer_t *peer);
@@ -106,7 +108,6 @@ static inline bool ferry_peer_is_self(const ferry_peer_t *peer)
 /* For src/link alone. */
 ucs_status_t ferry_peers_init(void);
 void ferry_peers_cleanup(void);
-bool ferry_peer_identify(ferry_peer_t *peer);
 void ferry_peer_set_lane(ferry_peer_t *peer, ferry_lane_t lane);
 void ferry_peer_add_chore(ferry_peer_t *peer, unsigned chore);
 void ferry_peer_settle_failure(ferry_peer_t *peer);

@@ -13,7 +13,8 @@ enum {
     FERRY_WATCH_RELEASE,
     FERRY_WATCH_REOPEN,
     FERRY_WATCH_TALLY, /* host/summary.c */
-    FERRY_WATCH_TALLIED
+    FERRY_WATCH_TALLIED,
+    FERRY_WATCH_MUSTER /* host/muster.c */
 };
 
 /* docs/parameters.md describes each. */

@@ -1,0 +1,16 @@
+/* The ranks of a node gather here before any of them enters the host's fence in MPI_Finalize.
+ *
+ * When a job is aborted while only some ranks of a node are in a PMIx fence, the mpirun of
+ * Open MPI 4.1 often crashes and sometimes hangs. A rank that finalizes while another is stuck is
+ * the commonest stall, and pml_ferry_stall_abort has to end it. */
+#ifndef FERRY_HOST_MUSTER_H
+#define FERRY_HOST_MUSTER_H
+
+#include "host/process.h"
+
+/* With the processes of the first add_procs. */
+void ferry_muster_prepare(ompi_proc_t *const *processes, size_t count);
+/* The program, with its callbacks on MPI_COMM_SELF, has made its last MPI call. */
+bool ferry_muster_has_begun(void);
+
+#endif
