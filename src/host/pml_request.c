@@ -42,7 +42,7 @@ int ferry_pml_request_free(ompi_request_t **handle)
     } else {
         request->orphaned = true;
         /* No wait will ever push out a send that is held for coalescing. */
-        if (request->stage == FERRY_STAGE_SENDING) {
+        if (request->is_send) {
             ferry_link_poll();
         }
         ferry_leave();

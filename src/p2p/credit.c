@@ -5,6 +5,8 @@
 /* A busy peer's window doubles unasked up to this, which makes returns rare. */
 #define STEADY_WINDOW ((size_t)2 * 1024 * 1024)
 
+#define TICKS_PER_REVIEW 10
+
 static size_t budget_left;
 
 static void set_window(ferry_partner_t *partner, size_t window)
@@ -123,17 +125,42 @@ static void on_credit(ferry_peer_t *peer, const void *header, const void *data, 
     }
 }
 
-/* A peer that has left or failed returns nothing. Its loan is free once none of its messages can
- * be waiting here. */
-static void reclaim_from_the_departed(void)
+/* Credit that lay unused for a whole review goes back, for the receiver's other peers. */
+static void surrender_if_idle(ferry_partner_t *partner)
 {
-    if (budget_left > ferry_p2p.settings.credit_budget / 2 || ferry_counters.unexpected.depth > 0) {
+    size_t allowance = ferry_p2p.settings.credit_allowance;
+    if (partner->credit > allowance && partner->credit == partner->credit_at_review &&
+        !ferry_peer_is_foreign(&partner->peer)) {
+        uint64_t spare = partner->credit - allowance;
+        partner->credit = allowance;
+        ferry_send_header(&partner->peer, FERRY_P2P_CREDIT_SURRENDER, &spare, sizeof(spare), NULL);
+    }
+    partner->credit_at_review = partner->credit;
+}
+
+static void on_surrender(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    (void)data, (void)length;
+    ferry_partner_t *partner = ferry_partner_of(peer);
+    uint64_t spare;
+    memcpy(&spare, header, sizeof(spare));
+    partner->owed += spare;
+    reclaim(partner, partner->owed);
+}
+
+static void review_loans(void)
+{
+    static unsigned ticks;
+    if (++ticks % TICKS_PER_REVIEW != 0 || ferry_link.finalizing) {
         return;
     }
     ferry_peer_t *peer;
     ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
         ferry_partner_t *partner = ferry_partner_of(peer);
-        if (UCS_STATUS_IS_ERR(peer->status)) {
+        if (peer->status == UCS_OK) {
+            surrender_if_idle(partner);
+        } else if (UCS_STATUS_IS_ERR(peer->status) && ferry_counters.unexpected.depth == 0) {
+            /* It has left or failed, and none of its messages can be waiting here. */
             partner->owed = partner->window;
             reclaim(partner, partner->window);
         }
@@ -142,9 +169,10 @@ static void reclaim_from_the_departed(void)
 
 void ferry_credit_listen(void)
 {
-    static ferry_observer_t observer = {.tick = reclaim_from_the_departed};
+    static ferry_observer_t observer = {.tick = review_loans};
     ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);
     budget_left = ferry_p2p.settings.credit_budget;
     ferry_link.handlers[FERRY_P2P_CREDIT_ASK] = on_ask;
     ferry_link.handlers[FERRY_P2P_CREDIT] = on_credit;
+    ferry_link.handlers[FERRY_P2P_CREDIT_SURRENDER] = on_surrender;
 }

@@ -2,9 +2,9 @@
  * not asked for. test/models/credit.pml models the protocol.
  *
  * Each peer starts with an allowance. The receiver returns credit as messages are received, and
- * lends more from its budget to peers that use theirs up. A sender that runs out asks once, and
- * its sends queue until the answer. If the answer is not enough, they go as offers, which need no
- * credit, so that matching always goes on. */
+ * lends more from its budget to peers that use theirs up; they give it back when idle. A sender
+ * that runs out asks once, and its sends queue until the answer. If the answer is not enough, they
+ * go as offers, which need no credit, so that matching always goes on. */
 #ifndef FERRY_P2P_CREDIT_H
 #define FERRY_P2P_CREDIT_H
 

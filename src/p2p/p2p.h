@@ -12,7 +12,8 @@ typedef struct ferry_partner {
     /* As a sender to it (p2p/credit.h) */
     size_t credit; /* 0 while asking, so that no send can overtake the starved */
     bool asking;
-    size_t credit_in_hand;   /* the true figure meanwhile */
+    size_t credit_in_hand; /* the true figure meanwhile */
+    size_t credit_at_review;
     ucs_list_link_t starved; /* sends that wait for the answer to our CREDIT_ASK */
     uint32_t tickets_out;    /* direct rendezvous sends that have not completed */
 

@@ -27,7 +27,8 @@ enum {
     FERRY_P2P_CANCEL,                   /* ferry_cancel_header_t */
     FERRY_P2P_CANCEL_ANSWER,            /* ferry_cancel_header_t */
     FERRY_P2P_CREDIT_ASK,               /* the bytes that the next send needs */
-    FERRY_P2P_CREDIT                    /* ferry_credit_header_t */
+    FERRY_P2P_CREDIT,                   /* ferry_credit_header_t */
+    FERRY_P2P_CREDIT_SURRENDER          /* the bytes that the sender gives back */
 };
 
 /* Every lane carries this much in one frame, whatever the settings. */
