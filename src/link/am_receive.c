@@ -75,7 +75,10 @@ static FERRY_NOINLINE void keep_early(ferry_peer_t *peer, const frame_t *frame)
 static FERRY_ALWAYS_INLINE void deliver_in_order(ferry_peer_t *peer, const frame_t *frame)
 {
     peer->received_sequence++;
-    if (FERRY_UNLIKELY(peer->ring_countdown > 0) && --peer->ring_countdown == 0) {
+    /* Stall enquiries and the like do not make a peer busy. */
+    if (FERRY_UNLIKELY(peer->ring_countdown > 0) &&
+        (frame->kind < FERRY_FRAMES_WATCH || frame->kind >= FERRY_FRAMES_RMA) &&
+        --peer->ring_countdown == 0) {
         ferry_peer_add_chore(peer, FERRY_CHORE_OFFER_RING);
     }
     ferry_link_dispatch(peer, frame->kind, frame->header, frame->data, frame->length);

@@ -224,7 +224,7 @@ void ferry_peer_report_failure(ferry_peer_t *peer)
         return;
     }
     const char *theirs = peer->card == NULL ? "unknown" : ferry_card_resources(peer->card);
-    if (peer->ep == NULL) {
+    if (peer->ep == NULL && peer->status != UCS_ERR_SHMEM_SEGMENT) {
         ferry_say("UCX cannot reach %s (%s).\n"
                   "  Transports here:  %s\n"
                   "  Transports there: %s\n"
