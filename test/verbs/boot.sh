@@ -21,7 +21,7 @@ set_up() {
     /busybox hostname guest
     /busybox ip link set lo up
     /busybox ip address add 192.0.2.1/24 dev dummy0
-    /busybox ip link set dummy0 up
+    /busybox ip link set dummy0 mtu 9000 up
     /usr/bin/env PATH=/usr/bin:/usr/sbin rdma link add rxe0 type rxe netdev dummy0
 }
 

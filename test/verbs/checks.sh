@@ -62,6 +62,17 @@ low_memlock_is_explained() {
 }
 check "a low memlock limit is explained, and the job runs" low_memlock_is_explained
 
+# Point-to-point
+
+# The program takes its sizes from the thresholds of every lane, and these lanes are not in use.
+point_to_point() {
+    export OMPI_MCA_pml_ferry_{{ring,tcp}_{eager_limit,fragment},copy_chunk}=8192
+    mpi_test "$1" 2 "$BUILD/test/mpi/p2p/p2p"
+}
+for path in ud_verbs rc_verbs; do
+    check "point-to-point, $path" point_to_point "$path"
+done
+
 # The registration cache
 
 check "remapped buffers" mpi_test rc_verbs 2 "$remap"
@@ -86,6 +97,33 @@ remap_beside_ucx() {
 }
 check "remapped buffers, pml/ucx lost, without osc/ucx" remap_beside_ucx sm 1
 check "remapped buffers, pml/ucx lost, with osc/ucx" remap_beside_ucx sm,ucx 2
+
+# One-sided
+
+rma=$BUILD/test/mpi/rma/rma
+
+# Only NIC mode lets the first cases pass, so they also show that it was chosen with no flag.
+check "one-sided, NIC mode, rc_verbs" mpi_test rc_verbs 2 --host a,b "$rma" \
+    an_allocated_target_may_sleep a_created_target_may_sleep a_dynamic_target_may_sleep \
+    transfers random_epochs active_target locks atomicity every_shape_meets_every_shape \
+    compare_and_swap_every_type dynamic liveness
+
+# The owner, its neighbours and remote ranks meet on the same memory.
+check "one-sided, NIC mode, 5 ranks on 2 nodes" mpi_test rc_verbs 5 --host a:3,b:2 \
+    -x UCX_TLS=self,sm,rc_verbs,ud_verbs "$rma" an_exclusive_lock_excludes_everyone \
+    bulk_and_single_updates_lose_nothing compare_and_swap_has_one_winner
+
+# UD has no RDMA, and its frames are the smallest.
+check "one-sided, message mode, ud_verbs" mpi_test ud_verbs 2 --host a,b "$rma" \
+    transfers random_epochs descriptions_may_have_any_size
+
+bad_input_is_refused() {
+    mpi_run rc_verbs 2 --host a,b "$BUILD/test/mpi/rma/errors"
+    expect_status 0
+    expect_output '^ok mismatched_arguments_are_refused'
+    reject_output '^skip|UCX +(WARN|ERROR)'
+}
+check "one-sided, NIC mode, bad input" bad_input_is_refused
 
 # Last, because they take the port down.
 
