@@ -84,6 +84,7 @@ static void map_neighbours(ferry_window_t *window, const node_t *node)
 static int share(ferry_window_t *window, const node_t *node, int *cause, int *failed)
 {
     ferry_segment_key_t key = {.id = -1};
+    window->segment_size = node->size;
     if (node->count > 1 && node->first == window->rank) {
         window->segment = ferry_segment_create(node->size, &key);
         *cause = window->segment == NULL ? errno : 0;
@@ -99,7 +100,7 @@ static int share(ferry_window_t *window, const node_t *node, int *cause, int *fa
     *failed = *cause != 0;
     error = error != MPI_SUCCESS ? error : ferry_host_maximum(window, failed);
     if (window->segment != NULL && (error != MPI_SUCCESS || *failed)) {
-        ferry_segment_detach(window->segment);
+        ferry_segment_detach(window->segment, window->segment_size);
         window->segment = NULL;
     }
     return error;
@@ -190,7 +191,7 @@ void ferry_memory_release(ferry_window_t *window, bool keep_mapped)
     if (window->segment == NULL) {
         free(window->control);
     } else if (!keep_mapped) {
-        ferry_segment_detach(window->segment);
+        ferry_segment_detach(window->segment, window->segment_size);
     }
     if (window->private_size > 0 && !keep_mapped) {
         munmap(window->base, window->private_size);

@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <ucm/api/ucm.h>
 
 static char *map(int id)
 {
@@ -51,7 +52,10 @@ char *ferry_segment_attach(size_t size, const ferry_segment_key_t *key)
     return NULL;
 }
 
-void ferry_segment_detach(char *segment)
+/* Registering part of a segment splits its mapping, and the host's hook on shmdt then reports only
+ * the first piece. UCX would reuse the old pages' registration for the next segment there. */
+void ferry_segment_detach(char *segment, size_t size)
 {
+    ucm_vm_munmap(segment, size);
     shmdt(segment);
 }

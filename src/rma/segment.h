@@ -14,6 +14,6 @@ typedef struct ferry_segment_key {
 /* Both return zeroed memory aligned to a page, or NULL with errno set. */
 char *ferry_segment_create(size_t size, ferry_segment_key_t *key);
 char *ferry_segment_attach(size_t size, const ferry_segment_key_t *key);
-void ferry_segment_detach(char *segment);
+void ferry_segment_detach(char *segment, size_t size);
 
 #endif

@@ -95,6 +95,7 @@ struct ferry_window {
 
     ferry_regions_t regions;
     char *segment;
+    size_t segment_size;
     size_t private_size; /* of `base`, if we mapped it for ourselves alone */
     ucs_list_link_t in_windows;
 };
