@@ -27,7 +27,7 @@ static const struct {
     size_t most;
     const char *help;
 } sizes[] = {
-    {"ring_bytes", &ferry_link.settings.ring_bytes, 256 * KIB, 4 * FERRY_MIN_FRAGMENT, 64 * MIB,
+    {"ring_size", &ferry_link.settings.ring_size, 256 * KIB, 4 * FERRY_MIN_FRAGMENT, 64 * MIB,
      "Room for payloads in each ring, rounded up to a power of two"},
     {"ring_budget", &ferry_link.settings.ring_budget, 4 * MIB, 0, 1024 * GIB,
      "Bytes of rings that a process offers in all; idle ones then move to busier peers"},

@@ -34,7 +34,7 @@ typedef struct ferry_link_settings {
     bool shared_copy;
     bool coalesce;
     unsigned ring_after;
-    size_t ring_bytes;
+    size_t ring_size;
     size_t ring_budget;
     size_t ring_fragment;
     size_t ring_eager_limit;

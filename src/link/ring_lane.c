@@ -30,7 +30,7 @@ static size_t budget_spent;
 static uint32_t data_size(void)
 {
     uint32_t size = 4 * FERRY_CACHE_LINE;
-    while (size < ferry_link.settings.ring_bytes) {
+    while (size < ferry_link.settings.ring_size) {
         size *= 2;
     }
     return size;

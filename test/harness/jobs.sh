@@ -15,7 +15,7 @@ path_settings() {
     self) printf '%s\n' UCX_TLS=self ;;
     stress)
         printf '%s\n' UCX_TLS=self,sm
-        printf 'OMPI_MCA_pml_ferry_%s\n' ring_after=2 ring_bytes=8192 ring_budget=20000 \
+        printf 'OMPI_MCA_pml_ferry_%s\n' ring_after=2 ring_size=8192 ring_budget=20000 \
             ring_fragment=1000 ring_eager_limit=1500 ucp_eager_limit=700 copy_chunk=4096 \
             credit_allowance=4096 credit_budget=16384
         ;;

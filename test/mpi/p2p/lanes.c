@@ -215,7 +215,7 @@ static void excluded_lanes_carried_nothing(void)
         CHECK_EQ(test_pvar("pml_ferry_endpoints"), 0);
     }
     CHECK_EQ(maps_ucx_shared_memory(), !on_a_network() && !on_path("self"));
-    CHECK_LE(test_pvar("pml_ferry_rings") * test_cvar("pml_ferry_ring_bytes"),
+    CHECK_LE(test_pvar("pml_ferry_rings") * test_cvar("pml_ferry_ring_size"),
              test_cvar("pml_ferry_ring_budget"));
 }
 
