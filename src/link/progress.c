@@ -81,7 +81,7 @@ static unsigned poll_ucp(void)
     return events;
 }
 
-unsigned ferry_link_poll(void)
+static FERRY_ALWAYS_INLINE unsigned poll_lanes(bool spinning)
 {
     unsigned events = 0;
     ferry_link.polls++;
@@ -90,7 +90,11 @@ unsigned ferry_link_poll(void)
     }
     ferry_inlet_t *inlet;
     ucs_list_for_each (inlet, &ferry_link.inlets, in_inlets) {
-        events += ferry_inlet_poll(inlet, FRAMES_PER_POLL);
+        /* After a quiet spell one frame is probably all. Looking at the next slot would fetch it
+         * from the writer's cache while our caller waits to answer. */
+        unsigned frames = ferry_inlet_poll(inlet, spinning && inlet->quiet ? 1 : FRAMES_PER_POLL);
+        inlet->quiet = frames == 0;
+        events += frames;
     }
     if (ferry_link.ucp_heat > 0 || ferry_link.ring_count == 0 || ferry_link.shares_cores ||
         ferry_link.polls % POLLS_PER_QUIET_UCP_POLL == 0) {
@@ -99,9 +103,14 @@ unsigned ferry_link_poll(void)
     return events;
 }
 
+unsigned ferry_link_poll(void)
+{
+    return poll_lanes(true);
+}
+
 unsigned ferry_link_progress(void)
 {
-    unsigned events = ferry_link_poll();
+    unsigned events = poll_lanes(false);
     /* A program that tests only now and then between long computations still hears from UCP. */
     uint64_t now_ms = ferry_coarse_ms();
     if (FERRY_UNLIKELY(now_ms != ferry_link.now_ms)) {

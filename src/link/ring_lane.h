@@ -17,6 +17,7 @@ typedef struct ferry_inlet {
     ferry_ring_end_t reader;
     ferry_peer_t *peer;
     ucp_mem_h memory; /* NULL for the private ring to ourselves */
+    bool quiet;       /* at the last poll */
     bool started;
     bool recalled;
     unsigned idle_ticks;
