@@ -33,12 +33,35 @@ int ferry_pml_irecv(void *address, size_t count, ompi_datatype_t *datatype, int 
     return OMPI_SUCCESS;
 }
 
-int ferry_pml_recv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
-                   ompi_communicator_t *comm, ompi_status_public_t *status)
+static FERRY_NOINLINE int receive_by_request(void *address, size_t count, ompi_datatype_t *datatype,
+                                             int rank, int tag, ompi_communicator_t *comm,
+                                             ompi_status_public_t *status)
 {
     ferry_request_t *request = post(address, count, datatype, rank, tag, comm);
     return FERRY_UNLIKELY(request == NULL) ? MPI_ERR_NO_MEM
                                            : ferry_pml_conclude(request, "MPI_Recv", status);
+}
+
+int ferry_pml_recv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
+                   ompi_communicator_t *comm, ompi_status_public_t *status)
+{
+    ferry_pattern_t pattern = {rank, tag};
+    size_t size = ferry_host_packed_size(count, datatype);
+    if (ferry_link.threaded || rank == MPI_ANY_SOURCE ||
+        !ferry_host_is_contiguous(count, datatype) ||
+        !ferry_receive_at_once(ferry_pml_comm(comm), &pattern,
+                               ferry_host_first_byte(address, datatype), &size)) {
+        return receive_by_request(address, count, datatype, rank, tag, comm, status);
+    }
+    /* Returning credit may have completed a request that has a callback. */
+    ferry_leave();
+    if (status != MPI_STATUS_IGNORE) {
+        status->MPI_SOURCE = rank;
+        status->MPI_TAG = pattern.tag;
+        status->_ucount = size;
+        status->_cancelled = 0;
+    }
+    return OMPI_SUCCESS;
 }
 
 int ferry_pml_irecv_init(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,

@@ -90,6 +90,7 @@ typedef struct ferry_link {
     bool muted;        /* nothing more is sent */
     uint32_t polls;
     uint32_t wait_turns;
+    uint32_t stares;
     uint32_t ucp_heat; /* polls for which UCP still counts as busy */
     uint32_t flight_count;
     ucs_list_link_t deferred;

@@ -20,6 +20,7 @@
 #define FERRY_CACHE_LINE 64
 #define FERRY_RING_SLOTS 256
 #define FERRY_RING_MAX_FRAGMENT 32768
+#define FERRY_RING_PREPARED 4096
 
 typedef struct ferry_slot {
     _Atomic uint32_t stamp;
@@ -110,6 +111,27 @@ static FERRY_ALWAYS_INLINE char *ferry_ring_reserve(ferry_ring_end_t *writer, si
     return payload;
 }
 
+static inline void ferry_prefetch_to_write(const void *line)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
+/* The reader still has the coming lines from the last lap. Taking them back now keeps that out of
+ * the next frame's way. The very next slot is left to the reader, who polls it. */
+static FERRY_ALWAYS_INLINE void ferry_ring_prepare(const ferry_ring_end_t *writer, size_t length)
+{
+    ferry_prefetch_to_write(&writer->ring->slots[(writer->next.slot + 4) % FERRY_RING_SLOTS]);
+    for (size_t at = 0; at < FERRY_MIN(length, (size_t)FERRY_RING_PREPARED);
+         at += FERRY_CACHE_LINE) {
+        ferry_prefetch_to_write(writer->ring->data +
+                                ((writer->next.byte + at) & (writer->data_size - 1)));
+    }
+}
+
 static FERRY_ALWAYS_INLINE void ferry_ring_publish(ferry_ring_end_t *writer, unsigned kind,
                                                    const void *header, size_t header_size,
                                                    size_t length)
@@ -123,6 +145,7 @@ static FERRY_ALWAYS_INLINE void ferry_ring_publish(ferry_ring_end_t *writer, uns
     slot->header_size = (uint8_t)header_size;
     /* Release: a reader that sees the stamp sees the whole frame. */
     atomic_store_explicit(&slot->stamp, ++writer->next.slot, memory_order_release);
+    ferry_ring_prepare(writer, header_size + length <= FERRY_MAX_HEADER ? 0 : length);
 }
 
 /* The next frame, or NULL. */

@@ -24,6 +24,18 @@ typedef struct ferry_inlet {
     uint32_t slot_at_tick;
 } ferry_inlet_t;
 
+/* About a microsecond of looking at one ring and nothing else. */
+#define FERRY_STARE_LOOKS 2048
+#define FERRY_STARES_PER_POLL 32
+
+/* Whether the other lanes can spare that. Now and then they cannot, so that none starves. */
+static inline bool ferry_link_can_stare(void)
+{
+    return !ferry_link.shares_cores && ferry_link.ucp_heat == 0 &&
+           ucs_list_is_empty(&ferry_link.backlogged) &&
+           ++ferry_link.stares % FERRY_STARES_PER_POLL != 0;
+}
+
 /* Delivers up to `limit` frames. */
 static FERRY_ALWAYS_INLINE unsigned ferry_inlet_poll(ferry_inlet_t *inlet, unsigned limit)
 {
