@@ -34,10 +34,12 @@ static const struct {
     {"ring_fragment", &ferry_link.settings.ring_fragment, 8 * KIB, FERRY_MIN_FRAGMENT,
      FERRY_RING_MAX_FRAGMENT,
      "Largest piece written to a ring at once; at most a quarter of it is used"},
-    {"ring_eager_limit", &ferry_link.settings.ring_eager_limit, 16 * KIB, 0, GIB,
+    {"ring_eager_limit", &ferry_link.settings.ring_eager_limit, 128 * KIB, 0, GIB,
      "Largest message sent through a ring before its receive is known"},
+    {"ring_far_eager_limit", &ferry_link.settings.ring_far_eager_limit, 16 * KIB, 0, GIB,
+     "The same, if lower, while the two cores are far apart"},
     {"ucp_eager_limit", &ferry_link.settings.ucp_eager_limit, 8 * KIB, 0, GIB,
-     "The same over RDMA, and over UCX's shared memory"},
+     "The eager limit over RDMA, and over UCX's shared memory"},
     {"tcp_eager_limit", &ferry_link.settings.tcp_eager_limit, 128 * KIB, 0, GIB,
      "The same over TCP"},
     {"tcp_fragment", &ferry_link.settings.tcp_fragment, FERRY_MAX_AM_PAYLOAD, FERRY_MIN_FRAGMENT,
@@ -86,11 +88,13 @@ void ferry_params_register(void)
     register_diagnosis();
     ferry_link_settings_t *link = &ferry_link.settings;
     *link = (ferry_link_settings_t){
-        .ring = true, .shared_copy = true, .coalesce = true, .ring_after = 16};
+        .ring = true, .shared_copy = true, .coalesce = true, .ring_after = 16, .ring_far_ns = 70};
     add("ring", MCA_BASE_VAR_TYPE_BOOL, &link->ring, OPAL_INFO_LVL_4,
         "Give busy peers on the same node a ring in shared memory");
     add("ring_after", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &link->ring_after, OPAL_INFO_LVL_5,
         "Messages from a peer before it counts as busy");
+    add("ring_far_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &link->ring_far_ns, OPAL_INFO_LVL_5,
+        "Nanoseconds to fetch a cache line from a neighbour, above which it is far; 0: never");
     add("shared_copy", MCA_BASE_VAR_TYPE_BOOL, &link->shared_copy, OPAL_INFO_LVL_4,
         "Let both ranks copy a large message at once, by cross-memory attach");
     add("coalesce", MCA_BASE_VAR_TYPE_BOOL, &link->coalesce, OPAL_INFO_LVL_4,

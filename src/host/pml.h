@@ -100,7 +100,8 @@ static FERRY_ALWAYS_INLINE ferry_request_t *ferry_pml_request_new(const void *ad
         ferry_say_out_of_memory("a request");
         return NULL;
     }
-    OMPI_REQUEST_INIT(&request->host.base, false);
+    request->host.base.req_persistent = false;
+    request->host.base.req_complete_cb = NULL;
     OBJ_RETAIN(comm);
     OMPI_DATATYPE_RETAIN(datatype);
     request->host.base.req_mpi_object.comm = comm;

@@ -116,6 +116,18 @@ static int retire_all(size_t count, ompi_request_t **handles, ompi_status_public
     return some_failed ? MPI_ERR_IN_STATUS : error;
 }
 
+/* Frees a complete request of which nobody wants more than that it is gone. */
+static FERRY_ALWAYS_INLINE bool retire_quietly(ompi_request_t **handle)
+{
+    if (*handle == &ompi_request_empty || *handle == MPI_REQUEST_NULL) {
+        *handle = MPI_REQUEST_NULL;
+        return true;
+    }
+    return ferry_pml_owns(*handle) && !(*handle)->req_persistent &&
+           (*handle)->req_status.MPI_ERROR == MPI_SUCCESS &&
+           ferry_pml_request_free(handle) == OMPI_SUCCESS;
+}
+
 static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t *statuses)
 {
     request_wait_t waiting = {{.call = "MPI_Waitall", .describe = describe}, handles, count, false};
@@ -123,9 +135,11 @@ static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t
     size_t unchecked_turns = 0;
     bool failed = false;
     bool passed_a_failure = false;
+    bool all_retired = statuses == MPI_STATUSES_IGNORE;
     for (size_t next = 0; next < count && !failed;) {
         if (!is_pending(handles[next])) {
-            passed_a_failure |= has_failed(handles[next]);
+            all_retired = all_retired && retire_quietly(&handles[next]);
+            passed_a_failure |= !all_retired && has_failed(handles[next]);
             next++;
         } else if (unchecked_turns == count + FERRY_TURNS_BEFORE_LISTING) {
             /* An error ends the wait: the other requests may depend on its being handled. */
@@ -143,7 +157,7 @@ static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t
     if (failed) {
         return give_up_on_pending(count, handles, statuses);
     }
-    return retire_all(count, handles, statuses, passed_a_failure);
+    return all_retired ? OMPI_SUCCESS : retire_all(count, handles, statuses, passed_a_failure);
 }
 
 static int test_all(size_t count, ompi_request_t **handles, int *completed,

@@ -38,6 +38,8 @@ typedef struct ferry_link_settings {
     size_t ring_budget;
     size_t ring_fragment;
     size_t ring_eager_limit;
+    size_t ring_far_eager_limit;
+    unsigned ring_far_ns;
     size_t ucp_eager_limit;
     size_t tcp_eager_limit;
     size_t tcp_fragment;

@@ -45,7 +45,10 @@ struct ferry_peer {
     ucs_list_link_t early;   /* frames that overtook another */
 
     /* Rings */
-    uint32_t ring_countdown;   /* active messages until the peer is offered a ring; 0 for never */
+    uint32_t ring_countdown; /* active messages until the peer is offered a ring; 0 for never */
+    uint32_t echo_seen;      /* link/distance.h */
+    uint8_t until_timing;
+    uint8_t far_votes;
     struct ferry_inlet *inlet; /* the ring that it writes and we read */
     struct ferry_berth *berth; /* our mapping of the ring that it offered us */
 

@@ -1,6 +1,6 @@
 /* A queue of frames in shared memory, with one writer and one reader.
  *
- *   | consumed | claim | slot 0 | slot 1 | ... | data ...                     |
+ *   | consumed | claim | echo | slot 0 | slot 1 | ... | data ...              |
  *
  *   slot: | stamp 4 | length 2 | kind 1 | header size 1 | header, payload 56 |
  *
@@ -41,6 +41,7 @@ typedef struct ferry_ring_position {
 typedef struct ferry_ring {
     _Alignas(2 * FERRY_CACHE_LINE) _Atomic uint64_t consumed; /* slot << 32 | byte */
     _Alignas(2 * FERRY_CACHE_LINE) _Atomic uint64_t claim;    /* see p2p/shared_copy.c */
+    _Alignas(2 * FERRY_CACHE_LINE) _Atomic uint32_t echo;     /* see link/distance.h */
     _Alignas(2 * FERRY_CACHE_LINE) ferry_slot_t slots[FERRY_RING_SLOTS];
     char data[];
 } ferry_ring_t;

@@ -15,6 +15,7 @@ typedef struct ferry_partner {
     size_t credit_in_hand; /* the true figure meanwhile */
     size_t credit_at_review;
     ucs_list_link_t starved; /* sends that wait for the answer to our CREDIT_ASK */
+    uint32_t sends_awaiting; /* its answer */
     uint32_t tickets_out;    /* direct rendezvous sends that have not completed */
 
     /* As a receiver from it */

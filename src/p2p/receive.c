@@ -1,6 +1,7 @@
 #include "p2p/receive.h"
 
 #include "link/bulk.h"
+#include "link/distance.h"
 #include "p2p/rendezvous.h"
 #include "p2p/send.h"
 
@@ -139,6 +140,7 @@ static void arrive(ferry_peer_t *peer, const void *header, ferry_arrival_t *arri
     arrival->partner = ferry_partner_of(peer);
     arrival->size = wire.size;
     arrival->send_id = wire.send_id;
+    ferry_distance_echo(peer, wire.size);
     ferry_comm_t *comm = ferry_comm_of_message(wire.envelope.context);
     ferry_pattern_t envelope = {wire.envelope.source, wire.envelope.tag};
     ferry_request_t *request = take_posted(comm, envelope);

@@ -1,6 +1,7 @@
 #include "p2p/rendezvous.h"
 
 #include "link/bulk.h"
+#include "link/distance.h"
 #include "link/send.h"
 #include "p2p/receive.h"
 #include "p2p/shared_copy.h"
@@ -36,7 +37,7 @@ void ferry_rendezvous_answer(ferry_request_t *request, const ferry_arrival_t *of
     }
     /* A small message is offered only for want of credit, and is best sent as frames. */
     bool zero_copy = offer->address != 0 && ferry_buffer_is_contiguous(&request->buffer) &&
-                     length > peer->eager_limit;
+                     length > ferry_distance_least_eager_limit(peer);
     if (zero_copy && peer->attachable) {
         ferry_shared_copy(request, offer);
         return;

@@ -89,12 +89,14 @@ static inline void ferry_request_await_peer(ferry_request_t *request)
 {
     request->awaits_peer = true;
     request->holds++;
+    request->partner->sends_awaiting += request->is_send;
 }
 
 static inline void ferry_request_stop_awaiting(ferry_request_t *request)
 {
     if (request->awaits_peer) {
         request->awaits_peer = false;
+        request->partner->sends_awaiting -= request->is_send;
         ferry_request_release(request);
     }
 }

@@ -1,6 +1,7 @@
 #include "p2p/send.h"
 
 #include "link/bulk.h"
+#include "link/distance.h"
 
 static ferry_eager_header_t header_of(const ferry_request_t *request, bool wants_answer)
 {
@@ -95,6 +96,7 @@ void ferry_send_start(ferry_request_t *request)
 {
     request->holds = 0;
     request->awaits_peer = false;
+    ferry_distance_review(&request->partner->peer, request->buffer.size);
     if (FERRY_UNLIKELY(request->partner->asking || ferry_send_lacks_credit(request))) {
         ferry_credit_starve(request);
     } else {

@@ -3,7 +3,8 @@
 
 # path_settings PATH: prints the environment that steers traffic, one setting per line.
 path_settings() {
-    local ring=(UCX_TLS="self,sm" OMPI_MCA_pml_ferry_ring_after=1)
+    local ring=(UCX_TLS="self,sm" OMPI_MCA_pml_ferry_ring_after=1
+        OMPI_MCA_pml_ferry_ring_eager_limit=16384)
     case $1 in
     default) printf '%s\n' UCX_NET_DEVICES=lo ;;
     ring) printf '%s\n' "${ring[@]}" ;;

@@ -1,0 +1,44 @@
+#include "link/distance.h"
+
+#define SENDS_PER_TIMING 8
+/* An interrupt, or a stray fetch by the processor, may spoil one timing. */
+#define MOST_VOTES 3
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* The fences keep the stores before, and the clock after, out of the load's time. */
+static int64_t time_load(const _Atomic uint32_t *word, uint32_t *value)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    int64_t start = now_ns();
+    atomic_thread_fence(memory_order_seq_cst);
+    *value = atomic_load(word);
+    atomic_thread_fence(memory_order_seq_cst);
+    return now_ns() - start;
+}
+
+void ferry_distance_measure(ferry_peer_t *peer)
+{
+    const ferry_link_settings_t *settings = &ferry_link.settings;
+    uint32_t echo;
+    uint32_t cached;
+    int64_t fetch_ns = time_load(&peer->outlet.ring->echo, &echo);
+    fetch_ns -= time_load(&peer->outlet.ring->echo, &cached);
+    peer->until_timing = SENDS_PER_TIMING - 1;
+    if (echo == peer->echo_seen) {
+        return;
+    }
+    peer->echo_seen = echo;
+    if (fetch_ns > settings->ring_far_ns) {
+        peer->far_votes += peer->far_votes < MOST_VOTES;
+    } else {
+        peer->far_votes -= peer->far_votes > 0;
+    }
+    peer->eager_limit = peer->far_votes > MOST_VOTES / 2 ? settings->ring_far_eager_limit
+                                                         : settings->ring_eager_limit;
+}
