@@ -166,9 +166,29 @@ static size_t frame_length(const ferry_peer_t *peer, size_t remaining)
     return FERRY_MIN(even, peer->fragment);
 }
 
+static bool has_enough_flights(const ferry_peer_t *peer)
+{
+    return peer->flight_count >= (peer->ucp_lane == FERRY_LANE_TCP ? MAX_TCP_FLIGHTS : MAX_FLIGHTS);
+}
+
+bool ferry_am_send_whole(ferry_peer_t *peer, const ferry_parcel_t *parcel)
+{
+    if (parcel->length == 0 || !ferry_buffer_is_contiguous(parcel->payload) ||
+        may_coalesce(peer, parcel->flags) || has_enough_flights(peer)) {
+        return false;
+    }
+    ferry_flight_t *flight = ferry_flight_new(peer);
+    flight->done = parcel->done;
+    transmit(flight,
+             write_wire_header(flight->wire_header, peer, parcel->kind, parcel->header,
+                               parcel->header_size),
+             parcel->payload->base + parcel->offset, parcel->length, false);
+    return true;
+}
+
 bool ferry_am_send_frame(ferry_peer_t *peer, ferry_outgoing_t *outgoing)
 {
-    if (peer->flight_count >= (peer->ucp_lane == FERRY_LANE_TCP ? MAX_TCP_FLIGHTS : MAX_FLIGHTS)) {
+    if (has_enough_flights(peer)) {
         return false;
     }
     if (starts_batch(peer, outgoing)) {

@@ -133,13 +133,8 @@ void ferry_backlog_fail(ferry_peer_t *peer, ucs_status_t status)
     leave_backlogged(peer);
 }
 
-/* The common parcel needs no backlog entry. */
 static bool write_whole(ferry_peer_t *peer, const ferry_parcel_t *parcel)
 {
-    if (peer->outlet.ring == NULL || (parcel->flags & ~FERRY_SEND_MAY_WAIT) != 0 ||
-        parcel->length > peer->fragment || !ucs_list_is_empty(&peer->backlog)) {
-        return false;
-    }
     char *payload = ferry_ring_reserve(&peer->outlet, parcel->header_size, parcel->length);
     if (payload == NULL) {
         return false;
@@ -147,14 +142,21 @@ static bool write_whole(ferry_peer_t *peer, const ferry_parcel_t *parcel)
     ferry_buffer_pack(parcel->payload, parcel->offset, payload, parcel->length);
     ferry_ring_publish(&peer->outlet, parcel->kind, parcel->header, parcel->header_size,
                        parcel->length);
+    ferry_done_call(parcel->done, UCS_OK);
     return true;
 }
 
 void ferry_send(ferry_peer_t *peer, const ferry_parcel_t *parcel)
 {
     ucs_status_t status = ferry_link.muted ? UCS_ERR_CANCELED : ferry_peer_connect(peer);
-    if (status != UCS_OK || write_whole(peer, parcel)) {
+    if (status != UCS_OK) {
         ferry_done_call(parcel->done, status);
+        return;
+    }
+    /* The common parcel needs no backlog entry. */
+    if ((parcel->flags & ~FERRY_SEND_MAY_WAIT) == 0 && ferry_is_one_frame(peer, parcel->length) &&
+        (peer->outlet.ring != NULL ? write_whole(peer, parcel)
+                                   : ferry_am_send_whole(peer, parcel))) {
         return;
     }
 

@@ -38,12 +38,18 @@ FERRY_INTERNAL bool ferry_am_send_now(ferry_peer_t *peer, unsigned kind, unsigne
                                       const void *header, size_t header_size, const void *data,
                                       size_t length);
 
+/* Whether a parcel sent now would be next, and take a single frame. */
+static inline bool ferry_is_one_frame(ferry_peer_t *peer, size_t length)
+{
+    return length <= peer->fragment && ucs_list_is_empty(&peer->backlog);
+}
+
 /* Sends a small parcel if it can leave this instant, and otherwise does nothing. */
 static FERRY_ALWAYS_INLINE bool ferry_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags,
                                                const void *header, size_t header_size,
                                                const void *data, size_t length)
 {
-    if (FERRY_UNLIKELY(length > peer->fragment || !ucs_list_is_empty(&peer->backlog))) {
+    if (FERRY_UNLIKELY(!ferry_is_one_frame(peer, length))) {
         return false;
     }
     if (peer->outlet.ring == NULL) {
