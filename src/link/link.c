@@ -8,6 +8,7 @@
 #include "link/backlog.h"
 #include "link/bulk.h"
 #include "link/flight.h"
+#include "link/privacy.h"
 #include "link/resources.h"
 #include "link/ring_lane.h"
 #include "link/shutdown.h"
@@ -72,6 +73,7 @@ static ucs_status_t open_worker(const char **step)
         ferry_link.worker = NULL;
         return status;
     }
+    ferry_keep_segments_private();
     *step = "ucp_worker_set_am_recv_handler";
     return ferry_am_listen();
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "link/letter.h"
+#include "link/privacy.h"
 #include "link/say.h"
 #include "link/send.h"
 
@@ -144,6 +145,7 @@ void ferry_ring_lane_offer(ferry_peer_t *peer)
         say_no_ring(peer, "UCX could not allocate a ring");
         return;
     }
+    ferry_keep_segments_private();
     ucp_mem_attr_t mapped = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
     void *packed_key;
     size_t key_size;

@@ -36,10 +36,11 @@
 #define MAX(a, b) ((a) > (b) -> (a) : (b))
 #define TOTAL(s) (s == 0 -> MESSAGES : RIVAL_MESSAGES)
 
-mtype = {MESSAGE, ASK, CREDIT};
+mtype = {MESSAGE, ASK, SURRENDER, CREDIT};
 
-/* MESSAGE: its number, and the credit that it took (0 for an offer). ASK: 0, and what is needed. */
-chan forth[SENDERS] = [MESSAGES + 1] of {mtype, byte, byte};
+/* MESSAGE: its number, and the credit that it took (0 for an offer). ASK: 0, and what is needed.
+ * SURRENDER: 0, and what is given back. */
+chan forth[SENDERS] = [MESSAGES + 2] of {mtype, byte, byte};
 /* CREDIT: the amount, and whether it answers an ask. */
 chan back[SENDERS] = [MESSAGES + 1] of {mtype, byte, bool};
 
@@ -49,6 +50,7 @@ typedef partner {
     byte credit_in_hand;
     bool asking;
     byte started;
+    bool surrendered; /* once is enough to meet every other step */
     /* At the receiver */
     byte window = ALLOWANCE;
     byte owed;
@@ -145,6 +147,14 @@ inline on_credit(s) {
     fi
 }
 
+inline surrender_if_idle(s) {
+    amount = p[s].credit - ALLOWANCE;
+    p[s].credit = ALLOWANCE;
+    p[s].in_transit = p[s].in_transit + amount;
+    p[s].surrendered = true;
+    forth[s]!SURRENDER(0, amount)
+}
+
 proctype sender(byte s) {
     byte nth, size, amount;
     bool answers_ask, paid_for_some;
@@ -157,6 +167,8 @@ end:
             ferry_send_start(s, p[s].started, size);
             p[s].started++
         :: back[s]?CREDIT(amount, answers_ask) -> on_credit(s)
+        :: s == 0 && !FOREIGN && !p[s].surrendered && p[s].credit > ALLOWANCE ->
+            surrender_if_idle(s)
         fi;
         check(s);
         nth = 0; size = 0; amount = 0; answers_ask = false; paid_for_some = false
@@ -220,6 +232,11 @@ end:
             wanted = MAX(p[s].window, cost);
             lend(s);
             pay(s, true)
+        :: forth[s]?SURRENDER(_, cost) ->
+            p[s].in_transit = p[s].in_transit - cost;
+            p[s].owed = p[s].owed + cost;
+            wanted = p[s].owed;
+            reclaim(s)
         fi;
         check(s);
         nth = 0; cost = 0; amount = 0; wanted = 0

@@ -4,6 +4,7 @@
  */
 #include "mpi/support/messages.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,6 +25,27 @@ static void endpoints_are_made_on_first_use(void)
     }
     make_progress();
     CHECK_EQ(test_pvar("pml_ferry_endpoints"), test_rank < 2);
+}
+
+static void shared_memory_is_private(void)
+{
+    for (int round = 0; round < 100; round++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    CHECK_GE(test_pvar("pml_ferry_rings"), 1);
+    FILE *segments = fopen("/proc/sysvipc/shm", "r");
+    CHECK(segments != NULL);
+    int ours = 0;
+    for (char line[512]; fgets(line, sizeof(line), segments) != NULL;) {
+        unsigned mode;
+        int creator;
+        if (sscanf(line, "%*s %*s %o %*s %d", &mode, &creator) == 2 && creator == getpid()) {
+            CHECK_EQ(mode & 0777, 0600);
+            ours++;
+        }
+    }
+    fclose(segments);
+    CHECK_GE(ours, 2); /* UCX's queue, and the ring */
 }
 
 static void all_meet_at_once(void)
@@ -116,6 +138,7 @@ static void messages_are_never_received(void)
 static const struct test_case scenarios[] = {
     TEST_CASE(nothing),
     TEST_CASE(endpoints_are_made_on_first_use),
+    TEST_CASE(shared_memory_is_private),
     TEST_CASE(all_meet_at_once),
     TEST_CASE(senders_leave_first),
     TEST_CASE(finalize_delivers_what_is_pending),
