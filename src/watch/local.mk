@@ -3,6 +3,7 @@ libferry_la_SOURCES += \
     src/watch/deadlock.c src/watch/deadlock.h \
     src/watch/enquiry.c src/watch/enquiry.h \
     src/watch/report.c src/watch/report.h \
+    src/watch/sockets.c src/watch/sockets.h \
     src/watch/standing.h \
     src/watch/wait.c src/watch/wait.h src/watch/waits.h \
     src/watch/watch.c src/watch/watch.h

@@ -4,6 +4,7 @@
 
 #include "link/card.h"
 #include "link/say.h"
+#include "watch/sockets.h"
 
 #define MOST_HOPS 8
 #define MOST_DETAILED 4
@@ -119,6 +120,9 @@ static void write_silence(FILE *out, const ferry_suspect_t *suspect)
     fprintf(out, "\n  %s does not answer: ", ferry_needs_route(peer->name).text);
     if (UCS_STATUS_IS_ERR(peer->status) || peer->card == NULL) {
         fprintf(out, "the connection to it is closed (%s).", ucs_status_string(peer->status));
+    } else if (ferry_network_is_dead(peer)) {
+        fprintf(out, "the transport has stopped delivering; its host acknowledges nothing. Check "
+                     "the network, firewalls and UCX_NET_DEVICES.");
     } else if (peer->card->for_neighbours && is_stopped(peer->card)) {
         fprintf(out, "process %d is stopped, by a signal or a debugger.", peer->card->pid);
     } else if (peer->shares_memory) {

@@ -9,6 +9,7 @@
 
 #include "watch/arbiter.h"
 #include "watch/report.h"
+#include "watch/sockets.h"
 #include "watch/waits.h"
 
 /* Waits that are not listed. */
@@ -218,7 +219,7 @@ static void keep_watching(uint64_t now_ms)
         } else {
             watched.quiet_since_ms = now_ms;
         }
-    } else if (watched.serial < POLLING && now_ms >= watched.next_round_ms) {
+    } else if (watched.serial != FINALIZING && now_ms >= watched.next_round_ms) {
         phase = PROVING;
         ferry_enquiry_start_round(false);
     }
@@ -243,6 +244,17 @@ static bool was_reported(const ferry_enquiry_t *enquiry, ferry_occasion_t as)
     return false;
 }
 
+static bool waits_on_a_dead_network(const ferry_standing_t *standing)
+{
+    for (uint32_t i = 0; i < standing->edge_count; i++) {
+        ferry_name_t name = {ferry_link.name.job, standing->edges[i].rank};
+        if (ferry_network_is_dead(ferry_peer_find(name))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void finish_proving(uint64_t now_ms)
 {
     const ferry_enquiry_t *enquiry = ferry_enquiry_conclude();
@@ -255,6 +267,9 @@ static void finish_proving(uint64_t now_ms)
         if (!watched.reported[FERRY_DEADLOCK]) {
             claim(FERRY_DEADLOCK);
         }
+    } else if (!watched.reported[FERRY_LONG_WAIT] &&
+               waits_on_a_dead_network(enquiry->suspects[0]->standing)) {
+        claim(FERRY_LONG_WAIT);
     }
 }
 
