@@ -41,12 +41,17 @@ static int connect_to(ompi_communicator_t *comm, int rank)
         ferry_peer_connect(&ferry_comm_partner(ferry_pml_comm(comm), rank)->peer));
 }
 
-static void start(ferry_request_t *request)
+static void prepare(ferry_request_t *request)
 {
     ferry_pml_activate(request);
     ferry_pml_describe(request, FERRY_TO_PACK);
     ferry_host_set_envelope(&request->host, request->comm->rank, request->posted.pattern.tag,
                             request->buffer.size);
+}
+
+static void start(ferry_request_t *request)
+{
+    prepare(request);
     ferry_send_start(request);
 }
 
@@ -100,14 +105,28 @@ static FERRY_NOINLINE int send_by_request(const void *address, size_t count,
         *handle = &ompi_request_empty;
         return send_buffered(address, count, datatype, rank, tag, comm);
     }
-    int error = connect_to(comm, rank);
+    /* Once the message is in flight there is no way back, so a request must be at hand. */
+    ferry_lent_t lent = FERRY_NOT_SENT;
+    if (is_standard(mode) && ferry_host_is_contiguous(count, datatype) &&
+        ferry_p2p.requests.free != NULL) {
+        lent = ferry_send_lend(ferry_pml_comm(comm), ferry_comm_partner(ferry_pml_comm(comm), rank),
+                               tag, ferry_host_first_byte(address, datatype),
+                               ferry_host_packed_size(count, datatype), flags);
+    }
+    if (lent == FERRY_GONE) {
+        ferry_leave();
+        *handle = &ompi_request_empty;
+        return OMPI_SUCCESS;
+    }
+    int error = lent == FERRY_IN_FLIGHT ? OMPI_SUCCESS : connect_to(comm, rank);
     if (error == OMPI_SUCCESS) {
         ferry_request_t *request = new_send(address, count, datatype, rank, tag, mode, comm, flags);
         if (request == NULL) {
             error = MPI_ERR_NO_MEM;
         } else {
             *handle = &request->host.base;
-            start(request);
+            prepare(request);
+            (lent == FERRY_IN_FLIGHT ? ferry_send_adopt : ferry_send_start)(request);
         }
     }
     ferry_leave();

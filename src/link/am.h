@@ -32,8 +32,6 @@ typedef struct ferry_batch_record {
 
 /* Sends the next frame of the backlog, whose head is `outgoing`; false if UCP has enough to do. */
 bool ferry_am_send_frame(ferry_peer_t *peer, ferry_outgoing_t *outgoing);
-/* Hands UCP a parcel of one frame that has nothing to queue behind or to wait for. */
-bool ferry_am_send_whole(ferry_peer_t *peer, const ferry_parcel_t *parcel);
 /* Whether the parcel just queued should wait for more to join it. */
 bool ferry_am_hold(ferry_peer_t *peer, const ferry_outgoing_t *outgoing);
 

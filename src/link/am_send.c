@@ -171,19 +171,27 @@ static bool has_enough_flights(const ferry_peer_t *peer)
     return peer->flight_count >= (peer->ucp_lane == FERRY_LANE_TCP ? MAX_TCP_FLIGHTS : MAX_FLIGHTS);
 }
 
-bool ferry_am_send_whole(ferry_peer_t *peer, const ferry_parcel_t *parcel)
+ferry_lent_t ferry_am_lend(ferry_peer_t *peer, unsigned kind, unsigned flags, const void *header,
+                           size_t header_size, const void *data, size_t length)
 {
-    if (parcel->length == 0 || !ferry_buffer_is_contiguous(parcel->payload) ||
-        may_coalesce(peer, parcel->flags) || has_enough_flights(peer)) {
-        return false;
+    if (peer->status != UCS_OK || peer->outlet.ring != NULL || !ferry_is_one_frame(peer, length) ||
+        may_coalesce(peer, flags) || has_enough_flights(peer)) {
+        return FERRY_NOT_SENT;
     }
+    uint32_t flights_before = peer->flight_count;
     ferry_flight_t *flight = ferry_flight_new(peer);
-    flight->done = parcel->done;
-    transmit(flight,
-             write_wire_header(flight->wire_header, peer, parcel->kind, parcel->header,
-                               parcel->header_size),
-             parcel->payload->base + parcel->offset, parcel->length, false);
-    return true;
+    transmit(flight, write_wire_header(flight->wire_header, peer, kind, header, header_size), data,
+             length, false);
+    if (peer->flight_count > flights_before) {
+        return FERRY_IN_FLIGHT;
+    }
+    /* A caller that tries again learns of the failure. */
+    return peer->status == UCS_OK ? FERRY_GONE : FERRY_NOT_SENT;
+}
+
+void ferry_am_adopt(ferry_peer_t *peer, ferry_done_t *done)
+{
+    ucs_list_tail(&peer->flights, ferry_flight_t, in_flights)->done = done;
 }
 
 bool ferry_am_send_frame(ferry_peer_t *peer, ferry_outgoing_t *outgoing)

@@ -154,9 +154,8 @@ void ferry_send(ferry_peer_t *peer, const ferry_parcel_t *parcel)
         return;
     }
     /* The common parcel needs no backlog entry. */
-    if ((parcel->flags & ~FERRY_SEND_MAY_WAIT) == 0 && ferry_is_one_frame(peer, parcel->length) &&
-        (peer->outlet.ring != NULL ? write_whole(peer, parcel)
-                                   : ferry_am_send_whole(peer, parcel))) {
+    if ((parcel->flags & ~FERRY_SEND_MAY_WAIT) == 0 && peer->outlet.ring != NULL &&
+        ferry_is_one_frame(peer, parcel->length) && write_whole(peer, parcel)) {
         return;
     }
 

@@ -12,7 +12,7 @@ typedef struct ferry_flight {
     ucs_list_link_t in_flights;
     ferry_peer_t *peer;        /* NULL once failed: only the memory is still needed */
     ferry_outgoing_t *carried; /* a send holds these */
-    ferry_done_t *done;        /* or, with no backlog entry, calls this */
+    ferry_done_t *done;        /* a lent send or a bulk receive calls this */
     bool counted;              /* in peer->flight_count */
     char *bounce;
     char wire_header[FERRY_MAX_WIRE_PREFIX + FERRY_MAX_HEADER];

@@ -64,6 +64,19 @@ static FERRY_ALWAYS_INLINE bool ferry_send_now(ferry_peer_t *peer, unsigned kind
     return true;
 }
 
+typedef enum ferry_lent {
+    FERRY_NOT_SENT,
+    FERRY_GONE,
+    FERRY_IN_FLIGHT /* ferry_am_adopt must follow, before anything else is sent or polled */
+} ferry_lent_t;
+
+/* For one contiguous frame that UCP will probably, but not surely, be done with at once. The
+ * caller needs a completion only if it is not. */
+FERRY_INTERNAL ferry_lent_t ferry_am_lend(ferry_peer_t *peer, unsigned kind, unsigned flags,
+                                          const void *header, size_t header_size, const void *data,
+                                          size_t length);
+FERRY_INTERNAL void ferry_am_adopt(ferry_peer_t *peer, ferry_done_t *done);
+
 /* A parcel that is all header. */
 static inline void ferry_send_header(ferry_peer_t *peer, unsigned kind, const void *header,
                                      size_t header_size, ferry_done_t *done)

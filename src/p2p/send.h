@@ -7,20 +7,54 @@
 #include "p2p/credit.h"
 #include "p2p/wire.h"
 
+static inline bool ferry_send_can_be_eager(const ferry_partner_t *partner, size_t size)
+{
+    return size <= partner->peer.eager_limit && ferry_eager_cost(size) <= partner->credit;
+}
+
+static inline void ferry_send_pay(ferry_partner_t *partner, size_t size)
+{
+    partner->credit -= ferry_eager_cost(size);
+    ferry_count_send(FERRY_EAGER, partner->peer.lane, size);
+}
+
 /* A whole standard-mode send with no request, if it can leave this instant. */
 static FERRY_ALWAYS_INLINE bool ferry_send_at_once(const ferry_comm_t *comm,
                                                    ferry_partner_t *partner, int tag,
                                                    const void *data, size_t size, unsigned flags)
 {
     ferry_envelope_t envelope = {comm->context, comm->rank, tag};
-    if (size > partner->peer.eager_limit || ferry_eager_cost(size) > partner->credit ||
+    if (!ferry_send_can_be_eager(partner, size) ||
         !ferry_send_now(&partner->peer, FERRY_P2P_SHORT, flags, &envelope, sizeof(envelope), data,
                         size)) {
         return false;
     }
-    partner->credit -= ferry_eager_cost(size);
-    ferry_count_send(FERRY_EAGER, partner->peer.lane, size);
+    ferry_send_pay(partner, size);
     return true;
+}
+
+/* The same for a send that is too long for UCP to promise that. If it is FERRY_IN_FLIGHT, a request
+ * must go to ferry_send_adopt. */
+static inline ferry_lent_t ferry_send_lend(const ferry_comm_t *comm, ferry_partner_t *partner,
+                                           int tag, const void *data, size_t size, unsigned flags)
+{
+    ferry_envelope_t envelope = {comm->context, comm->rank, tag};
+    ferry_lent_t lent = ferry_send_can_be_eager(partner, size)
+                            ? ferry_am_lend(&partner->peer, FERRY_P2P_SHORT, flags, &envelope,
+                                            sizeof(envelope), data, size)
+                            : FERRY_NOT_SENT;
+    if (lent != FERRY_NOT_SENT) {
+        ferry_send_pay(partner, size);
+    }
+    return lent;
+}
+
+static inline void ferry_send_adopt(ferry_request_t *request)
+{
+    request->stage = FERRY_STAGE_SENDING;
+    request->holds = 0;
+    request->awaits_peer = false;
+    ferry_am_adopt(&request->partner->peer, ferry_request_hold(request));
 }
 
 static inline bool ferry_send_is_eager(const ferry_request_t *request)

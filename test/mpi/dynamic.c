@@ -159,9 +159,9 @@ static void children_that_end_give_their_credit_back(void)
     while (test_pvar("pml_ferry_endpoints") > 0) {
         make_progress();
     }
-    /* ferry looks ten times a second. */
-    for (int look = 0; look < 3; look++) {
-        usleep(150000);
+    /* ferry reviews its loans on every tenth tick, and ticks ten times a second. */
+    for (int look = 0; look < 11; look++) {
+        usleep(120000);
         make_progress();
     }
 
