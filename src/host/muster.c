@@ -22,12 +22,6 @@ enum {
 
 static uint32_t neighbours[NEIGHBOURS];
 static bool heard_from[NEIGHBOURS];
-static bool has_begun;
-
-bool ferry_muster_has_begun(void)
-{
-    return has_begun;
-}
 
 static void on_call(ferry_peer_t *peer, const void *letter, size_t size)
 {
@@ -76,7 +70,7 @@ static int muster(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)key, (void)value, (void)state;
     ferry_enter();
-    has_begun = true;
+    ferry_link.program_has_ended = true;
     await(LEFT);
     await(RIGHT);
     call(PARENT);

@@ -10,7 +10,5 @@
 
 /* With the processes of the first add_procs. */
 void ferry_muster_prepare(ompi_proc_t *const *processes, size_t count);
-/* The program, with its callbacks on MPI_COMM_SELF, has made its last MPI call. */
-bool ferry_muster_has_begun(void);
 
 #endif

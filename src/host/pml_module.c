@@ -27,7 +27,7 @@ static void abort_job(void)
 
 static void unclaimed_failure(void)
 {
-    if (!ferry_muster_has_begun() &&
+    if (!ferry_link.program_has_ended &&
         ompi_mpi_comm_world.comm.error_handler == MPI_ERRORS_ARE_FATAL) {
         ferry_die("messages may have been lost with that connection, so the job ends "
                   "(MPI_ERRORS_ARE_FATAL).");
@@ -86,8 +86,7 @@ void ferry_pml_close(void)
 
 static int enable(bool enabled)
 {
-    static const ferry_watch_host_t watch_host = {holdings, ferry_needs_of_all_requests,
-                                                  ferry_muster_has_begun};
+    static const ferry_watch_host_t watch_host = {holdings, ferry_needs_of_all_requests};
     if (enabled) {
         ferry_pml_take_over_waits();
         ferry_fence_take_over();
@@ -160,7 +159,7 @@ static int del_comm(ompi_communicator_t *host)
         return OMPI_SUCCESS;
     }
     ferry_enter();
-    if (!ferry_muster_has_begun()) {
+    if (!ferry_link.program_has_ended) {
         ferry_comm_destroy(comm);
     } else {
         /* MPI_Finalize destroys communicators that freed requests still use. */

@@ -87,9 +87,10 @@ struct ferry_deferred {
 typedef struct ferry_link {
     bool threaded;
     atomic_bool locked;
-    bool shares_cores; /* an idle poll yields, so each must look everywhere */
-    bool finalizing;   /* a broken connection is no longer news */
-    bool muted;        /* nothing more is sent */
+    bool shares_cores;      /* an idle poll yields, so each must look everywhere */
+    bool program_has_ended; /* it is in MPI_Finalize, past its last callback */
+    bool finalizing;        /* a broken connection is no longer news */
+    bool muted;             /* nothing more is sent */
     uint32_t polls;
     uint32_t wait_turns;
     uint32_t stares;

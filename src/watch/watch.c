@@ -109,9 +109,9 @@ static void own_standing(ferry_standing_t *standing)
         serial = oldest->serial;
         since_ms = oldest->since_ms;
         bool alone = !ferry_link.threaded && oldest->in_waits.next == &ferry_waits;
-        standing->serial = alone && !host->in_finalize() ? serial : 0;
+        standing->serial = alone && !ferry_link.program_has_ended ? serial : 0;
         standing->waiting = true;
-    } else if (host->in_finalize()) {
+    } else if (ferry_link.program_has_ended) {
         describe_finalize(&needs);
         call = "MPI_Finalize";
         standing->serial = serial = FINALIZING;
@@ -147,7 +147,7 @@ static void observe(uint64_t now_ms)
     static uint32_t last_frames;
     const ferry_wait_t *oldest = oldest_wait();
     uint64_t serial = oldest != NULL                                  ? oldest->serial
-                      : host->in_finalize()                           ? FINALIZING
+                      : ferry_link.program_has_ended                  ? FINALIZING
                       : ferry_link.polls - last_polls >= POLLING_RATE ? POLLING
                                                                       : 0;
     bool moved = frames_heard() != last_frames || now_ms - last_tick_ms > AWAY_MS ||

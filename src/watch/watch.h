@@ -36,7 +36,7 @@ typedef struct ferry_watch_host {
     ferry_holdings_t (*holdings)(ferry_peer_t *peer);
     /* Describes every pending request, and returns how many there are. */
     size_t (*describe_pending)(ferry_needs_t *needs);
-    bool (*in_finalize)(void);
+
 } ferry_watch_host_t;
 
 /* After ferry_link_open, and before ferry_link_close. */

@@ -2,7 +2,6 @@
 #include "host/osc/module.h"
 
 #include <ompi/mca/coll/coll.h>
-#include <ompi/runtime/mpiruntime.h>
 
 #include "host/process.h"
 #include "host/progress.h"
@@ -69,7 +68,7 @@ bool ferry_host_errors_are_fatal(const ferry_window_t *window)
 /* Until then, callbacks of MPI_COMM_SELF's attributes may still use windows. */
 bool ferry_host_is_finalizing(void)
 {
-    return ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT;
+    return ferry_link.program_has_ended;
 }
 
 void ferry_host_release_window(ferry_window_t *window, bool keep)
