@@ -26,6 +26,9 @@ static void send(int target, int tag)
 
 static void pairs_receive_first(void)
 {
+    for (int round = 0; round < 50; round++) { /* enough for rings to be granted */
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
     receive(test_rank ^ 1, 4242 + test_rank % 2);
 }
 
