@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "link/letter.h"
 #include "link/privacy.h"
@@ -12,6 +13,10 @@
 #define IDLE_TICKS 3
 /* Active messages until a peer that found the budget spent is considered again. */
 #define RETRY_AFTER 256
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 typedef struct ring_offer {
     uint64_t address;
@@ -35,6 +40,13 @@ static uint32_t data_size(void)
         size *= 2;
     }
     return size;
+}
+
+/* One call now, rather than a page fault every 4 KiB of the first lap. Before Linux 5.14 it fails,
+ * and the faults come as usual. */
+static void populate(ferry_ring_t *ring, uint32_t size)
+{
+    madvise(ring, ferry_ring_footprint(size), MADV_POPULATE_WRITE);
 }
 
 static void write_to(ferry_peer_t *peer, ferry_ring_t *ring, uint32_t size)
@@ -156,6 +168,7 @@ void ferry_ring_lane_offer(ferry_peer_t *peer)
         return;
     }
     char *start = (char *)mapped.address + (-(uintptr_t)mapped.address & (alignment - 1));
+    populate((ferry_ring_t *)start, data_size());
     make_inlet(peer, (ferry_ring_t *)start, memory);
     budget_spent += data_size();
 
@@ -192,6 +205,7 @@ static bool map_ring(ferry_peer_t *peer)
 void ferry_ring_lane_join(ferry_peer_t *peer)
 {
     if (ferry_link.settings.ring && ferry_peer_connect(peer) == UCS_OK && map_ring(peer)) {
+        populate(peer->berth->ring, peer->berth->offer->data_size);
         ferry_peer_set_lane(peer, FERRY_LANE_RING);
         ferry_send(peer, &(ferry_parcel_t){.kind = FERRY_FRAME_RING_START,
                                            .flags = FERRY_SEND_OPENS_RING});

@@ -50,9 +50,9 @@ void ferry_shared_copy(ferry_request_t *request, const ferry_arrival_t *offer)
                                 .generation = ++offer->partner->copy_generation};
     _Atomic uint64_t *word = NULL;
     ferry_part_header_t part = {.length = copy.length};
-    /* A peer that has messages of ours to copy has no time to help. */
+    /* A peer that has messages of ours to copy, or no core of its own, has no time to help. */
     if (peer->inlet != NULL && peer->inlet->started && copy.chunk < copy.length &&
-        offer->partner->sends_awaiting == 0) {
+        offer->partner->sends_awaiting == 0 && !ferry_link.shares_cores) {
         word = &peer->inlet->reader.ring->claim;
         part.length = copy.chunk;
         atomic_store_explicit(word, copy.generation << 32 | 1, memory_order_release);
