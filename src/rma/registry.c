@@ -113,7 +113,7 @@ static void on_peer_failed(ferry_peer_t *peer)
     ucs_list_for_each (window, &ferry_rma.windows, in_windows) {
         for (int rank = 0; rank < window->rank_count; rank++) {
             ferry_name_t name = ferry_host_member(window, rank);
-            if (name.job == peer->name.job && name.rank == peer->name.rank) {
+            if (ferry_same_name(name, peer->name)) {
                 window->broken = true;
                 window->targets[rank].peer = peer;
                 ferry_target_write_off(&window->targets[rank]);
