@@ -16,9 +16,14 @@ dist_man_MANS =
 dist_pkgdata_DATA =
 TESTS =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = LICENSE README.md docs contrib .clang-format .clang-tidy
+EXTRA_DIST = CONTRIBUTING.md LICENSE README.md docs contrib .clang-format .clang-tidy
+AM_DISTCHECK_CONFIGURE_FLAGS = $(FERRY_HOST_OPTIONS)
 
-componentdir = $(libdir)/openmpi
+dist-hook:
+	chmod -R u+w '$(distdir)'
+	find '$(distdir)' \( -name '*~' -o -name __pycache__ -o -name '.*_cache' \) -prune \
+	    -exec rm -rf {} +
+	cd '$(distdir)' && rm -f $(filled_in)
 
 # Everything that knows nothing of MPI. It stays mapped after the host closes a component,
 # because libucm's hooks and libucs's threads outlive that.
@@ -28,12 +33,24 @@ libferry_la_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO)
 libferry_la_LIBADD = $(UCX_LIBS) $(HWLOC_LIBS) $(VERBS_LIBS)
 libferry_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions
 
+# Open MPI has no use for libtool's .la files, and the components may be in its own folder.
+install-data-hook:
+	cd '$(DESTDIR)$(componentdir)' && rm -f $(component_LTLIBRARIES)
+
+uninstall-hook:
+	for file in $(component_LTLIBRARIES:.la=.so); do rm -f '$(DESTDIR)$(componentdir)'/$$file; done
+	for folder in '$(ferry_moduledir)' '$(moduledir)' '$(pkgdatadir)' '$(pkgincludedir)'; do \
+	    test ! -d "$(DESTDIR)$$folder" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$folder"; \
+	done
+
 include src/select/local.mk
 include src/copy/local.mk
 include src/link/local.mk
 include src/watch/local.mk
 include src/host/local.mk
 include src/cli/local.mk
+include contrib/local.mk
 include test/local.mk
+include test/install/local.mk
 include test/bench/local.mk
 include test/verbs/local.mk

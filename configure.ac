@@ -24,6 +24,14 @@ AC_ARG_ENABLE([lto],
 AS_IF([test "x$enable_lto" != xno], [FERRY_LTO=-flto=auto])
 AC_SUBST([FERRY_LTO])
 
+AC_ARG_WITH([component-dir],
+    [AS_HELP_STRING([--with-component-dir=DIR],
+        [where to install the two components (default: LIBDIR/openmpi)])],
+    [AS_CASE([$withval], [/*], [componentdir=$withval],
+        [AC_MSG_ERROR([--with-component-dir needs an absolute path, not "$withval"])])],
+    [componentdir='${libdir}/openmpi'])
+AC_SUBST([componentdir])
+
 FERRY_CHECK_OMPI
 FERRY_CHECK_UCX
 FERRY_REQUIRE([PMIX], [pmix], [libpmix-dev])
@@ -35,6 +43,10 @@ FERRY_REPORT_MISSING
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
     [AC_MSG_WARN([no cmocka (Debian: libcmocka-dev); "make check" needs it])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "x$have_cmocka" = xyes])
+
+dnl "make distcheck" builds for the same Open MPI and UCX.
+AC_SUBST([FERRY_HOST_OPTIONS],
+    ["${with_ompi:+--with-ompi=$with_ompi} ${with_ompi_source:+--with-ompi-source=$with_ompi_source} ${with_ucx:+--with-ucx=$with_ucx}"])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

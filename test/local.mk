@@ -19,8 +19,8 @@ test/config.sh: Makefile
 	    MPIRUN '$(MPIRUN)' MPICC '$(MPICC)' OMPI_INFO '$(OMPI_INFO)' >$@
 
 .PHONY: test-programs
-test-programs: all
-	$(MAKE) $(AM_MAKEFLAGS) $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_SCRIPTS)
+# Not "all", which is a second make, and would race with an "install" in the same call.
+test-programs: all-am $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_SCRIPTS)
 
 clean-local:
 	rm -rf test/logs
