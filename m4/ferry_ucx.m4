@@ -18,6 +18,8 @@ AC_DEFUN([FERRY_CHECK_UCX], [
         [ferry_ucx_version=`$PKG_CONFIG --modversion ucx`
          AS_IF([$PKG_CONFIG --atleast-version=1.11 ucx], [],
              [AC_MSG_ERROR([UCX $ferry_ucx_version is too old: ferry needs calls that came with 1.11, and releases before 1.9 deadlock. Name a newer one with --with-ucx=DIR.])])
+         dnl UCX's headers draw warnings, and in later releases use a keyword that C11 lacks.
+         UCX_CFLAGS="`echo " $UCX_CFLAGS" | sed 's/ -I/ -isystem /g'` -Dasm=__asm__"
          UCX_LIBS="$UCX_LIBS -luct -lucs -lucm"
          AS_IF([test -n "$ferry_ucx_pc"],
              [UCX_LIBS="$UCX_LIBS -Wl,-rpath,`$PKG_CONFIG --variable=libdir ucx`"])],

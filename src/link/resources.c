@@ -5,69 +5,39 @@
 #include <string.h>
 
 #include "link/link.h"
+#include "select/printed.h"
 
-#define MAX_RESOURCE 128
-
-/* #      resource 2  :  md 1  dev 1  flags -- tcp/lo */
-static bool read_context_line(const char *line, char *resource)
+static void add_word(const char *transport, const char *device, bool wireup_only, void *stream)
 {
-    return sscanf(line, "# resource %*d : md %*d dev %*d flags %*s %127s", resource) == 1;
+    (void)wireup_only;
+    fprintf(stream, "%s%s/%s", ftell(stream) > 0 ? " " : "", transport, device);
 }
 
-/* #      lane[0]:  3:sysv/memory.0 md[2] -> ...      where .0 is the path */
-static bool read_endpoint_line(const char *line, char *resource)
+static char *words_of(ucp_context_h context, ucp_ep_h ep)
 {
-    if (sscanf(line, "# lane[%*d]: %*d:%127s", resource) != 1) {
-        return false;
-    }
-    char *path = strrchr(resource, '.');
-    if (path != NULL) {
-        *path = '\0';
-    }
-    return true;
-}
-
-static char *collect(void (*print)(void *, FILE *), void *object,
-                     bool (*read_line)(const char *, char *))
-{
-    char *listing = NULL;
+    char *words = NULL;
     size_t size;
-    FILE *stream = open_memstream(&listing, &size);
+    FILE *stream = open_memstream(&words, &size);
     if (stream == NULL) {
         return NULL;
     }
-    print(object, stream);
-    char *words = fclose(stream) == 0 ? calloc(1, size + 1) : NULL;
-    char *end = words;
-    char *rest = listing;
-    for (char *line; words != NULL && (line = strsep(&rest, "\n")) != NULL;) {
-        char resource[MAX_RESOURCE];
-        if (read_line(line, resource)) {
-            end += sprintf(end, "%s%s", end == words ? "" : " ", resource);
-        }
+    bool whole = ep != NULL ? ferry_visit_endpoint(ep, add_word, stream)
+                            : ferry_visit_context(context, add_word, stream);
+    if (fclose(stream) != 0 || !whole) {
+        free(words);
+        return NULL;
     }
-    free(listing);
     return words;
-}
-
-static void print_context(void *context, FILE *stream)
-{
-    ucp_context_print_info(context, stream);
-}
-
-static void print_endpoint(void *ep, FILE *stream)
-{
-    ucp_ep_print_info(ep, stream);
 }
 
 char *ferry_resources_of_context(ucp_context_h context)
 {
-    return collect(print_context, context, read_context_line);
+    return words_of(context, NULL);
 }
 
 char *ferry_resources_of_endpoint(ucp_ep_h ep)
 {
-    return collect(print_endpoint, ep, read_endpoint_line);
+    return words_of(NULL, ep);
 }
 
 static unsigned abilities_of(const char *resource)
@@ -87,6 +57,8 @@ static unsigned abilities_of(const char *resource)
         {"gdr", 0},
         {"rocm", 0},
         {"ze_", 0},
+        {"gaudi", 0},
+        {"rc_gda/", 0},
     };
     for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++) {
         if (strncmp(resource, known[i].prefix, strlen(known[i].prefix)) == 0) {

@@ -1,4 +1,4 @@
-/* Which transports UCX opened and chose. UCX 1.13 tells that only in print. */
+/* Which transports UCX opened and chose, and what they can do. */
 #ifndef FERRY_LINK_RESOURCES_H
 #define FERRY_LINK_RESOURCES_H
 

@@ -7,6 +7,8 @@
 #include <ucs/debug/log_def.h>
 #include <uct/api/uct.h>
 
+#include "select/printed.h"
+
 static _Thread_local bool holding_errors;
 static _Thread_local char first_error[512];
 
@@ -194,27 +196,16 @@ void ferry_probe_uct(ferry_inventory_t *inventory, bool open_interfaces)
     ucs_async_context_destroy(async);
 }
 
-/* UCP has no call that lists a context's resources, but prints one line for each:
- * "#      resource 6  :  md 5  dev 4  flags a- ud_verbs/mlx5_0:1", where 'a' is auxiliary. */
+static void record_opened(const char *transport, const char *device, bool wireup_only,
+                          void *argument)
+{
+    ferry_inventory_t *inventory = argument;
+    ferry_inventory_resource(inventory, transport, device)->opened =
+        wireup_only ? FERRY_USE_WIREUP : FERRY_USE_TRAFFIC;
+    inventory->ucx_started = true;
+}
+
 void ferry_probe_context(ferry_inventory_t *inventory, ucp_context_h context)
 {
-    char *text;
-    size_t length;
-    FILE *stream = ferry_must(open_memstream(&text, &length));
-    ucp_context_print_info(context, stream);
-    fclose(stream);
-    char *rest;
-    for (char *line = strtok_r(ferry_must(text), "\n", &rest); line != NULL;
-         line = strtok_r(NULL, "\n", &rest)) {
-        char flags[8];
-        char transport[64];
-        char device[64];
-        if (sscanf(line, "# resource %*s : md %*s dev %*s flags %7s %63[^/]/%63s", flags, transport,
-                   device) == 3) {
-            ferry_inventory_resource(inventory, transport, device)->opened =
-                strchr(flags, 'a') != NULL ? FERRY_USE_WIREUP : FERRY_USE_TRAFFIC;
-            inventory->ucx_started = true;
-        }
-    }
-    free(text);
+    ferry_must(ferry_visit_context(context, record_opened, inventory) ? inventory : NULL);
 }
