@@ -16,7 +16,7 @@ CLEANFILES += test/config.sh
 test/config.sh: Makefile
 	$(AM_V_GEN)$(MKDIR_P) test && printf "%s='%s'\n" \
 	    FERRY_PREFIX '$(prefix)' FERRY_BIN '$(bindir)' FERRY_COMPONENTS '$(componentdir)' \
-	    MPIRUN '$(MPIRUN)' MPICC '$(MPICC)' OMPI_INFO '$(OMPI_INFO)' >$@
+	    OMPI_SERIES '$(OMPI_SERIES)' MPIRUN '$(MPIRUN)' MPICC '$(MPICC)' OMPI_INFO '$(OMPI_INFO)' >$@
 
 .PHONY: test-programs
 # Not "all", which is a second make, and would race with an "install" in the same call.

@@ -1,8 +1,6 @@
 #include "host/directory.h"
 
-#include "host/process.h"
-
-#include <opal/mca/pmix/pmix.h>
+#include "host/series.h"
 
 #include "host/selection.h"
 #include "link/card.h"
@@ -11,25 +9,24 @@
 /* Without a version, so that a rank with another release is found, and told so. */
 #define CARD_KEY "pml.ferry.card"
 
-static ucs_status_t publish(opal_pmix_scope_t scope)
+static ucs_status_t publish(bool for_neighbours)
 {
     size_t size;
-    ferry_card_t *card = ferry_card_make(scope == OPAL_PMIX_LOCAL, &size);
+    ferry_card_t *card = ferry_card_make(for_neighbours, &size);
     if (card == NULL) {
         return UCS_ERR_NO_MEMORY;
     }
-    int error;
-    OPAL_MODEX_SEND_STRING(error, scope, CARD_KEY, card, size);
+    bool published = ferry_series_publish(for_neighbours, CARD_KEY, card, size);
     free(card);
-    return error == OPAL_SUCCESS ? UCS_OK : UCS_ERR_IO_ERROR;
+    return published ? UCS_OK : UCS_ERR_IO_ERROR;
 }
 
 /* Other nodes get only network addresses: they are shorter, and UCX cannot then take two hosts
  * with the same machine id for one. */
 ucs_status_t ferry_directory_publish(void)
 {
-    ucs_status_t status = publish(OPAL_PMIX_REMOTE);
-    return status == UCS_OK ? publish(OPAL_PMIX_LOCAL) : status;
+    ucs_status_t status = publish(false);
+    return status == UCS_OK ? publish(true) : status;
 }
 
 void *ferry_directory_fetch_card(ferry_name_t name, size_t *size)
@@ -37,15 +34,11 @@ void *ferry_directory_fetch_card(ferry_name_t name, size_t *size)
     if (!ferry_selection_agrees_with(name)) {
         return NULL;
     }
-    opal_process_name_t process = ferry_host_process_name(name);
-    uint8_t *card = NULL;
-    int error;
-    OPAL_MODEX_RECV_STRING(error, CARD_KEY, &process, &card, size);
-    if (error != OPAL_SUCCESS) {
+    void *card = ferry_series_fetch(name, CARD_KEY, size);
+    if (card == NULL) {
         ferry_say("the run-time has no UCX address for %s. Every process must use pml/ferry, and "
                   "jobs that connect must share one run-time (mpirun --ompi-server).",
                   ferry_directory_label(name).text);
-        return NULL;
     }
     return card;
 }
@@ -55,10 +48,7 @@ ferry_label_t ferry_directory_label(ferry_name_t name)
     char *host = NULL;
     const char *shown = opal_process_info.nodename;
     if (!ferry_same_name(name, ferry_host_name(OPAL_PROC_MY_NAME))) {
-        opal_process_name_t process = ferry_host_process_name(name);
-        int error;
-        OPAL_MODEX_RECV_VALUE_OPTIONAL(error, OPAL_PMIX_HOSTNAME, &process, &host, OPAL_STRING);
-        shown = host = error == OPAL_SUCCESS ? host : NULL;
+        shown = host = ferry_series_hostname(name);
     }
     char job[32] = "";
     if (name.job != OPAL_PROC_MY_NAME.jobid) {

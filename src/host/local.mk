@@ -3,6 +3,9 @@ HOST_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(PMIX_CFLAGS) -DNDEBUG
 HOST_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO) $(OMPI_CFLAGS) -fno-plt
 COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
 
+# What configure took from --with-ompi-source.
+DISTCLEANFILES = ompi-headers/*/*/*/*/*.h
+
 # The adapters that both components use.
 noinst_LTLIBRARIES += src/host/libadapters.la
 src_host_libadapters_la_SOURCES = src/host/completion.h src/host/datatype.c src/host/datatype.h \
@@ -15,6 +18,7 @@ MATCH_SOURCES = src/match/index.c src/match/index.h src/match/pattern.h \
 
 component_LTLIBRARIES += mca_pml_ferry.la
 mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
+    src/p2p/aliases.c src/p2p/aliases.h \
     src/p2p/cancel.c src/p2p/cancel.h \
     src/p2p/comm.c src/p2p/comm.h \
     src/p2p/counters.c src/p2p/counters.h \
@@ -30,6 +34,7 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/p2p/wire.h \
     src/host/directory.c src/host/directory.h \
     src/host/fence.c src/host/fence.h \
+    src/host/imports.c src/host/imports.h \
     src/host/memory_hooks.c src/host/memory_hooks.h \
     src/host/muster.c src/host/muster.h \
     src/host/needs.c src/host/needs.h \
@@ -49,6 +54,7 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/host/selection_peers.c src/host/selection_peers.h \
     src/host/selection_record.c src/host/selection_record.h \
     src/host/selection_voice.c src/host/selection_voice.h \
+    src/host/series.h src/host/series_4_1.c src/host/series_5_0.c \
     src/host/summary.c src/host/summary.h \
     src/host/variables.c src/host/variables.h
 mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)

@@ -22,6 +22,7 @@ enum {
 
 static uint32_t neighbours[NEIGHBOURS];
 static bool heard_from[NEIGHBOURS];
+static bool has_mustered;
 
 static void on_call(ferry_peer_t *peer, const void *letter, size_t size)
 {
@@ -66,9 +67,12 @@ static void await(int neighbour)
     }
 }
 
-static int muster(MPI_Comm comm, int key, void *value, void *state)
+void ferry_muster_ensure(void)
 {
-    (void)comm, (void)key, (void)value, (void)state;
+    if (has_mustered) {
+        return;
+    }
+    has_mustered = true;
     ferry_enter();
     ferry_link.program_has_ended = true;
     await(LEFT);
@@ -78,6 +82,12 @@ static int muster(MPI_Comm comm, int key, void *value, void *state)
     call(LEFT);
     call(RIGHT);
     ferry_leave();
+}
+
+static int on_self_deleted(MPI_Comm comm, int key, void *value, void *state)
+{
+    (void)comm, (void)key, (void)value, (void)state;
+    ferry_muster_ensure();
     return MPI_SUCCESS;
 }
 
@@ -105,15 +115,21 @@ static void find_neighbours(ompi_proc_t *const *processes, size_t count)
     free(ranks);
 }
 
-/* MPI_Finalize deletes the attributes of MPI_COMM_SELF first, the oldest last. */
 void ferry_muster_prepare(ompi_proc_t *const *processes, size_t count)
 {
     find_neighbours(processes, count);
+    has_mustered = false;
+    memset(heard_from, 0, sizeof(heard_from));
     ferry_letter_listen(FERRY_WATCH_MUSTER, on_call);
-    ompi_attribute_fn_ptr_union_t copy = {
-        .attr_communicator_copy_fn =
-            (MPI_Comm_internal_copy_attr_function *)(void (*)(void))MPI_COMM_NULL_COPY_FN};
-    ompi_attribute_fn_ptr_union_t delete = {.attr_communicator_delete_fn = muster};
+}
+
+/* MPI_Finalize deletes the attributes of MPI_COMM_SELF first, the oldest last. */
+void ferry_muster_in_mpi_finalize(void)
+{
+    /* Its type differs between the series. */
+    ompi_attribute_fn_ptr_union_t copy = {.attr_communicator_copy_fn =
+                                              (void *)MPI_COMM_NULL_COPY_FN};
+    ompi_attribute_fn_ptr_union_t delete = {.attr_communicator_delete_fn = on_self_deleted};
     int key;
     if (ompi_attr_create_keyval(COMM_ATTR, copy, delete, &key, NULL, 0, NULL) != OMPI_SUCCESS ||
         ompi_attr_set_c(COMM_ATTR, MPI_COMM_SELF, &ompi_mpi_comm_self.comm.c_keyhash, key, NULL,

@@ -10,5 +10,9 @@
 
 /* With the processes of the first add_procs. */
 void ferry_muster_prepare(ompi_proc_t *const *processes, size_t count);
+/* Once MPI_COMM_SELF exists. */
+void ferry_muster_in_mpi_finalize(void);
+/* Musters now, unless MPI_Finalize has. */
+void ferry_muster_ensure(void);
 
 #endif

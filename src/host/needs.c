@@ -58,7 +58,7 @@ static ferry_label_t comm_label(const ferry_comm_t *comm)
     if (comm->host != NULL && comm->host->c_name[0] != '\0') {
         snprintf(label.text, sizeof(label.text), "communicator %s", comm->host->c_name);
     } else {
-        snprintf(label.text, sizeof(label.text), "communicator %u", comm->context);
+        snprintf(label.text, sizeof(label.text), "communicator %u", ferry_comm_number(comm));
     }
     return label;
 }
@@ -77,11 +77,8 @@ static void say_near_matches(ferry_needs_t *needs, const ferry_comm_t *wanted,
                              ferry_pattern_t pattern, const ferry_name_t *source)
 {
     size_t found = 0;
-    for (size_t context = 0; context < ferry_comms.size; context++) {
-        ferry_comm_t *comm = ferry_comms.by_context[context];
-        if (comm == NULL) {
-            continue;
-        }
+    ferry_comm_t *comm;
+    ucs_list_for_each (comm, &ferry_comms.all, in_all) {
         ferry_message_t *message;
         ucs_list_for_each (message, &comm->unexpected.order, entry.order) {
             if (nearly_matches(message, comm == wanted, pattern, source) &&

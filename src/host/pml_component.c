@@ -4,6 +4,7 @@
 #include "host/params.h"
 #include "host/selection.h"
 #include "host/selection_parameters.h"
+#include "host/series.h"
 #include "host/variables.h"
 
 static int register_params(void)
@@ -21,7 +22,8 @@ static int open_component(void)
 
 static mca_pml_base_module_t *init(int *priority, bool progress_threads, bool mpi_threads)
 {
-    return ferry_selection_decide(progress_threads || mpi_threads, priority);
+    return ferry_selection_decide(progress_threads || mpi_threads || ferry_series_has_threads(),
+                                  priority);
 }
 
 static int finalize(void)
@@ -37,7 +39,7 @@ static int close_component(void)
 }
 
 mca_pml_base_component_t mca_pml_ferry_component = {
-    .pmlm_version = {MCA_PML_BASE_VERSION_2_0_0, .mca_component_name = "ferry",
+    .pmlm_version = {FERRY_PML_VERSION, .mca_component_name = "ferry",
                      MCA_BASE_MAKE_VERSION(component, 0, 1, 0),
                      .mca_open_component = open_component, .mca_close_component = close_component,
                      .mca_register_component_params = register_params},

@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
-#include "host/fence.h"
 #include "host/progress.h"
+#include "host/series.h"
 #include "host/summary.h"
 #include "link/shutdown.h"
 
@@ -96,10 +96,10 @@ void ferry_pml_shut_down(void)
     ferry_shutdown_say_goodbye();
     await_peers(ferry_shutdown_awaited_peer, "answer our goodbye");
     await_peers(tally_collector, "take our part of the job's summary");
-    ferry_fence_job();
+    ferry_series_fence_job();
     ferry_shutdown_close_endpoints();
     await_peers(ferry_shutdown_closing_peer, "acknowledge the closing of our connection");
-    ferry_fence_job();
+    ferry_series_fence_job();
     drain();
     ferry_summary_print();
 }

@@ -5,19 +5,17 @@
 #include <ompi/runtime/params.h>
 
 #include "host/directory.h"
-#include "host/fence.h"
 #include "host/memory_hooks.h"
 #include "host/muster.h"
 #include "host/needs.h"
 #include "host/params.h"
+#include "host/series.h"
 #include "host/summary.h"
 #include "link/say.h"
 #include "p2p/counters.h"
 
-/* No header of the host declares it. */
-extern bool ompi_mpi_yield_when_idle;
-
 static bool is_open;
+static bool has_processes;
 
 /* Straight to the run-time: MPI_Abort's path runs progress, and we hold the lock. */
 static void abort_job(void)
@@ -27,8 +25,9 @@ static void abort_job(void)
 
 static void unclaimed_failure(void)
 {
-    if (!ferry_link.program_has_ended &&
-        ompi_mpi_comm_world.comm.error_handler == MPI_ERRORS_ARE_FATAL) {
+    /* A program that has only sessions has no MPI_COMM_WORLD, and nobody else to tell. */
+    const ompi_errhandler_t *handler = ompi_mpi_comm_world.comm.error_handler;
+    if (!ferry_link.program_has_ended && (handler == NULL || handler == MPI_ERRORS_ARE_FATAL)) {
         ferry_die("messages may have been lost with that connection, so the job ends "
                   "(MPI_ERRORS_ARE_FATAL).");
     }
@@ -60,6 +59,7 @@ ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const cha
         return status;
     }
     is_open = true;
+    has_processes = false;
     ferry_link.shares_cores = ompi_mpi_yield_when_idle;
     ferry_p2p_open(unclaimed_failure);
     ferry_summary_listen();
@@ -76,7 +76,7 @@ void ferry_pml_close(void)
     if (is_open) {
         is_open = false;
         ferry_pml_hand_back_waits();
-        ferry_fence_hand_back();
+        ferry_series_hand_back();
         ferry_watch_close();
         ferry_link_close();
         ferry_p2p_close();
@@ -89,7 +89,7 @@ static int enable(bool enabled)
     static const ferry_watch_host_t watch_host = {holdings, ferry_needs_of_all_requests};
     if (enabled) {
         ferry_pml_take_over_waits();
-        ferry_fence_take_over();
+        ferry_series_take_over();
         ferry_watch_open(&watch_host, &ferry_pml_params.watch);
     }
     return OMPI_SUCCESS;
@@ -110,11 +110,11 @@ static int progress(void)
 /* Endpoints are made on first use. */
 static int add_procs(ompi_proc_t **processes, size_t count)
 {
-    static bool called_before;
-    if (!called_before) {
-        called_before = true;
+    if (!has_processes) {
+        has_processes = true;
         ferry_muster_prepare(processes, count);
     }
+    ferry_series_add_processes(processes, count);
     return mca_pml_base_pml_check_selected("ferry", processes, count);
 }
 
@@ -128,8 +128,15 @@ static int del_procs(ompi_proc_t **processes, size_t count)
 
 static int add_comm(ompi_communicator_t *host)
 {
+    /* A session with threads needs a communicator of its own before they can send. */
+    if (!ferry_link.threaded && ferry_series_has_threads()) {
+        ferry_link.threaded = true;
+    }
+    if (host == MPI_COMM_SELF) {
+        ferry_muster_in_mpi_finalize();
+    }
     ferry_enter();
-    ferry_comm_t *comm = ferry_comm_attach(host, ompi_comm_get_cid(host), ompi_comm_rank(host),
+    ferry_comm_t *comm = ferry_comm_attach(host, ferry_series_comm_id(host), ompi_comm_rank(host),
                                            ompi_group_size(host->c_remote_group));
     if (comm == NULL && OMPI_COMM_IS_INTRINSIC(host)) {
         /* MPI_Init does not look at our answer. */
@@ -179,17 +186,10 @@ static int dump(ompi_communicator_t *host, int verbose)
     ferry_comm_t *comm = ferry_pml_comm(host);
     ferry_enter();
     ferry_say("communicator %u (%s) has %lu posted receives and %lu unexpected messages",
-              comm->context, host->c_name, ucs_list_length(&comm->posted.order),
+              ferry_comm_number(comm), host->c_name, ucs_list_length(&comm->posted.order),
               ucs_list_length(&comm->unexpected.order));
     ferry_leave();
     return OMPI_SUCCESS;
-}
-
-/* UCX's connections do not survive a checkpoint. */
-static int ft_event(int state)
-{
-    (void)state;
-    return OMPI_ERR_NOT_SUPPORTED;
 }
 
 mca_pml_base_module_t ferry_pml_module = {
@@ -213,7 +213,6 @@ mca_pml_base_module_t ferry_pml_module = {
     .pml_imrecv = ferry_pml_imrecv,
     .pml_mrecv = ferry_pml_mrecv,
     .pml_dump = dump,
-    .pml_ft_event = ft_event,
     .pml_max_contextid = INT_MAX,
     .pml_max_tag = INT_MAX,
 };

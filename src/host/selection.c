@@ -1,7 +1,7 @@
 /* The host chooses a PML on each rank by itself, then exchanges what the ranks have published,
  * then calls the winner's pml_enable. ferry steps into that call whoever won: it is the first
  * moment at which a rank can see whether the others chose alike. */
-#include "host/process.h"
+#include "host/series.h"
 
 #include "host/selection.h"
 
@@ -9,7 +9,6 @@
 #include <ompi/mca/pml/base/base.h>
 #include <opal/mca/base/mca_base_component_repository.h>
 #include <opal/mca/btl/base/base.h>
-#include <opal/mca/pmix/pmix.h>
 
 #include "host/directory.h"
 #include "host/params.h"
@@ -119,6 +118,15 @@ static void reach_verdict(const ferry_settings_t *settings, bool threaded)
                      "%s", bad_parameter);
         return;
     }
+    if (ferry_series_wants_fault_tolerance()) {
+        verdict = ferry_verdict_new(NULL);
+        verdict->summary = "it cannot give the fault tolerance that was asked for";
+        ferry_notify(verdict, FERRY_NOTICE_FAULT_TOLERANCE,
+                     "Set pml=ob1 for this job, or run it without --with-ft and mpi_ft_enable",
+                     "Fault tolerance (ULFM) was asked for, and ferry cannot give it: it neither "
+                     "revokes communicators nor outlives a failed rank.");
+        return;
+    }
     inventory = ferry_survey(settings, is_verbose(), start_ucx, &threaded);
     verdict = ferry_judge(inventory, settings);
     if (is_verbose()) {
@@ -132,8 +140,7 @@ static _Noreturn void refuse_job(void)
 {
     headline = "pml=ferry was asked for and cannot run, so the job ends.";
     speak(ferry_voice_by_rank());
-    opal_pmix.commit();
-    opal_pmix.fence(NULL, opal_pmix_collect_all_data);
+    ferry_series_exchange(opal_pmix_collect_all_data);
     ferry_peers_require_agreement(verdict, FERRY_SCOPE_ALL & ~spoken);
     ferry_voice_end_job(OPAL_PROC_MY_NAME.vpid != 0 ||
                         (opal_pmix_collect_all_data && ferry_peers_any_differs()));
@@ -195,6 +202,7 @@ mca_pml_base_module_t *ferry_selection_decide(bool threaded, int *priority)
     *priority = verdict->priority;
     static mca_pml_base_module_t module; /* the host copies the winner's */
     module = ferry_pml_module;
+    ferry_series_complete_module(&module);
     winners_enable = module.pml_enable;
     module.pml_enable = settle_and_enable;
     return &module;

@@ -1,8 +1,6 @@
-#include "host/process.h"
+#include "host/series.h"
 
 #include "host/selection_peers.h"
-
-#include <opal/mca/pmix/pmix.h>
 
 #include "host/directory.h"
 #include "host/selection.h"
@@ -110,7 +108,7 @@ static void check_neighbours(void)
 static void release_the_others(const ferry_record_t *root)
 {
     if (opal_pmix_collect_all_data && (root == NULL || !root->stops)) {
-        opal_pmix.fence(NULL, false);
+        ferry_series_exchange(false);
     }
 }
 

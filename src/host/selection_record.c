@@ -1,8 +1,7 @@
-#include "host/process.h"
+#include "host/series.h"
 
 #include "host/selection_record.h"
 
-#include <opal/mca/pmix/pmix.h>
 #include <ucs/algorithm/crc.h>
 
 #include "select/probe.h"
@@ -64,7 +63,6 @@ static const char *tcp_addresses(ferry_arena_t *arena, const ferry_inventory_t *
 void ferry_record_publish(const ferry_inventory_t *inventory, const ferry_verdict_t *verdict,
                           const char *excuse, bool stops)
 {
-    static const opal_pmix_scope_t scopes[] = {OPAL_PMIX_LOCAL, OPAL_PMIX_REMOTE};
     ferry_arena_t arena = {0};
     ferry_record_t head = {.job_notices = digest_of(verdict, false),
                            .local_notices = digest_of(verdict, true),
@@ -72,16 +70,16 @@ void ferry_record_publish(const ferry_inventory_t *inventory, const ferry_verdic
                            .uses_ferry = excuse == NULL,
                            .stops = stops};
     const char *why = ferry_format(&arena, "%.*s", LONGEST_EXCUSE, excuse != NULL ? excuse : "");
-    for (size_t i = 0; i < FERRY_COUNT(scopes); i++) {
+    for (int for_neighbours = 1; for_neighbours >= 0; for_neighbours--) {
         const char *addresses =
-            excuse != NULL ? "" : tcp_addresses(&arena, inventory, scopes[i] == OPAL_PMIX_LOCAL);
+            excuse != NULL ? "" : tcp_addresses(&arena, inventory, for_neighbours);
         size_t size = sizeof(head) + strlen(why) + strlen(addresses) + 2;
         free(own);
         own = ferry_must(calloc(1, size));
         *own = head;
         memcpy(stpcpy(own->text, why) + 1, addresses, strlen(addresses) + 1);
-        int error; /* the host logs it, and peers then report a missing record */
-        OPAL_MODEX_SEND_STRING(error, scopes[i], RECORD_KEY, own, size);
+        /* If this fails, peers report a missing record. */
+        ferry_series_publish(for_neighbours, RECORD_KEY, own, size);
     }
     ferry_arena_free(&arena);
 }
@@ -99,12 +97,8 @@ void ferry_record_forget(void)
 
 ferry_record_t *ferry_record_fetch(ferry_name_t name)
 {
-    opal_process_name_t process = ferry_host_process_name(name);
-    uint8_t *bytes = NULL;
     size_t size;
-    int error;
-    OPAL_MODEX_RECV_STRING(error, RECORD_KEY, &process, &bytes, &size);
-    return error == OPAL_SUCCESS && size > 0 ? (ferry_record_t *)bytes : NULL;
+    return ferry_series_fetch(name, RECORD_KEY, &size);
 }
 
 const char *ferry_record_addresses(const ferry_record_t *record)

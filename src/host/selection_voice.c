@@ -1,4 +1,4 @@
-#include "host/process.h"
+#include "host/series.h"
 
 #include "host/selection_voice.h"
 

@@ -1,6 +1,7 @@
 #include "p2p/cancel.h"
 
 #include "link/send.h"
+#include "p2p/aliases.h"
 #include "p2p/leftovers.h"
 #include "p2p/receive.h"
 #include "p2p/wire.h"
@@ -42,7 +43,9 @@ static void on_cancel(ferry_peer_t *peer, const void *header, const void *data, 
     (void)data, (void)length;
     ferry_cancel_header_t cancel;
     memcpy(&cancel, header, sizeof(cancel));
-    ferry_comm_t *comm = ferry_comm_find(cancel.context);
+    ferry_comm_t *comm = (cancel.context & FERRY_CONTEXT_ALIAS)
+                             ? ferry_alias_resolve(peer, cancel.context)
+                             : ferry_comm_find(cancel.context);
     ferry_message_t *message =
         comm == NULL ? NULL : find_sent(&comm->unexpected.order, peer, cancel.send_id);
     if (message != NULL) {

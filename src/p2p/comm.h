@@ -8,40 +8,75 @@
 #include "match/unexpected.h"
 #include "p2p/p2p.h"
 
-typedef struct ferry_comm {
+/* Marks a context that only its sender knows (p2p/aliases.h). The host's ids stay below it. */
+#define FERRY_CONTEXT_ALIAS UINT32_C(0x80000000)
+
+typedef struct ferry_comm_name {
+    uint64_t base;
+    uint64_t sub;
+} ferry_comm_name_t;
+
+typedef struct ferry_comm_id {
     uint32_t context;
+    bool is_extended; /* the context differs between ranks, and only the name is common */
+    ferry_comm_name_t name;
+} ferry_comm_id_t;
+
+typedef struct ferry_comm {
+    uint32_t context;    /* in the messages that we send */
+    uint32_t context_in; /* in all that we receive; if extended, a value that none has */
     int32_t rank;
     ferry_partner_t **partners; /* by rank; each NULL until used */
     ferry_host_comm_t *host;    /* NULL before the communicator exists, and late in Finalize */
     int32_t size;
     ferry_posted_queue_t posted;
     ferry_unexpected_queue_t unexpected;
+    ucs_list_link_t in_all;
+    ferry_comm_name_t name;
+    uint32_t alias_count;
+    bool is_retired; /* the host has freed it, and it lasts only for its aliases */
 } ferry_comm_t;
 
 typedef struct ferry_comm_table {
     ferry_comm_t **by_context;
     size_t size;
+    ucs_list_link_t all; /* extended ones too */
 } ferry_comm_table_t;
 
 extern ferry_comm_table_t ferry_comms;
 
+void ferry_comms_init(void);
 /* NULL when out of memory. `size` is that of the remote group. */
-ferry_comm_t *ferry_comm_attach(ferry_host_comm_t *host, uint32_t context, int rank, int size);
+ferry_comm_t *ferry_comm_attach(ferry_host_comm_t *host, ferry_comm_id_t id, int rank, int size);
 /* For a communicator that no request uses any more. */
 void ferry_comm_destroy(ferry_comm_t *comm);
 void ferry_comms_cleanup(void);
-ferry_comm_t *ferry_comm_expect(uint32_t context);
+ferry_comm_t *ferry_comm_expect(ferry_peer_t *sender, uint32_t context);
 ferry_partner_t *ferry_comm_meet(ferry_comm_t *comm, int rank);
+/* For p2p/aliases.h. A new one is in no table, and NULL when out of memory. */
+ferry_comm_t *ferry_comm_new(uint32_t context_in);
+void ferry_comm_free(ferry_comm_t *comm);
+
+static inline bool ferry_comm_is_extended(const ferry_comm_t *comm)
+{
+    return comm->context_in & FERRY_CONTEXT_ALIAS;
+}
+
+/* As the host counts in this process. */
+static inline uint32_t ferry_comm_number(const ferry_comm_t *comm)
+{
+    return comm->context & ~FERRY_CONTEXT_ALIAS;
+}
 
 static inline ferry_comm_t *ferry_comm_find(uint32_t context)
 {
     return FERRY_LIKELY(context < ferry_comms.size) ? ferry_comms.by_context[context] : NULL;
 }
 
-static inline ferry_comm_t *ferry_comm_of_message(uint32_t context)
+static inline ferry_comm_t *ferry_comm_of_message(ferry_peer_t *sender, uint32_t context)
 {
     ferry_comm_t *comm = ferry_comm_find(context);
-    return FERRY_LIKELY(comm != NULL) ? comm : ferry_comm_expect(context);
+    return FERRY_LIKELY(comm != NULL) ? comm : ferry_comm_expect(sender, context);
 }
 
 static inline ferry_partner_t *ferry_comm_partner(ferry_comm_t *comm, int rank)

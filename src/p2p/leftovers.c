@@ -58,10 +58,9 @@ void ferry_leftovers_collect(ferry_comm_t *comm)
 
 void ferry_leftovers_collect_all(void)
 {
-    for (size_t context = 0; context < ferry_comms.size; context++) {
-        if (ferry_comms.by_context[context] != NULL) {
-            ferry_leftovers_collect(ferry_comms.by_context[context]);
-        }
+    ferry_comm_t *comm;
+    ucs_list_for_each (comm, &ferry_comms.all, in_all) {
+        ferry_leftovers_collect(comm);
     }
     ferry_message_t *message;
     ferry_message_t *next;

@@ -110,6 +110,7 @@ void ferry_p2p_open(void (*unclaimed_failure)(void))
                     destruct_request);
     ferry_pool_init(&ferry_p2p.messages, sizeof(ferry_message_t), ferry_message_construct,
                     ferry_message_destruct);
+    ferry_comms_init();
     ferry_leftovers_init();
     ferry_credit_listen();
     ferry_receive_listen();

@@ -121,7 +121,7 @@ static void on_short(ferry_peer_t *peer, const void *header, const void *data, s
 {
     ferry_envelope_t wire;
     memcpy(&wire, header, sizeof(wire));
-    ferry_comm_t *comm = ferry_comm_of_message(wire.context);
+    ferry_comm_t *comm = ferry_comm_of_message(peer, wire.context);
     ferry_pattern_t envelope = {wire.source, wire.tag};
     ferry_request_t *request = take_posted(comm, envelope);
     if (FERRY_LIKELY(request != NULL)) {
@@ -141,7 +141,7 @@ static void arrive(ferry_peer_t *peer, const void *header, ferry_arrival_t *arri
     arrival->size = wire.size;
     arrival->send_id = wire.send_id;
     ferry_distance_echo(peer, wire.size);
-    ferry_comm_t *comm = ferry_comm_of_message(wire.envelope.context);
+    ferry_comm_t *comm = ferry_comm_of_message(peer, wire.envelope.context);
     ferry_pattern_t envelope = {wire.envelope.source, wire.envelope.tag};
     ferry_request_t *request = take_posted(comm, envelope);
     if (request != NULL) {

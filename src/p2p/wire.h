@@ -26,6 +26,7 @@ enum {
     FERRY_P2P_HELPED,                   /* ferry_part_header_t */
     FERRY_P2P_CANCEL,                   /* ferry_cancel_header_t */
     FERRY_P2P_CANCEL_ANSWER,            /* ferry_cancel_header_t */
+    FERRY_P2P_ALIAS,                    /* ferry_alias_header_t */
     FERRY_P2P_CREDIT_ASK,               /* the bytes that the next send needs */
     FERRY_P2P_CREDIT,                   /* ferry_credit_header_t */
     FERRY_P2P_CREDIT_SURRENDER          /* the bytes that the sender gives back */
@@ -35,7 +36,7 @@ enum {
 #define FERRY_MIN_FRAGMENT 64
 
 typedef struct ferry_envelope {
-    uint32_t context; /* the communicator, by the receiver's number for it */
+    uint32_t context; /* the communicator, by the sender's number for it */
     int32_t source;
     int32_t tag;
 } ferry_envelope_t;
@@ -79,6 +80,12 @@ typedef struct ferry_cancel_header {
     uint32_t context;
     uint32_t cancelled;
 } ferry_cancel_header_t;
+
+typedef struct ferry_alias_header {
+    uint64_t name[2];
+    uint32_t alias;
+    uint32_t unused;
+} ferry_alias_header_t;
 
 typedef struct ferry_credit_header {
     uint64_t bytes;

@@ -37,6 +37,7 @@ static const struct {
     [FERRY_NOTICE_UCX_TOO_OLD] = {"ucx-too-old", FATAL},
     [FERRY_NOTICE_UCX_FAILED] = {"ucx-failed", FATAL},
     [FERRY_NOTICE_HOST_MISMATCH] = {"host-mismatch", FATAL},
+    [FERRY_NOTICE_FAULT_TOLERANCE] = {"fault-tolerance", FATAL},
     [FERRY_NOTICE_COMPONENT_MISSING] = {"component-missing", 0},
     [FERRY_NOTICE_COMPONENT_UNLOADABLE] = {"component-unloadable", 0},
     [FERRY_NOTICE_COMPONENT_EXCLUDED] = {"component-excluded", 0},

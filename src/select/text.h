@@ -19,7 +19,8 @@ typedef struct ferry_arena {
 
 FERRY_INTERNAL void *ferry_must(void *allocation) __attribute__((returns_nonnull));
 /* Makes room in a malloc'ed array for element number `count`, and zeroes that. */
-void *ferry_grow(void *array, size_t count, size_t element_size) __attribute__((returns_nonnull));
+FERRY_INTERNAL void *ferry_grow(void *array, size_t count, size_t element_size)
+    __attribute__((returns_nonnull));
 
 FERRY_INTERNAL void ferry_arena_free(ferry_arena_t *arena);
 void *ferry_arena_zeroed(ferry_arena_t *arena, size_t count, size_t element_size);

@@ -33,7 +33,7 @@ mpi_command() {
     settings=$(path_settings "$1")
     mapfile -t settings <<<"$settings"
     MPI_ENVIRONMENT=(env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-        "OMPI_MCA_mca_base_component_path=$components"
+        "OMPI_MCA_opal_mca_base_component_path=$components"
         "OMPI_MCA_pml=${FERRY_TEST_PML:-ferry}" OMPI_MCA_mpi_yield_when_idle=1
         OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
         "FERRY_TEST_PATH=$1" "${settings[@]}")

@@ -13,6 +13,12 @@
 
 extern FERRY_INTERNAL ompi_osc_base_component_t mca_osc_ferry_component;
 
+#if OMPI_MAJOR_VERSION == 5
+typedef const char info_text_t;
+#else
+typedef char info_text_t;
+#endif
+
 static int priority;
 
 static void add(const char *name, mca_base_var_type_t type, mca_base_var_enum_t *choices,
@@ -106,13 +112,14 @@ static int query(ompi_win_t *win, void **base, size_t size, int unit, ompi_commu
     return priority;
 }
 
-static char *accept_hint(opal_infosubscriber_t *object, char *key, char *value)
+static info_text_t *accept_hint(opal_infosubscriber_t *object, info_text_t *key, info_text_t *value)
 {
     (void)object, (void)key;
     return value;
 }
 
-static char *set_no_locks(opal_infosubscriber_t *object, char *key, char *value)
+static info_text_t *set_no_locks(opal_infosubscriber_t *object, info_text_t *key,
+                                 info_text_t *value)
 {
     (void)key;
     ompi_win_t *win = (ompi_win_t *)object;

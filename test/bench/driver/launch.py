@@ -66,7 +66,7 @@ class Launcher:
         if contender.pml == "ucx":
             mca["pml_ucx_tls"] = mca["pml_ucx_devices"] = "any"
         if contender.pml == "ferry":
-            mca["mca_base_component_path"] = f"{self.components}:SYSTEM_DEFAULT"
+            mca["opal_mca_base_component_path"] = f"{self.components}:SYSTEM_DEFAULT"
         return mca | dict(contender.mca)
 
 
