@@ -1,4 +1,4 @@
-# Sets UCX_CFLAGS and UCX_LIBS.
+# Sets UCX_CFLAGS, UCX_LIBS, UCX_LIBDIR and UCX_INFO.
 AC_DEFUN([FERRY_CHECK_UCX], [
     AC_ARG_WITH([ucx],
         [AS_HELP_STRING([--with-ucx=DIR], [prefix of UCX (default: ask pkg-config)])])
@@ -21,8 +21,11 @@ AC_DEFUN([FERRY_CHECK_UCX], [
          dnl UCX's headers draw warnings, and in later releases use a keyword that C11 lacks.
          UCX_CFLAGS="`echo " $UCX_CFLAGS" | sed 's/ -I/ -isystem /g'` -Dasm=__asm__"
          UCX_LIBS="$UCX_LIBS -luct -lucs -lucm"
-         AS_IF([test -n "$ferry_ucx_pc"],
-             [UCX_LIBS="$UCX_LIBS -Wl,-rpath,`$PKG_CONFIG --variable=libdir ucx`"])],
+         AC_SUBST([UCX_LIBDIR], [`$PKG_CONFIG --variable=libdir ucx`])
+         AC_SUBST([UCX_INFO], [`$PKG_CONFIG --variable=prefix ucx`/bin/ucx_info])
+         AC_DEFINE_UNQUOTED([FERRY_UCX_LIBDIR], ["$UCX_LIBDIR"], [Where the UCX of this build is.])
+         dnl However pkg-config found it, the loader may know only another UCX of the same soname.
+         AS_CASE([$UCX_LIBS], [*-L*], [UCX_LIBS="$UCX_LIBS -Wl,-rpath,$UCX_LIBDIR"])],
         [FERRY_MISSING([UCX 1.11 or later, or --with-ucx=DIR], [libucx-dev])])
     PKG_CONFIG_PATH=$ferry_saved_pkg_path
 ])

@@ -16,7 +16,8 @@ CLEANFILES += test/config.sh
 test/config.sh: Makefile
 	$(AM_V_GEN)$(MKDIR_P) test && printf "%s='%s'\n" \
 	    FERRY_PREFIX '$(prefix)' FERRY_BIN '$(bindir)' FERRY_COMPONENTS '$(componentdir)' \
-	    OMPI_SERIES '$(OMPI_SERIES)' MPIRUN '$(MPIRUN)' MPICC '$(MPICC)' OMPI_INFO '$(OMPI_INFO)' >$@
+	    OMPI_SERIES '$(OMPI_SERIES)' MPIRUN '$(MPIRUN)' MPICC '$(MPICC)' OMPI_INFO '$(OMPI_INFO)' \
+	    UCX_LIBDIR '$(UCX_LIBDIR)' UCX_INFO '$(UCX_INFO)' >$@
 
 .PHONY: test-programs
 # Not "all", which is a second make, and would race with an "install" in the same call.
@@ -26,7 +27,7 @@ clean-local:
 	rm -rf test/logs
 
 EXTRA_DIST += test/README.md test/run test/packages.txt test/harness/results.sh test/harness/jobs.sh \
-    test/.clang-tidy test/apps test/models
+    test/core.txt test/core-packages.txt test/.clang-tidy test/apps test/models
 
 include test/unit/local.mk
 include test/mpi/local.mk

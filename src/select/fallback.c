@@ -12,6 +12,8 @@
 #define MEMLOCK_FOR_MESSAGES ((uint64_t)1 << 30)
 /* The posix transport's queue and its first 512 receive buffers. */
 #define SHM_PER_RANK ((uint64_t)5 << 20)
+/* Below this, current UCX does not offer the transport at all. */
+#define SHM_TO_START ((uint64_t)16 << 20)
 
 /* Each host gives these the same private address, so they never lead to another node. */
 static const char *const container_bridges[] = {
@@ -127,15 +129,31 @@ static void check_memlock(ferry_trial_t *trial)
     }
 }
 
-static void check_shared_memory(ferry_trial_t *trial)
+static unsigned local_ranks(const ferry_trial_t *trial)
+{
+    return trial->settings->local_ranks > 0 ? trial->settings->local_ranks
+                                            : trial->inventory->limits.cores;
+}
+
+static uint64_t shm_needed(const ferry_trial_t *trial)
+{
+    uint64_t needed = local_ranks(trial) * SHM_PER_RANK;
+    return needed > SHM_TO_START ? needed : SHM_TO_START;
+}
+
+bool ferry_shm_is_small(const ferry_trial_t *trial)
 {
     const ferry_limits_t *limits = &trial->inventory->limits;
-    unsigned ranks =
-        trial->settings->local_ranks > 0 ? trial->settings->local_ranks : limits->cores;
-    if (limits->shm_folder == NULL || limits->shm_free >= ranks * SHM_PER_RANK ||
-        !wants(trial, "posix")) {
+    return limits->shm_folder != NULL && limits->shm_free < shm_needed(trial);
+}
+
+static void check_shared_memory(ferry_trial_t *trial)
+{
+    if (!ferry_shm_is_small(trial) || !wants(trial, "posix")) {
         return;
     }
+    const ferry_limits_t *limits = &trial->inventory->limits;
+    unsigned ranks = local_ranks(trial);
     const char *folder = ferry_printable(trial->arena, limits->shm_folder);
     avoid_transport(trial, "posix", ferry_format(trial->arena, "%s is too small", folder));
     ferry_notify(trial->verdict, FERRY_NOTICE_SHM_SMALL,
@@ -144,7 +162,7 @@ static void check_shared_memory(ferry_trial_t *trial)
                  "%s has %s available, and the posix transport needs %s for %u %s, so it is "
                  "left out%s.",
                  folder, ferry_size_text(trial->arena, limits->shm_free),
-                 ferry_size_text(trial->arena, ranks * SHM_PER_RANK), ranks,
+                 ferry_size_text(trial->arena, shm_needed(trial)), ranks,
                  ranks == 1 ? "rank" : "ranks", wants(trial, "sysv") ? " in favour of sysv" : "");
 }
 

@@ -66,7 +66,9 @@ typedef struct ferry_limits {
 struct ferry_inventory {
     bool live;
     unsigned ucx_version;
+    const char *ucx_library; /* the libucp that is loaded */
     unsigned built_for_ucx;
+    const char *verbs_module_error; /* why UCX's libuct_ib does not load */
     bool ucx_started;
     const char *ucx_error; /* why it did not start */
     ferry_resource_t *resources;

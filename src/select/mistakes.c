@@ -320,7 +320,9 @@ static void report_absent_transports(review_t *review, const ferry_names_t *avai
     ferry_names_t remaining = {0};
     for (size_t i = 0; i < review->meant.count; i++) {
         const char *name = bare_name(review, review->meant.items[i]);
-        bool exists = ferry_names_contain(available, name) || strcmp(name, "all") == 0;
+        bool has_own_notice = strcmp(name, "posix") == 0 && ferry_shm_is_small(review->trial);
+        bool exists =
+            ferry_names_contain(available, name) || strcmp(name, "all") == 0 || has_own_notice;
         ferry_names_add(arena, exists ? &remaining : &review->absent, review->meant.items[i]);
     }
     if (review->absent.count == 0) {

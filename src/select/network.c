@@ -51,7 +51,15 @@ static void report_idle(ferry_trial_t *trial, ferry_port_state_t state, const fe
                                   "UCX offers no transport on this RDMA card, as happens when its "
                                   "port is down, it is iWARP, or UCX lacks its verbs module",
                                   "Check the port with ibv_devinfo, and that UCX has libuct_ib"}};
-    if (names->count > 0) {
+    const char *module_error = trial->inventory->verbs_module_error;
+    if (names->count > 0 && module_error != NULL &&
+        reports[state].code == FERRY_NOTICE_RDMA_UNUSABLE) {
+        ferry_notify(trial->verdict, FERRY_NOTICE_RDMA_UNUSABLE,
+                     "Install the library that it lacks or, if another version of that was loaded "
+                     "first, put the folder of UCX's own first in LD_LIBRARY_PATH",
+                     "%s: UCX's verbs module does not load (%s).%s",
+                     ferry_names_prose(trial->arena, names), module_error, consequence(trial));
+    } else if (names->count > 0) {
         ferry_notify(trial->verdict, reports[state].code,
                      ferry_format(trial->arena,
                                   "%s; or name only working devices in UCX_NET_DEVICES",

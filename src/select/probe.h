@@ -14,6 +14,8 @@ void ferry_probe_limits(ferry_inventory_t *inventory);
 /* Every resource that libuct has, whatever the settings. Only opening its interface, which takes
  * time and memory, gives a resource's capabilities or shows that it is broken. */
 void ferry_probe_uct(ferry_inventory_t *inventory, bool open_interfaces);
+/* Which UCX is loaded. That depends on who in the process asked for one first. */
+void ferry_probe_library(ferry_inventory_t *inventory);
 /* What a running context opened. */
 FERRY_INTERNAL void ferry_probe_context(ferry_inventory_t *inventory, ucp_context_h context);
 FERRY_INTERNAL void ferry_probe_distances(ferry_inventory_t *inventory);

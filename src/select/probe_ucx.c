@@ -1,7 +1,9 @@
 #include "select/probe.h"
 
+#include <dlfcn.h>
+#include <libgen.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 #include <ucs/async/async_fwd.h>
 #include <ucs/debug/log_def.h>
@@ -166,6 +168,36 @@ static void probe_component(ferry_inventory_t *inventory, uct_component_h compon
     }
 }
 
+void ferry_probe_library(ferry_inventory_t *inventory)
+{
+    Dl_info library;
+    if (dladdr(ucp_get_version_string(), &library) != 0) {
+        inventory->ucx_library = ferry_format(&inventory->arena, "%s", library.dli_fname);
+    }
+    inventory->built_for_ucx = FERRY_UCX(UCP_API_MAJOR, UCP_API_MINOR);
+}
+
+/* UCX passes over a module that does not load, as when the host has already loaded an older
+ * libibverbs than UCX's own. One that was left out on purpose must stay out. */
+static void probe_verbs_module(ferry_inventory_t *inventory)
+{
+    if (inventory->ucx_library == NULL || getenv("UCX_MODULES") != NULL) {
+        return;
+    }
+    ferry_arena_t *arena = &inventory->arena;
+    const char *path = ferry_format(arena, "%s/ucx/libuct_ib.so.0",
+                                    dirname(ferry_format(arena, "%s", inventory->ucx_library)));
+    if (access(path, F_OK) != 0) {
+        return;
+    }
+    void *module = dlopen(path, RTLD_LAZY);
+    if (module == NULL) {
+        inventory->verbs_module_error = ferry_printable(arena, dlerror());
+    } else {
+        dlclose(module);
+    }
+}
+
 static void probe_components(ferry_inventory_t *inventory, uct_worker_h worker)
 {
     uct_component_h *components;
@@ -176,6 +208,7 @@ static void probe_components(ferry_inventory_t *inventory, uct_worker_h worker)
         }
         uct_release_component_list(components);
     }
+    probe_verbs_module(inventory);
 }
 
 void ferry_probe_uct(ferry_inventory_t *inventory, bool open_interfaces)

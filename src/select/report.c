@@ -89,8 +89,12 @@ void ferry_report_tables(FILE *stream, const ferry_inventory_t *inventory,
                          bool colour)
 {
     ferry_arena_t arena = {0};
-    fprintf(stream, "%s UCX %u.%u\n", inventory->live ? "Running" : "Settings are read as by",
+    fprintf(stream, "%s UCX %u.%u", inventory->live ? "Running" : "Settings are read as by",
             inventory->ucx_version / 100, inventory->ucx_version % 100);
+    if (inventory->ucx_library != NULL) {
+        fprintf(stream, " from %s", ferry_printable(&arena, inventory->ucx_library));
+    }
+    fputc('\n', stream);
     print_setting(stream, &arena, "Setting:", &settings->ucx_tls);
     for (ferry_device_type_t type = 0; type < FERRY_DEVICE_TYPES; type++) {
         print_setting(stream, &arena, "Setting:", &settings->ucx_devices[type]);

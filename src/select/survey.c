@@ -94,7 +94,7 @@ ferry_inventory_t *ferry_survey(const ferry_settings_t *settings, bool thorough,
 {
     ferry_inventory_t *inventory = ferry_inventory_new();
     inventory->live = true;
-    inventory->built_for_ucx = FERRY_UCX(UCP_API_MAJOR, UCP_API_MINOR);
+    ferry_probe_library(inventory);
     if (inventory->ucx_version < inventory->built_for_ucx) {
         return inventory;
     }

@@ -42,6 +42,8 @@ void ferry_examine_network(ferry_trial_t *trial);
 
 /* Whether UCX_NET_DEVICES asks for it by name. */
 bool ferry_device_is_named(const ferry_trial_t *trial, const ferry_device_t *device);
+/* Whether the posix transport lacks room. */
+bool ferry_shm_is_small(const ferry_trial_t *trial);
 /* Why the fallback leaves a resource out, or NULL. */
 const char *ferry_avoided_because(const ferry_trial_t *trial, const ferry_resource_t *resource);
 /* Whether pml_ferry_devices names the device or its driver, with or without a leading ^. */

@@ -52,16 +52,25 @@ static bool refuse_old_ucx(ferry_trial_t *trial)
     if (found >= needed) {
         return false;
     }
-    const char *summary =
-        ferry_format(trial->arena, "UCX %u.%u is too old", found / 100, found % 100);
-    ferry_notify(trial->verdict, FERRY_NOTICE_UCX_TOO_OLD,
-                 ferry_format(trial->arena, "Put UCX %u.%u or later first in LD_LIBRARY_PATH%s",
-                              needed / 100, needed % 100,
-                              found >= OLDEST_UCX ? ", or build ferry against this UCX" : ""),
-                 "%s: %s.", summary,
+    ferry_arena_t *arena = trial->arena;
+    const char *summary = ferry_format(arena, "UCX %u.%u is too old", found / 100, found % 100);
+    const char *fix =
+        built_for == 0
+            ? ferry_format(arena, "Put UCX %u.%u or later first in LD_LIBRARY_PATH", needed / 100,
+                           needed % 100)
+            : ferry_format(arena, "Put %s, which has UCX %u.%u, first in LD_LIBRARY_PATH%s",
+                           FERRY_UCX_LIBDIR, needed / 100, needed % 100,
+                           found >= OLDEST_UCX ? ", or build ferry against the older one" : "");
+    const char *library = trial->inventory->ucx_library;
+    ferry_notify(trial->verdict, FERRY_NOTICE_UCX_TOO_OLD, fix, "%s: %s.%s", summary,
                  found < FERRY_UCX(1, 9) ? "releases before 1.9 deadlock under many small messages"
                  : found < OLDEST_UCX    ? "it lacks calls that came with 1.11"
-                                         : "ferry was built for a later one");
+                                         : "ferry was built for a later one",
+                 library == NULL ? ""
+                                 : ferry_format(arena,
+                                                " It is %s. A process has only the UCX that is "
+                                                "loaded first, which may be Open MPI's own.",
+                                                ferry_printable(arena, library)));
     trial->verdict->fallback.hopeless = true;
     decline(trial, summary);
     return true;

@@ -49,6 +49,14 @@ static void a_small_shm_folder_gives_way_to_sysv(void **state)
     assert_contains(notice("shm-small")->message, "needs 160 MiB for 32 ranks");
     set_tls("posix");
     assert_verdict(FERRY_DECLINES, -1, "shm-small no-transport");
+
+    /* Current UCX does not even list posix then. */
+    parse_machine("# Transport: self\n# Device: memory\n# Transport: sysv\n# Device: memory\n");
+    machine->limits = (ferry_limits_t){.shm_folder = "/dev/shm", .shm_free = 12 << 20};
+    settings.ranks = settings.local_ranks = 2;
+    set_tls("self,posix,sysv");
+    assert_verdict(FERRY_RUNS, 21, "shm-small");
+    assert_contains(notice("shm-small")->message, "needs 16 MiB for 2 ranks");
 }
 
 static void forbidden_attach_is_announced_where_it_costs(void **state)

@@ -1,6 +1,9 @@
 /* Every rank exchanges small and large messages with every other, and rank 0 prints which PML
- * carried them. Unlike the harness, this runs on any PML. With "threads", four threads do it. */
+ * carried them. Unlike the harness, this runs on any PML. With "threads", four threads do it.
+ * With "ucx", rank 0 also prints where each library of UCX came from. */
 #include <dlfcn.h>
+#include <fnmatch.h>
+#include <link.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -46,6 +49,15 @@ static void *exchange(void *argument)
     return NULL;
 }
 
+static int print_ucx_library(struct dl_phdr_info *library, size_t length, void *argument)
+{
+    (void)length, (void)argument;
+    if (fnmatch("*/libuc[mpst].so*", library->dlpi_name, 0) == 0) {
+        printf("uses %s\n", library->dlpi_name);
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     int threads = argc > 1 && strcmp(argv[1], "threads") == 0 ? THREADS : 0;
@@ -73,6 +85,9 @@ int main(int argc, char **argv)
         fail("cannot tell the PML");
     } else if (rank == 0) {
         printf("done on %s\n", strrchr(component.dli_fname, '/') + 1);
+    }
+    if (rank == 0 && argc > 1 && strcmp(argv[1], "ucx") == 0) {
+        dl_iterate_phdr(print_ucx_library, NULL);
     }
     return MPI_Finalize();
 }

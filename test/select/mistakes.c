@@ -172,6 +172,9 @@ static void a_dead_port_is_reported_only_if_it_is_missed(void **state)
     assert_verdict(FERRY_RUNS, 21, "rdma-unusable");
     add_card("mlx5_0:1", FERRY_PORT_ACTIVE);
     assert_verdict(FERRY_RUNS, 21, "rdma-unusable");
+    machine->verbs_module_error = "version IBVERBS_1.16 not found";
+    assert_verdict(FERRY_RUNS, 21, "rdma-unusable");
+    assert_contains(notice("rdma-unusable")->message, "does not load (version IBVERBS_1.16");
     set_net_devices("eth0");
     assert_verdict(FERRY_RUNS, 21, "");
 

@@ -48,7 +48,8 @@ VISIBLE ucs_status_t uct_iface_open(uct_md_h md, uct_worker_h worker,
                                     const uct_iface_config_t *config, uct_iface_h *iface_p)
 {
     const char *broken = getenv("PRETEND_BROKEN");
-    if (broken != NULL && strcmp(params->mode.device.tl_name, broken) == 0) {
+    if (broken != NULL && (params->open_mode & UCT_IFACE_OPEN_MODE_DEVICE) &&
+        strcmp(params->mode.device.tl_name, broken) == 0) {
         return UCS_ERR_IO_ERROR;
     }
     return REAL(uct_iface_open)(md, worker, params, config, iface_p);
