@@ -62,7 +62,7 @@ lint_python_style() {
     PATH=$PATH:$BUILD/ruff/bin
     if ! command -v ruff; then
         command -v micromamba || skip "ruff is not on PATH, nor is micromamba, which could install it"
-        micromamba create --yes --quiet --prefix "$BUILD/ruff" --override-channels -c conda-forge ruff
+        fetch_from_conda "$BUILD/ruff" ruff
     fi
     ruff check --no-cache "${FILES[@]}"
     ruff format --no-cache --diff "${FILES[@]}"

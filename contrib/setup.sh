@@ -25,6 +25,22 @@ quietly() {
     }
 }
 
+# retry COMMAND...: for what needs the network.
+retry() {
+    "$@" || { sleep 5 && "$@"; } || { sleep 30 && "$@"; }
+}
+
+# fetch_from_conda PREFIX PACKAGE: keeps an environment that is complete.
+fetch_from_conda() {
+    [[ -f $1/.complete ]] || retry make_conda_environment "$@"
+}
+
+make_conda_environment() {
+    rm -rf "$1"
+    micromamba create --yes --quiet --prefix "$1" --override-channels -c conda-forge "$2" &&
+        touch "$1/.complete"
+}
+
 # install_packages LIST...: a list has Debian package names, and comments after #.
 install_packages() {
     command -v apt-get >/dev/null ||
@@ -36,13 +52,15 @@ install_packages() {
     done < <(sed 's/#.*//' "$@" | xargs -n 1 | sort -u)
     ((${#missing[@]} > 0)) || return 0
 
-    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300)
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o DPkg::Lock::Timeout=300
+        -o Acquire::Retries=5)
     if ((EUID != 0)); then
         command -v sudo >/dev/null || die "run this as root, or have root install: ${missing[*]}"
         apt=(sudo "${apt[@]}")
     fi
-    quietly "Updating the package lists" "${apt[@]}" update
-    quietly "Installing ${missing[*]}" "${apt[@]}" install --no-install-recommends "${missing[@]}"
+    quietly "Updating the package lists" retry "${apt[@]}" update
+    quietly "Installing ${missing[*]}" \
+        retry "${apt[@]}" install --no-install-recommends "${missing[@]}"
 }
 
 # build_and_install [CONFIGURE_OPTION...]
