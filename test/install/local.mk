@@ -1,8 +1,3 @@
-# For the suites that configure ferry again.
-.PHONY: print-host-options
-print-host-options:
-	@echo $(FERRY_HOST_OPTIONS)
-
 EXTRA_DIST += test/install/debian.suite test/install/install.sh test/install/manual.suite \
     test/install/packages.txt test/install/slurm-cluster test/install/switches.suite \
     test/install/tarball.suite test/install/verdict.c
