@@ -44,9 +44,12 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
     [AC_MSG_WARN([no cmocka (Debian: libcmocka-dev); "make check" needs it])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "x$have_cmocka" = xyes])
 
-dnl "make distcheck" builds for the same Open MPI and UCX.
-AC_SUBST([FERRY_HOST_OPTIONS],
-    ["${with_ompi:+--with-ompi=$with_ompi} ${with_ompi_source:+--with-ompi-source=$with_ompi_source} ${with_ucx:+--with-ucx=$with_ucx}"])
+dnl "make distcheck" builds for the same Open MPI and UCX, from another folder.
+for ferry_option in "ompi=$with_ompi" "ompi-source=$with_ompi_source" "ucx=$with_ucx"; do
+    AS_IF([test -d "${ferry_option#*=}"],
+        [FERRY_HOST_OPTIONS="$FERRY_HOST_OPTIONS --with-${ferry_option%%=*}=`cd "${ferry_option#*=}" && pwd`"])
+done
+AC_SUBST([FERRY_HOST_OPTIONS])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
