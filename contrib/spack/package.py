@@ -1,6 +1,12 @@
 """A Spack recipe for ferry. It has not been run under Spack; docs/installing.md gives its use."""
 
-from spack.package import EnvironmentModifications, conflicts, depends_on, license, version
+from spack.package import (
+    EnvironmentModifications,
+    conflicts,
+    depends_on,
+    license,
+    version,
+)
 from spack_repo.builtin.build_systems.autotools import AutotoolsPackage
 
 
