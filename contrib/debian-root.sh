@@ -21,6 +21,7 @@ make_debian_root() {
         rm -rf --one-file-system "$root"
         if configure_debian_root "$root" &&
             unshare --mount debootstrap --variant=minbase "$suite" "$root" &&
+            configure_debian_root "$root" && # again, since debootstrap deletes policy-rc.d
             in_debian_root "$root" apt-get -q --error-on=any update; then
             touch "$root/.complete-$suite"
             return
