@@ -46,6 +46,7 @@ uninstall-hook:
 include src/select/local.mk
 include src/copy/local.mk
 include src/link/local.mk
+include src/device/local.mk
 include src/watch/local.mk
 include src/host/local.mk
 include src/cli/local.mk

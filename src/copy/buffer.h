@@ -13,18 +13,21 @@ typedef struct ferry_packer ferry_packer_t;
 struct ferry_packer {
     void (*pack)(ferry_packer_t *packer, void *packed, size_t length);
     void (*unpack)(ferry_packer_t *packer, const void *packed, size_t length);
+    void (*finish)(ferry_packer_t *packer);
 };
 
 typedef enum ferry_shape {
     FERRY_SHAPE_CONTIGUOUS,
     FERRY_SHAPE_STRIDED,
-    FERRY_SHAPE_IRREGULAR
+    FERRY_SHAPE_IRREGULAR, /* or in device memory: only the packer reaches it */
+    FERRY_SHAPE_DEVICE     /* the same, but contiguous, and UCP may be given its address */
 } ferry_shape_t;
 
 typedef struct ferry_buffer {
     char *base;  /* the first byte or block; unused when irregular */
     size_t size; /* packed */
     ferry_shape_t shape;
+    int memory_type; /* of FERRY_SHAPE_DEVICE, as UCX numbers it */
     union {
         ferry_stride_t stride;
         ferry_packer_t *packer;
@@ -41,6 +44,18 @@ static inline void ferry_buffer_init(ferry_buffer_t *buffer, const void *base, s
 static inline bool ferry_buffer_is_contiguous(const ferry_buffer_t *buffer)
 {
     return buffer->shape == FERRY_SHAPE_CONTIGUOUS;
+}
+
+/* Whether UCP's rendezvous can read or write it in place. */
+static inline bool ferry_buffer_suits_bulk(const ferry_buffer_t *buffer)
+{
+    return buffer->shape == FERRY_SHAPE_CONTIGUOUS || buffer->shape == FERRY_SHAPE_DEVICE;
+}
+
+/* For one that suits bulk. 0 is host memory. */
+static inline int ferry_buffer_memory_type(const ferry_buffer_t *buffer)
+{
+    return buffer->shape == FERRY_SHAPE_DEVICE ? buffer->memory_type : 0;
 }
 
 /* memcpy, without the call for the sizes that set latency. Pointers may be NULL at length 0. */

@@ -2,6 +2,8 @@
 
 #include <opal/datatype/opal_datatype_internal.h>
 
+#include "host/stand_in.h"
+
 static size_t run_convertor(ferry_host_packer_t *packer, void *packed, size_t length)
 {
     struct iovec piece = {packed, length};
@@ -39,6 +41,11 @@ static void unpack(ferry_packer_t *self, const void *packed, size_t length)
     struct iovec piece = {(void *)packed, length};
     uint32_t pieces = 1;
     opal_convertor_unpack(&((ferry_host_packer_t *)self)->convertor, &piece, &pieces, &length);
+}
+
+static void finish(ferry_packer_t *self)
+{
+    OBJ_DESTRUCT(&((ferry_host_packer_t *)self)->convertor);
 }
 
 /* Committing a type reduces a regular one to a single record, or a loop around one. Reading that
@@ -84,6 +91,10 @@ void ferry_host_describe_gapped(ferry_buffer_t *buffer, ferry_host_packer_t *pac
                                 const void *address, size_t count,
                                 const ferry_host_datatype_t *datatype, ferry_direction_t direction)
 {
+    if (FERRY_UNLIKELY(ferry_is_stand_in(datatype))) {
+        ferry_stand_in_describe(buffer, datatype);
+        return;
+    }
     ptrdiff_t start;
     if (find_stride(&datatype->super, count, &buffer->stride, &start)) {
         buffer->shape = FERRY_SHAPE_STRIDED;
@@ -92,7 +103,7 @@ void ferry_host_describe_gapped(ferry_buffer_t *buffer, ferry_host_packer_t *pac
     }
     buffer->shape = FERRY_SHAPE_IRREGULAR;
     buffer->packer = &packer->packer;
-    packer->packer = (ferry_packer_t){pack, unpack};
+    packer->packer = (ferry_packer_t){.pack = pack, .unpack = unpack, .finish = finish};
     packer->spill_start = 0;
     packer->spill_end = 0;
     OBJ_CONSTRUCT(&packer->convertor, opal_convertor_t);

@@ -65,8 +65,8 @@ static inline void ferry_host_describe(ferry_buffer_t *buffer, ferry_host_packer
 
 static inline void ferry_host_forget(ferry_buffer_t *buffer)
 {
-    if (FERRY_UNLIKELY(buffer->shape == FERRY_SHAPE_IRREGULAR)) {
-        OBJ_DESTRUCT(&((ferry_host_packer_t *)buffer->packer)->convertor);
+    if (FERRY_UNLIKELY(buffer->shape >= FERRY_SHAPE_IRREGULAR)) {
+        buffer->packer->finish(buffer->packer);
         buffer->shape = FERRY_SHAPE_CONTIGUOUS;
     }
 }

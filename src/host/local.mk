@@ -32,15 +32,19 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/p2p/send.c src/p2p/send.h \
     src/p2p/shared_copy.c src/p2p/shared_copy.h \
     src/p2p/wire.h \
+    src/copy/layout.c src/device/blocks.c \
+    src/host/accelerator.c src/host/accelerator.h \
     src/host/directory.c src/host/directory.h \
     src/host/fence.c src/host/fence.h \
     src/host/imports.c src/host/imports.h \
+    src/host/layout.c src/host/layout.h \
     src/host/memory_hooks.c src/host/memory_hooks.h \
     src/host/muster.c src/host/muster.h \
     src/host/needs.c src/host/needs.h \
     src/host/params.c src/host/params.h \
     src/host/pml.h \
     src/host/pml_component.c \
+    src/host/pml_device.c \
     src/host/pml_finalize.c \
     src/host/pml_module.c \
     src/host/pml_probe.c \
@@ -55,6 +59,7 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/host/selection_record.c src/host/selection_record.h \
     src/host/selection_voice.c src/host/selection_voice.h \
     src/host/series.h src/host/series_4_1.c src/host/series_5_0.c \
+    src/host/stand_in.c src/host/stand_in.h \
     src/host/summary.c src/host/summary.h \
     src/host/variables.c src/host/variables.h
 mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)

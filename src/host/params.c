@@ -99,6 +99,9 @@ void ferry_params_register(void)
         "Let both ranks copy a large message at once, by cross-memory attach");
     add("coalesce", MCA_BASE_VAR_TYPE_BOOL, &link->coalesce, OPAL_INFO_LVL_4,
         "Join the small nonblocking sends of a burst into one packet on TCP");
+    ferry_pml_params.gpu = true;
+    add("gpu", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.gpu, OPAL_INFO_LVL_4,
+        "On a machine with a GPU, check each buffer for device memory; 0 if the program has none");
     for (size_t i = 0; i < sizeof(sizes) / sizeof(sizes[0]); i++) {
         *sizes[i].value = sizes[i].standard;
         add(sizes[i].name, MCA_BASE_VAR_TYPE_SIZE_T, sizes[i].value, OPAL_INFO_LVL_5,

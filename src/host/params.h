@@ -7,6 +7,7 @@
 typedef struct ferry_pml_params {
     int verbose;
     bool summary;
+    bool gpu;
     ferry_watch_settings_t watch;
 } ferry_pml_params_t;
 

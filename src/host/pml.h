@@ -46,6 +46,10 @@ int ferry_pml_imrecv(void *address, size_t count, ompi_datatype_t *datatype,
                      ompi_message_t **message, ompi_request_t **handle);
 void ferry_pml_restart_receive(ferry_request_t *request);
 
+/* pml_device.c. On a machine with a GPU, puts other entries in front of those that take a buffer.
+ */
+void ferry_pml_watch_devices(mca_pml_base_module_t *module);
+
 /* pml_probe.c */
 int ferry_pml_iprobe(int rank, int tag, ompi_communicator_t *comm, int *matched,
                      ompi_status_public_t *status);

@@ -4,6 +4,7 @@
 #include <ompi/mca/pml/base/base.h>
 #include <ompi/runtime/params.h>
 
+#include "host/accelerator.h"
 #include "host/directory.h"
 #include "host/memory_hooks.h"
 #include "host/muster.h"
@@ -63,6 +64,9 @@ ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const cha
     ferry_link.shares_cores = ompi_mpi_yield_when_idle;
     ferry_p2p_open(unclaimed_failure);
     ferry_summary_listen();
+    if (ferry_pml_params.gpu) {
+        ferry_devices_open(ferry_host_accelerator());
+    }
     *failed_step = "publishing the UCX address through PMIx";
     status = ferry_directory_publish();
     if (status != UCS_OK) {
@@ -80,6 +84,7 @@ void ferry_pml_close(void)
         ferry_watch_close();
         ferry_link_close();
         ferry_p2p_close();
+        ferry_devices_close();
         ferry_memory_hooks_close();
     }
 }

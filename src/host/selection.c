@@ -203,6 +203,7 @@ mca_pml_base_module_t *ferry_selection_decide(bool threaded, int *priority)
     static mca_pml_base_module_t module; /* the host copies the winner's */
     module = ferry_pml_module;
     ferry_series_complete_module(&module);
+    ferry_pml_watch_devices(&module);
     winners_enable = module.pml_enable;
     module.pml_enable = settle_and_enable;
     return &module;

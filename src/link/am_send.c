@@ -114,6 +114,10 @@ static void transmit(ferry_flight_t *flight, size_t wire_size, const void *data,
                                   .flags = bulk ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER,
                                   .cb.send = on_sent,
                                   .user_data = flight};
+    if (bulk) {
+        params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+        params.memory_type = (ucs_memory_type_t)ferry_buffer_memory_type(&flight->carried->payload);
+    }
     ferry_flight_depart(flight, ucp_am_send_nbx(peer->ep, id, flight->wire_header, wire_size, data,
                                                 length, &params));
 }
@@ -208,7 +212,7 @@ bool ferry_am_send_frame(ferry_peer_t *peer, ferry_outgoing_t *outgoing)
     size_t length = bulk ? outgoing->remaining : frame_length(peer, outgoing->remaining);
     ferry_flight_t *flight = ferry_flight_new(peer);
     char *data;
-    if (ferry_buffer_is_contiguous(&outgoing->payload)) {
+    if (ferry_buffer_is_contiguous(&outgoing->payload) || bulk) {
         data = outgoing->payload.base + outgoing->offset;
     } else {
         data = ferry_flight_bounce(flight);

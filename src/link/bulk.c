@@ -100,24 +100,26 @@ static void on_fetched(void *request, ucs_status_t status, size_t length, void *
 }
 
 static void fetch(ferry_flight_t *flight, const void *ticket, void *buffer, size_t count,
-                  ucp_datatype_t datatype)
+                  ucp_datatype_t datatype, int memory_type)
 {
-    ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
-                                                  UCP_OP_ATTR_FIELD_USER_DATA |
-                                                  UCP_OP_ATTR_FIELD_DATATYPE,
+    ucp_request_param_t params = {.op_attr_mask =
+                                      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
+                                      UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_MEMORY_TYPE,
                                   .cb.recv_am = on_fetched,
                                   .user_data = flight,
-                                  .datatype = datatype};
+                                  .datatype = datatype,
+                                  .memory_type = (ucs_memory_type_t)memory_type};
     ferry_flight_depart(
         flight, ucp_am_recv_data_nbx(ferry_link.worker, (void *)ticket, buffer, count, &params));
 }
 
-void ferry_bulk_fetch(ferry_peer_t *peer, const void *ticket, void *buffer, size_t length,
-                      ferry_done_t *done)
+void ferry_bulk_fetch(ferry_peer_t *peer, const void *ticket, const ferry_buffer_t *buffer,
+                      size_t length, ferry_done_t *done)
 {
     ferry_flight_t *flight = ferry_flight_new(peer);
     flight->done = done;
-    fetch(flight, ticket, buffer, length, ucp_dt_make_contig(1));
+    fetch(flight, ticket, buffer->base, length, ucp_dt_make_contig(1),
+          ferry_buffer_memory_type(buffer));
 }
 
 void ferry_bulk_fetch_to_sink(ferry_peer_t *peer, const void *ticket, ferry_sink_t *sink,
@@ -129,7 +131,7 @@ void ferry_bulk_fetch_to_sink(ferry_peer_t *peer, const void *ticket, ferry_sink
     flight->length = length;
     flight->delivered = 0;
     ucs_list_head_init(&flight->early_pieces);
-    fetch(flight, ticket, flight, 1, sink_datatype);
+    fetch(flight, ticket, flight, 1, sink_datatype, UCS_MEMORY_TYPE_HOST);
 }
 
 void ferry_bulk_drop(const void *ticket)

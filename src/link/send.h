@@ -8,7 +8,7 @@
 enum {
     /* Part of a burst: on TCP it may wait for the next poll, to share a packet with others. */
     FERRY_SEND_MAY_WAIT = 1 << 0,
-    /* The payload, contiguous and not empty, stays here until the peer fetches it (link/bulk.h).
+    /* The payload, not empty and suiting bulk, stays here until the peer fetches it (link/bulk.h).
      * Only if peer->takes_bulk. It keeps its place among other parcels only if peer->lane is not
      * the ring when it is sent. */
     FERRY_SEND_BULK = 1 << 1,

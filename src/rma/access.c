@@ -1,6 +1,12 @@
 #include "rma/access.h"
 
+#include "rma/device.h"
 #include "rma/nic.h"
+
+/* A type this large may have more blocks than memory can list, and moves enough to hide a round
+ * trip.
+ */
+#define VAST_SIZE ((size_t)16 * 1024 * 1024)
 
 static int check_epoch(ferry_window_t *window, const ferry_target_t *target, const char *call)
 {
@@ -70,6 +76,37 @@ static int perform(ferry_target_t *target, ferry_operation_t *operation)
     return error;
 }
 
+static int explain_range(const ferry_window_t *window, int error, int rank, ptrdiff_t displacement,
+                         const char *call)
+{
+    return error != MPI_ERR_RMA_RANGE
+               ? error
+               : ferry_refuse(
+                     window, error,
+                     "%s at address %#tx would touch memory that rank %d has not attached.", call,
+                     displacement, rank);
+}
+
+/* Whether the lowest and the highest byte are attached to a dynamic window. */
+static int check_ends(ferry_target_t *target, ferry_span_t span, const ferry_operation_t *operation)
+{
+    ferry_operation_t ends = {.call = operation->call, .update = FERRY_GET, .length = 2};
+    ferry_layout_init_run(&ends.place, operation->place.base,
+                          (ferry_run_t){(uintptr_t)span.low, 1, 2,
+                                        (ptrdiff_t)((size_t)span.high - (size_t)span.low - 1)});
+    if (target->mapped) {
+        return is_attached_here(target->window, &ends) ? MPI_SUCCESS : MPI_ERR_RMA_RANGE;
+    }
+    ferry_enter();
+    int error = ferry_target_connect(target);
+    if (error == MPI_SUCCESS) {
+        error = target->window->nic != NULL ? ferry_nic_probe(target, &ends)
+                                            : ferry_origin_probe(target, &ends);
+    }
+    ferry_leave();
+    return error;
+}
+
 int ferry_access_check(ferry_window_t *window, int rank, ptrdiff_t displacement, ferry_span_t span,
                        ferry_operation_t *operation)
 {
@@ -78,18 +115,22 @@ int ferry_access_check(ferry_window_t *window, int rank, ptrdiff_t displacement,
     if (error != MPI_SUCCESS || operation->length == 0) {
         return error;
     }
-    return locate(target, displacement, span, operation);
+    error = locate(target, displacement, span, operation);
+    if (ferry_window_is_dynamic(window) && operation->place.size >= VAST_SIZE) {
+        error = explain_range(window, check_ends(target, span, operation), rank, displacement,
+                              operation->call);
+    }
+    return error;
 }
 
 int ferry_access(ferry_window_t *window, int rank, ptrdiff_t displacement,
                  ferry_operation_t *operation)
 {
-    int error = perform(&window->targets[rank], operation);
+    ferry_target_t *target = &window->targets[rank];
+    int error = FERRY_UNLIKELY(target->on_device | (operation->operand_device != NULL) |
+                               (operation->result_device != NULL))
+                    ? ferry_device_access(target, operation, perform)
+                    : perform(target, operation);
     ferry_rma_serve_sometimes();
-    if (error == MPI_ERR_RMA_RANGE) {
-        return ferry_refuse(window, error,
-                            "%s at address %#tx would touch memory that rank %d has not attached.",
-                            operation->call, displacement, rank);
-    }
-    return error;
+    return explain_range(window, error, rank, displacement, operation->call);
 }

@@ -49,6 +49,15 @@ int ferry_check_closed(const ferry_window_t *window, const char *call)
     return error;
 }
 
+int ferry_finish_fence_epoch(ferry_window_t *window, const char *call)
+{
+    ferry_memory_fence();
+    ferry_enter();
+    int error = ferry_complete_all(window, FERRY_AT_TARGET, call);
+    ferry_leave();
+    return error;
+}
+
 int ferry_fence(ferry_window_t *window, int assertions)
 {
     static const char call[] = "MPI_Win_fence";
@@ -57,10 +66,7 @@ int ferry_fence(ferry_window_t *window, int assertions)
     if (error != MPI_SUCCESS) {
         return error;
     }
-    ferry_memory_fence();
-    ferry_enter();
-    error = ferry_complete_all(window, FERRY_AT_TARGET, call);
-    ferry_leave();
+    error = ferry_finish_fence_epoch(window, call);
     /* Operations start at once, so a fence that only opens an epoch needs the barrier too. */
     if ((assertions & no_epoch) != no_epoch) {
         error = ferry_first_error(error, ferry_host_barrier(window));

@@ -28,6 +28,8 @@ void ferry_unlock_abandoned(ferry_window_t *window);
 int ferry_check_no_epoch(const ferry_window_t *window, const char *call);
 /* Refuses a call inside any epoch, of access or exposure, but a fence's. */
 int ferry_check_closed(const ferry_window_t *window, const char *call);
+/* Completes this rank's operations at their targets. */
+int ferry_finish_fence_epoch(ferry_window_t *window, const char *call);
 
 /* Orders this rank's loads and stores of window memory, stores before loads included. */
 static inline void ferry_memory_fence(void)

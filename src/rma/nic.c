@@ -50,20 +50,23 @@ static bool choose(const ferry_window_t *window, const ferry_member_t *members, 
 {
     unsigned common = ~0U;
     bool spans_nodes = false;
+    bool on_device = false;
     for (int rank = 0; rank < window->rank_count; rank++) {
         common &= members[rank].nic_abilities;
         spans_nodes |= members[rank].node != members[0].node;
+        on_device |= members[rank].on_device;
     }
     *has_atomics = members[0].nic_locks == FERRY_NIC_LOCKS_AUTO
                        ? (common & FERRY_NIC_ATOMICS) != 0
                        : members[0].nic_locks == FERRY_NIC_LOCKS_ATOMICS;
-    if (window->flavor == MPI_WIN_FLAVOR_SHARED || window->rank_count == 1) {
+    if (window->flavor == MPI_WIN_FLAVOR_SHARED || window->rank_count == 1 ||
+        (on_device && !ferry_window_is_dynamic(window))) {
         return false;
     }
     if (members[0].mode != FERRY_MODE_AUTO) {
         return members[0].mode == FERRY_MODE_NIC;
     }
-    return spans_nodes && (common & FERRY_NIC_RDMA) &&
+    return spans_nodes && !on_device && (common & FERRY_NIC_RDMA) &&
            (*has_atomics || window->rank_count <= MAX_BAKERY_RANKS);
 }
 

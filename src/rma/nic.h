@@ -27,6 +27,8 @@ int ferry_nic_set_up(ferry_window_t *window, const ferry_member_t *members);
 void ferry_nic_release(ferry_window_t *window);
 
 int ferry_nic_access(ferry_target_t *target, ferry_operation_t *operation);
+/* Whether all of the operation's memory is attached to another rank's dynamic window. */
+int ferry_nic_probe(ferry_target_t *target, const ferry_operation_t *operation);
 /* The target counts as having answered once the puts so far have reached its memory. */
 void ferry_nic_ask(ferry_target_t *target);
 

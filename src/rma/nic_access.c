@@ -131,15 +131,21 @@ static int accumulate(ferry_target_t *target, const ferry_operation_t *operation
         error, ferry_nic_unlock(target, FERRY_NIC_ACCUMULATE_LOCK, writes, operation->call));
 }
 
+int ferry_nic_probe(ferry_target_t *target, const ferry_operation_t *operation)
+{
+    int error = ferry_directory_refresh(target, operation->call);
+    return error != MPI_SUCCESS ||
+                   ferry_regions_cover(&ferry_nic_target(target)->regions, &operation->place)
+               ? error
+               : MPI_ERR_RMA_RANGE;
+}
+
 int ferry_nic_access(ferry_target_t *target, ferry_operation_t *operation)
 {
     if (ferry_window_is_dynamic(target->window) && !target->mapped) {
-        int error = ferry_directory_refresh(target, operation->call);
+        int error = ferry_nic_probe(target, operation);
         if (error != MPI_SUCCESS) {
             return error;
-        }
-        if (!ferry_regions_cover(&ferry_nic_target(target)->regions, &operation->place)) {
-            return MPI_ERR_RMA_RANGE;
         }
     }
     return operation->update.atomic ? accumulate(target, operation) : put_or_get(target, operation);

@@ -14,9 +14,17 @@ typedef struct ferry_operation {
     ferry_layout_t operand; /* unless the update is FERRY_OP_NONE */
     ferry_layout_t result;  /* if it fetches */
     bool fetches;
+    const ferry_device_t *operand_device; /* both NULL for host memory */
+    const ferry_device_t *result_device;
     /* May be NULL. A path that will call it later takes it, leaving NULL. */
     ferry_finish_t *finish;
 } ferry_operation_t;
+
+/* The origin's buffer of a put or get. */
+static inline const ferry_layout_t *ferry_operation_local_side(const ferry_operation_t *operation)
+{
+    return operation->fetches ? &operation->result : &operation->operand;
+}
 
 static inline ferry_pending_t *ferry_operation_defer(ferry_operation_t *operation,
                                                      ferry_target_t *target)

@@ -190,8 +190,7 @@ static int send_pieces(ferry_target_t *target, ferry_operation_t *operation)
     return error;
 }
 
-/* Asks the owner of a dynamic window whether all of the operation's memory is attached. */
-static int probe(ferry_target_t *target, const ferry_operation_t *operation)
+int ferry_origin_probe(ferry_target_t *target, const ferry_operation_t *operation)
 {
     ferry_pending_t *pending = ferry_pending_open(target, NULL);
     ferry_cursor_t place = ferry_cursor(&operation->place);
@@ -221,22 +220,17 @@ static bool takes_several_pieces(const ferry_target_t *target, const ferry_opera
     return piece.length < operation->length;
 }
 
-static const ferry_layout_t *local_side(const ferry_operation_t *operation)
-{
-    return operation->fetches ? &operation->result : &operation->operand;
-}
-
 static bool suits_kernel_copy(const ferry_target_t *target, const ferry_operation_t *operation)
 {
     return target->peer->attachable && !operation->update.atomic &&
            operation->length >= ferry_rma.settings.attach_bytes &&
            ferry_layout_is_contiguous(&operation->place) &&
-           ferry_layout_is_contiguous(local_side(operation));
+           ferry_layout_is_contiguous(ferry_operation_local_side(operation));
 }
 
 static bool copy_by_kernel(const ferry_target_t *target, const ferry_operation_t *operation)
 {
-    const ferry_layout_t *local = local_side(operation);
+    const ferry_layout_t *local = ferry_operation_local_side(operation);
     void *here = (void *)(local->base + local->only.start);
     uint64_t there = target->address + operation->place.base + operation->place.only.start;
     ferry_leave();
@@ -259,7 +253,7 @@ int ferry_origin_access(ferry_target_t *target, ferry_operation_t *operation)
     } else if (by_kernel ||
                (operation->update.op != FERRY_OP_NONE && takes_several_pieces(target, operation))) {
         /* The owner checks each piece, but an operation that it refuses must change nothing. */
-        error = probe(target, operation);
+        error = ferry_origin_probe(target, operation);
     }
     if (error != MPI_SUCCESS || (by_kernel && copy_by_kernel(target, operation))) {
         return error;

@@ -6,8 +6,8 @@
 #ifndef FERRY_RMA_PENDING_H
 #define FERRY_RMA_PENDING_H
 
+#include "copy/layout.h"
 #include "link/say.h"
-#include "rma/layout.h"
 #include "rma/window.h"
 
 /* About what the link or UCP keeps for one send. */
@@ -32,6 +32,7 @@ typedef struct ferry_pending {
     bool staged; /* the target copies each reply, so a part is charged its length too */
     ferry_layout_t result;
     ferry_cursor_t cursor;
+    const ferry_device_t *result_device; /* of a get by rma/bulk.h */
 } ferry_pending_t;
 
 static inline void ferry_target_charge(ferry_target_t *target, size_t cost)

@@ -2,7 +2,7 @@
 #ifndef FERRY_RMA_REGIONS_H
 #define FERRY_RMA_REGIONS_H
 
-#include "rma/layout.h"
+#include "copy/layout.h"
 
 typedef struct ferry_region {
     uintptr_t start;

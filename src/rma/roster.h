@@ -14,6 +14,9 @@ typedef struct ferry_member {
     uint8_t mode;          /* ferry_mode_t */
     uint8_t nic_locks;     /* ferry_nic_locks_t */
     uint8_t nic_abilities; /* FERRY_NIC_* */
+    uint8_t on_device;
+    uint8_t refused; /* device memory that nothing can reach */
+    uint8_t unused[6];
 } ferry_member_t;
 
 /* Collective, outside the link's lock. Sets the window's base and control words, and those of the

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "link/say.h"
+#include "rma/device.h"
 #include "rma/ticket.h"
 #include "rma/wire.h"
 
@@ -44,7 +45,8 @@ static void serve_layout(ferry_peer_t *peer, ferry_window_t *window,
     }
     bool fetches = (piece->flags & FERRY_PIECE_FETCHES) && piece->length > 0;
     ferry_reply_t reply = fetched(piece, MPI_SUCCESS);
-    if (fetches && !piece->update.atomic && ferry_layout_is_contiguous(place)) {
+    const ferry_device_t *device = window->device;
+    if (fetches && !piece->update.atomic && device == NULL && ferry_layout_is_contiguous(place)) {
         /* The origin's epoch, and with it our memory, lasts until this has arrived. */
         ferry_wire_lend(peer, FERRY_FRAME_REPLY, FERRY_SEND_MAY_WAIT, &reply, sizeof(reply),
                         (void *)(place->base + place->only.start), piece->length, NULL);
@@ -55,7 +57,12 @@ static void serve_layout(ferry_peer_t *peer, ferry_window_t *window,
     if (piece->update.atomic) {
         ferry_accumulate_lock(window->control);
     }
-    ferry_update_at(piece->update, &memory, operand, fetches ? old->bytes : NULL, piece->length);
+    char *old_bytes = fetches ? old->bytes : NULL;
+    if (FERRY_LIKELY(device == NULL)) {
+        ferry_update_at(piece->update, &memory, operand, old_bytes, piece->length);
+    } else {
+        ferry_device_update(device, piece->update, &memory, operand, old_bytes, piece->length);
+    }
     if (piece->update.atomic) {
         ferry_accumulate_unlock(window->control);
     }
@@ -133,7 +140,7 @@ void ferry_serve_piece(ferry_peer_t *peer, const void *header, const void *data,
     } else if (FERRY_UNLIKELY(window == NULL)) {
         conclude(peer, &piece, MPI_ERR_WIN);
     } else if (piece.length <= FERRY_MAX_ELEMENT && !strided && piece.run_count == 0 &&
-               !ferry_window_is_dynamic(window)) {
+               window->plain) {
         serve_short(peer, window, &piece, data);
     } else {
         serve_any(peer, window, &piece, data);

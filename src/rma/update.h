@@ -5,9 +5,9 @@
 #define FERRY_RMA_UPDATE_H
 
 #include "copy/buffer.h"
+#include "copy/layout.h"
 #include "copy/reduce.h"
 #include "hints.h"
-#include "rma/layout.h"
 
 typedef struct ferry_update {
     uint8_t op;      /* ferry_op_t */

@@ -24,6 +24,10 @@ static void init(ferry_window_t *window, const ferry_window_setup_t *setup)
     window->rank_count = setup->rank_count;
     window->flavor = setup->flavor;
     window->base = setup->base;
+    if (ferry_devices_watched && setup->flavor == MPI_WIN_FLAVOR_CREATE && setup->size > 0) {
+        window->device = ferry_device_at(setup->base);
+    }
+    window->plain = !ferry_window_is_dynamic(window) && window->device == NULL;
     ucs_list_head_init(&window->busy);
     ucs_list_head_init(&window->lock_queue);
     window->targets =
@@ -50,7 +54,10 @@ static ferry_member_t introduce(const ferry_window_t *window, const ferry_window
                             .padded = setup->padded || setup->flavor != MPI_WIN_FLAVOR_SHARED,
                             .mode = (uint8_t)ferry_rma.settings.mode,
                             .nic_locks = (uint8_t)ferry_rma.settings.nic_locks,
-                            .nic_abilities = (uint8_t)ferry_nic_abilities()};
+                            .nic_abilities = (uint8_t)ferry_nic_abilities(),
+                            .on_device = window->device != NULL ||
+                                         (ferry_window_is_dynamic(window) && ferry_devices_usable),
+                            .refused = ferry_device_is_refused(window->device)};
 }
 
 static int set_up(ferry_window_t *window, const ferry_member_t *me, ferry_member_t *members)
@@ -65,8 +72,10 @@ static int set_up(ferry_window_t *window, const ferry_member_t *me, ferry_member
         target->address = members[rank].address;
         target->unit = members[rank].unit;
         target->window_id = members[rank].window_id;
+        target->on_device = members[rank].on_device;
+        error = members[rank].refused ? MPI_ERR_BUFFER : error;
     }
-    error = ferry_memory_set_up(window, members);
+    error = error != MPI_SUCCESS ? error : ferry_memory_set_up(window, members);
     error = error != MPI_SUCCESS ? error : ferry_nic_set_up(window, members);
     if (error != MPI_SUCCESS) {
         return error;
@@ -148,9 +157,8 @@ int ferry_window_free(ferry_window_t *window)
     if (error != MPI_SUCCESS) {
         return error;
     }
-    ferry_memory_fence();
+    error = ferry_finish_fence_epoch(window, call);
     ferry_enter();
-    error = ferry_complete_all(window, FERRY_AT_TARGET, call);
     for (int rank = 0; rank < window->rank_count; rank++) {
         error = ferry_first_error(error, ferry_complete_sends(&window->targets[rank], call));
     }
@@ -174,6 +182,23 @@ static int check_flavor(const ferry_window_t *window, int flavor, const char *ca
                                                    "%s needs a window from %s.", call, maker);
 }
 
+static int admit_device(ferry_window_t *window, uintptr_t start)
+{
+    const ferry_device_t *device = ferry_device_at((void *)start);
+    if (ferry_device_is_refused(device)) {
+        return MPI_ERR_BUFFER;
+    }
+    if (device != NULL && window->nic != NULL) {
+        return ferry_refuse(window, MPI_ERR_RMA_ATTACH,
+                            "MPI_Win_attach: a window in NIC mode cannot hold GPU memory. Leave "
+                            "osc_ferry_mode at auto.");
+    }
+    if (device != NULL) {
+        window->device = &ferry_mixed_memory;
+    }
+    return MPI_SUCCESS;
+}
+
 static int attach(ferry_window_t *window, uintptr_t start, size_t size)
 {
     if (size > PTRDIFF_MAX || start + size < start) {
@@ -188,7 +213,10 @@ static int attach(ferry_window_t *window, uintptr_t start, size_t size)
                             size, start, other->size, other->start);
     }
     ferry_region_t region = {.start = start, .size = size};
-    int error = window->nic == NULL ? MPI_SUCCESS : ferry_nic_attach(window, &region);
+    int error = ferry_devices_watched && size > 0 ? admit_device(window, start) : MPI_SUCCESS;
+    if (error == MPI_SUCCESS && window->nic != NULL) {
+        error = ferry_nic_attach(window, &region);
+    }
     if (error == MPI_SUCCESS && !ferry_regions_add(&window->regions, region)) {
         ferry_out_of_memory("an attached region");
     }

@@ -13,6 +13,7 @@
 
 #include <mpi.h>
 
+#include "device/device.h"
 #include "link/peer.h"
 #include "link/pool.h"
 #include "rma/control.h"
@@ -36,6 +37,7 @@ typedef struct ferry_target {
     bool holds_ticket; /* the lock was really taken, not just asserted */
     bool granted;
     ferry_lock_t lock;
+    bool on_device; /* its memory is, or once attached may be (rma/device.h) */
 
     /* Remote completion. A question is any request that the target answers; it answers in order. */
     bool unconfirmed; /* something was sent after the last question */
@@ -77,9 +79,11 @@ struct ferry_window {
     int flavor; /* MPI_WIN_FLAVOR_* */
     struct ferry_nic *nic;
     char *base;
+    const ferry_device_t *_Atomic device; /* NULL while all our memory is the host's */
     ferry_control_t *control;
     uint32_t id;
     int neighbour_index; /* ours, in the neighbours' control->posts */
+    bool plain;          /* neither dynamic nor on a device */
     bool served;         /* some rank may need us to make progress */
     bool broken;         /* a rank has failed, so a lock or a post may never come */
     ucs_list_link_t busy;

@@ -59,7 +59,7 @@ static int register_params(void)
     add("backlog_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->backlog_bytes,
         "Memory for unfinished operations, beyond 64 KiB for each target, before a call waits");
     add("attach_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->attach_bytes,
-        "Smallest put or get that reaches a neighbour's created window by cross-memory attach");
+        "Smallest put or get that goes by cross-memory attach, or with GPU memory by rendezvous");
     add("preconnect_ranks", MCA_BASE_VAR_TYPE_UNSIGNED_INT, NULL, &settings->preconnect_ranks,
         "Largest window in NIC mode whose ranks all connect when it is made");
     return OMPI_SUCCESS;
@@ -93,6 +93,7 @@ static int init(bool progress_threads, bool mpi_threads)
         return OMPI_ERR_NOT_AVAILABLE;
     }
     ferry_osc_types_init();
+    ferry_osc_devices_init();
     ferry_osc_requests_init();
     ferry_rma_open();
     return OMPI_SUCCESS;
@@ -185,6 +186,7 @@ static int make_window(ompi_win_t *win, void **base, size_t size, int unit,
                                             .osc_win_detach = detach,
                                             .osc_free = free_window};
     ferry_osc_offer_operations(&module->base);
+    ferry_osc_watch_devices(&module->base);
     ferry_osc_offer_epochs(&module->base);
     module->win = win;
     int error = ompi_comm_dup(comm, &module->comm);

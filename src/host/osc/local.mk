@@ -1,16 +1,19 @@
 RMA_PLAIN_SOURCES = src/copy/reduce.c src/copy/reduce.h src/copy/reduce_avx2.c \
     src/copy/reduce_kernels.h \
-    src/rma/layout.c src/rma/layout.h \
+    src/copy/layout.c src/copy/layout.h \
     src/rma/regions.c src/rma/regions.h \
     src/rma/ticket.h \
     src/rma/update.c src/rma/update.h
 
 component_LTLIBRARIES += mca_osc_ferry.la
 mca_osc_ferry_la_SOURCES = $(RMA_PLAIN_SOURCES) \
+    src/device/blocks.c \
     src/rma/access.c src/rma/access.h \
     src/rma/active.c \
+    src/rma/bulk.c src/rma/bulk.h \
     src/rma/complete.c src/rma/complete.h \
     src/rma/control.h \
+    src/rma/device.c src/rma/device.h \
     src/rma/epoch.h \
     src/rma/host.h \
     src/rma/memory.c \
@@ -31,7 +34,9 @@ mca_osc_ferry_la_SOURCES = $(RMA_PLAIN_SOURCES) \
     src/rma/wait.c src/rma/wait.h \
     src/rma/window.c src/rma/window.h \
     src/rma/wire.c src/rma/wire.h \
+    src/host/layout.c \
     src/host/osc/component.c \
+    src/host/osc/devices.c \
     src/host/osc/epochs.c \
     src/host/osc/module.h \
     src/host/osc/operations.c \

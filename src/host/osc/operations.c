@@ -99,7 +99,7 @@ static int prepare(const call_t *call, ferry_operation_t *operation, ferry_span_
 
 static bool lay_out_side(const side_t *side, ferry_layout_t *layout)
 {
-    return layout->size == 0 || ferry_osc_lay_out(layout, side->count, side->datatype);
+    return layout->size == 0 || ferry_host_lay_out(layout, (size_t)side->count, side->datatype);
 }
 
 /* After the checks, because a small datatype can describe more runs than memory holds. */
@@ -114,6 +114,13 @@ static int lay_out(const call_t *call, ferry_operation_t *operation)
                         "%s: there is no memory to list the blocks of a datatype. Move the data "
                         "in several calls.",
                         call->name);
+}
+
+static const ferry_device_t *device_of(const side_t *side, const ferry_layout_t *layout)
+{
+    return layout->size == 0
+               ? NULL
+               : ferry_host_device_of(side->address, (size_t)side->count, side->datatype);
 }
 
 static FERRY_NOINLINE int perform(const call_t *call)
@@ -131,6 +138,10 @@ static FERRY_NOINLINE int perform(const call_t *call)
         error = lay_out(call, &operation);
     }
     if (error == MPI_SUCCESS && operation.length > 0) {
+        if (FERRY_UNLIKELY(ferry_devices_watched)) {
+            operation.operand_device = device_of(&call->operand, &operation.operand);
+            operation.result_device = device_of(&call->result, &operation.result);
+        }
         error = ferry_access(window, call->rank, call->displacement, &operation);
     }
     ferry_layout_free(&operation.place);
@@ -339,9 +350,9 @@ static int get_accumulate(const void *address, int count, ompi_datatype_t *datat
                            displacement, target_count, target_datatype, op, win, NULL);
 }
 
-static FERRY_NOINLINE int exchange_one(const void *operand, void *result, ompi_datatype_t *datatype,
-                                       int rank, ptrdiff_t displacement, ferry_op_t op,
-                                       ompi_win_t *win)
+FERRY_NOINLINE int ferry_osc_exchange_one(const void *operand, void *result,
+                                          ompi_datatype_t *datatype, int rank,
+                                          ptrdiff_t displacement, ferry_op_t op, ompi_win_t *win)
 {
     bool compares = op == FERRY_OP_COMPARE_AND_SWAP;
     return perform(&(call_t){.name = compares ? "MPI_Compare_and_swap" : "MPI_Fetch_and_op",
@@ -364,7 +375,8 @@ static FERRY_NOINLINE int fetch_and_any_op(const void *operand, void *result,
                                       result, 1))) {
         return MPI_SUCCESS;
     }
-    return exchange_one(operand, result, datatype, rank, displacement, ferry_osc_op(op), win);
+    return ferry_osc_exchange_one(operand, result, datatype, rank, displacement, ferry_osc_op(op),
+                                  win);
 }
 
 static int fetch_and_op(const void *operand, void *result, ompi_datatype_t *datatype, int rank,
@@ -383,8 +395,7 @@ static int compare_and_swap(const void *replacement, const void *expected, void 
                             ompi_win_t *win)
 {
     size_t size = datatype->super.size;
-    if (!ompi_datatype_is_predefined(datatype) || !ferry_host_is_contiguous(2, datatype) ||
-        size > FERRY_MAX_ELEMENT) {
+    if (!ferry_osc_can_compare(datatype)) {
         return ferry_refuse(ferry_osc_window(win), MPI_ERR_TYPE,
                             "MPI_Compare_and_swap needs a predefined datatype without gaps.");
     }
@@ -396,8 +407,8 @@ static int compare_and_swap(const void *replacement, const void *expected, void 
                                       operand, result, 1))) {
         return MPI_SUCCESS;
     }
-    return exchange_one(operand, result, datatype, rank, displacement, FERRY_OP_COMPARE_AND_SWAP,
-                        win);
+    return ferry_osc_exchange_one(operand, result, datatype, rank, displacement,
+                                  FERRY_OP_COMPARE_AND_SWAP, win);
 }
 
 void ferry_osc_offer_operations(ompi_osc_base_module_t *module)

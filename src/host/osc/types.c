@@ -1,7 +1,5 @@
 #include "host/osc/types.h"
 
-#include <opal/datatype/opal_datatype_internal.h>
-
 uint8_t ferry_osc_elements[OMPI_DATATYPE_MAX_PREDEFINED];
 
 /* A family's members follow each other in ferry_element_t, `step` apart, doubling in size. */
@@ -71,35 +69,6 @@ void ferry_osc_types_init(void)
     classify_one(MPI_2DOUBLE_PRECISION, FERRY_ELEMENT_DOUBLE_DOUBLE, 2 * sizeof(double));
 }
 
-/* A committed type is a list of records. A loop's record is followed by its body and an end mark.
- * NOLINTNEXTLINE(misc-no-recursion): as deep as the program nested the type */
-static bool append_records(ferry_layout_t *layout, const dt_elem_desc_t *record, size_t count,
-                           uintptr_t shift)
-{
-    for (const dt_elem_desc_t *end = record + count; record < end; record++) {
-        if (record->elem.common.type == OPAL_DATATYPE_LOOP) {
-            const ddt_loop_desc_t *loop = &record->loop;
-            for (size_t i = 0; i < loop->loops; i++) {
-                if (!append_records(layout, record + 1, loop->items - 1,
-                                    shift + i * (uintptr_t)loop->extent)) {
-                    return false;
-                }
-            }
-            record += loop->items;
-            continue;
-        }
-        const ddt_elem_desc_t *blocks = &record->elem;
-        ferry_run_t run = {shift + (uintptr_t)blocks->disp,
-                           blocks->blocklen *
-                               opal_datatype_basicDatatypes[blocks->common.type]->size,
-                           blocks->count, blocks->extent};
-        if (ferry_run_size(&run) > 0 && !ferry_layout_append(layout, run)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 int ferry_osc_measure(ferry_layout_t *layout, ferry_span_t *span, const void *address, int count,
                       const ompi_datatype_t *datatype)
 {
@@ -120,18 +89,4 @@ int ferry_osc_measure(ferry_layout_t *layout, ferry_span_t *span, const void *ad
     }
     layout->size = (size_t)size;
     return MPI_SUCCESS;
-}
-
-bool ferry_osc_lay_out(ferry_layout_t *layout, int count, const ompi_datatype_t *datatype)
-{
-    const opal_datatype_t *type = &datatype->super;
-    layout->size = 0;
-    bool appended =
-        (type->flags & OPAL_DATATYPE_FLAG_CONTIGUOUS)
-            ? ferry_layout_append(layout, (ferry_run_t){(uintptr_t)type->true_lb, type->size, 1, 0})
-            : append_records(layout, type->opt_desc.desc, type->opt_desc.used, 0);
-    if (appended) {
-        ferry_layout_repeat(layout, (size_t)count, type->ub - type->lb);
-    }
-    return appended;
 }

@@ -2,7 +2,7 @@
 #ifndef FERRY_HOST_OSC_TYPES_H
 #define FERRY_HOST_OSC_TYPES_H
 
-#include "host/datatype.h"
+#include "host/layout.h"
 #include "rma/access.h"
 
 /* ferry_element_t, by the id of a predefined datatype. */
@@ -14,14 +14,17 @@ void ferry_osc_types_init(void);
 /* Sets only the layout's base and size. MPI_ERR_COUNT if the bytes or addresses overflow. */
 int ferry_osc_measure(ferry_layout_t *layout, ferry_span_t *span, const void *address, int count,
                       const ompi_datatype_t *datatype);
-/* Adds the runs to a measured layout that is not empty, which takes time and memory for each.
- * False if out of memory. Either way, the layout is to be freed. */
-bool ferry_osc_lay_out(ferry_layout_t *layout, int count, const ompi_datatype_t *datatype);
 
 /* One of C's or Fortran's own types: it has no gaps, and starts at its address. */
 static inline bool ferry_osc_is_basic(const ompi_datatype_t *datatype)
 {
     return (datatype->super.flags & OPAL_DATATYPE_FLAG_PREDEFINED) != 0;
+}
+
+static inline bool ferry_osc_can_compare(const ompi_datatype_t *datatype)
+{
+    return ompi_datatype_is_predefined(datatype) && ferry_host_is_contiguous(2, datatype) &&
+           datatype->super.size <= FERRY_MAX_ELEMENT;
 }
 
 /* By address, because the host installs no usable header for the object. */

@@ -496,11 +496,10 @@ FLAVOR_CASE(a_vast_type_is_refused_at_once)
     MPI_Win_lock_all(0, win);
     CHECK_REFUSED(MPI_Put(operands, 1, vast, rank, start, 1, MPI_INT64_T, win), MPI_ERR_TRUNCATE);
     CHECK_REFUSED(MPI_Get(results, 1, MPI_INT64_T, rank, start, 1, vast, win), MPI_ERR_TRUNCATE);
-    /* Only its blocks tell whether a type fits the regions of a dynamic window. */
-    if (flavor != DYNAMIC) {
-        CHECK_REFUSED(MPI_Put(operands, 1, vast, rank, start, 1, vast, win), MPI_ERR_RMA_RANGE);
-        CHECK_REFUSED(attempt(RACCUMULATE, win, rank, start, 1, vast), MPI_ERR_RMA_RANGE);
-    }
+    CHECK_REFUSED(MPI_Put(operands, 1, vast, rank, start, 1, vast, win), MPI_ERR_RMA_RANGE);
+    CHECK_REFUSED(attempt(RACCUMULATE, win, rank, start, 1, vast), MPI_ERR_RMA_RANGE);
+    CHECK_REFUSED(MPI_Put(operands, 1, vast, test_rank, at(&window, test_rank, 0), 1, vast, win),
+                  MPI_ERR_RMA_RANGE);
     MPI_Win_unlock_all(win);
     MPI_Type_free(&vast);
     MPI_Type_free(&row);

@@ -4,8 +4,8 @@
  * A run is a number of equal blocks at a fixed stride. A layout is a list of runs, repeated. A
  * cursor walks a layout in the order of its packed bytes. Addresses are integers here, because
  * they may be relative to MPI_BOTTOM, or belong to another process. */
-#ifndef FERRY_RMA_LAYOUT_H
-#define FERRY_RMA_LAYOUT_H
+#ifndef FERRY_COPY_LAYOUT_H
+#define FERRY_COPY_LAYOUT_H
 
 #include <stdbool.h>
 #include <stddef.h>

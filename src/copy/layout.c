@@ -1,4 +1,4 @@
-#include "rma/layout.h"
+#include "copy/layout.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,20 @@
+/* A large put or get by UCP's rendezvous, which reads and writes device memory in place.
+ *
+ *   put   origin: BULK_PUT, with the data     target, once it has fetched it: BULK_REPLY
+ *   get   origin: BULK_GET                    target: BULK_REPLY, with the data
+ *
+ * The origin waits for the end, because the data keeps no order with the notes that end an epoch.
+ */
+#ifndef FERRY_RMA_BULK_H
+#define FERRY_RMA_BULK_H
+
+#include "rma/operation.h"
+
+void ferry_bulk_listen(void);
+/* Whatever the origin's buffer is like. It may connect. */
+bool ferry_bulk_suits(ferry_target_t *target, const ferry_operation_t *operation);
+/* The origin's buffer is contiguous, and `device` is NULL or suits UCP. */
+int ferry_bulk_access(ferry_target_t *target, const ferry_operation_t *operation,
+                      const ferry_device_t *device);
+
+#endif
