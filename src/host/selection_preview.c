@@ -118,8 +118,8 @@ void ferry_preview_notify(const ferry_preview_t *preview, ferry_verdict_t *verdi
         if (component->path == NULL && (i == 0 || preview->components[0].path != NULL)) {
             ferry_notify(verdict, FERRY_NOTICE_COMPONENT_MISSING,
                          ferry_format(arena,
-                                      "Set opal_mca_base_component_path=%s:SYSTEM_DEFAULT, or "
-                                      "link the components into ~/.openmpi/components",
+                                      "Set opal_mca_base_component_path=%s:SYSTEM_DEFAULT, "
+                                      "for example in ~/.openmpi/mca-params.conf",
                                       installed_folder(arena)),
                          "Open MPI would not find mca_%s_ferry.so in %s%s%s.", framework,
                          preview->search_path, component->error != NULL ? ": " : "",
