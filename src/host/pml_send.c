@@ -5,19 +5,37 @@
 #include "p2p/send.h"
 
 /* Ready mode is standard mode: there is nothing to gain from knowing that the receive is posted. */
-static FERRY_ALWAYS_INLINE bool send_at_once(const void *address, size_t count,
-                                             ompi_datatype_t *datatype, int rank, int tag,
-                                             ferry_comm_t *comm, unsigned flags)
-{
-    return FERRY_LIKELY(ferry_host_is_contiguous(count, datatype)) &&
-           ferry_send_at_once(comm, ferry_comm_partner(comm, rank), tag,
-                              ferry_host_first_byte(address, datatype),
-                              ferry_host_packed_size(count, datatype), flags);
-}
-
 static bool is_standard(mca_pml_base_send_mode_t mode)
 {
     return mode != MCA_PML_BASE_SEND_SYNCHRONOUS && mode != MCA_PML_BASE_SEND_BUFFERED;
+}
+
+/* The partner, if the send may be able to do without a request. */
+static FERRY_ALWAYS_INLINE ferry_partner_t *plain_partner(size_t count, ompi_datatype_t *datatype,
+                                                          int rank, ferry_comm_t *comm)
+{
+    return FERRY_LIKELY(ferry_host_is_contiguous(count, datatype)) ? comm->partners[rank] : NULL;
+}
+
+static FERRY_ALWAYS_INLINE bool send_at_once(const void *address, size_t count,
+                                             ompi_datatype_t *datatype, int rank, int tag,
+                                             ferry_comm_t *comm)
+{
+    ferry_partner_t *partner = plain_partner(count, datatype, rank, comm);
+    return FERRY_LIKELY(partner != NULL) &&
+           ferry_send_at_once(comm, partner, tag, ferry_host_first_byte(address, datatype),
+                              ferry_host_packed_size(count, datatype));
+}
+
+static FERRY_ALWAYS_INLINE ferry_lent_t lend(const void *address, size_t count,
+                                             ompi_datatype_t *datatype, int rank, int tag,
+                                             ferry_comm_t *comm, unsigned flags)
+{
+    ferry_partner_t *partner = plain_partner(count, datatype, rank, comm);
+    return FERRY_UNLIKELY(partner == NULL)
+               ? FERRY_NOT_SENT
+               : ferry_send_lend(comm, partner, tag, ferry_host_first_byte(address, datatype),
+                                 ferry_host_packed_size(count, datatype), flags);
 }
 
 static ferry_request_t *new_send(const void *address, size_t count, ompi_datatype_t *datatype,
@@ -98,25 +116,13 @@ static int send_buffered(const void *address, size_t count, ompi_datatype_t *dat
 static FERRY_NOINLINE int send_by_request(const void *address, size_t count,
                                           ompi_datatype_t *datatype, int rank, int tag,
                                           mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
-                                          unsigned flags, ompi_request_t **handle)
+                                          unsigned flags, ferry_lent_t lent,
+                                          ompi_request_t **handle)
 {
     if (mode == MCA_PML_BASE_SEND_BUFFERED) {
         ferry_leave();
         *handle = &ompi_request_empty;
         return send_buffered(address, count, datatype, rank, tag, comm);
-    }
-    /* Once the message is in flight there is no way back, so a request must be at hand. */
-    ferry_lent_t lent = FERRY_NOT_SENT;
-    if (is_standard(mode) && ferry_host_is_contiguous(count, datatype) &&
-        ferry_p2p.requests.free != NULL) {
-        lent = ferry_send_lend(ferry_pml_comm(comm), ferry_comm_partner(ferry_pml_comm(comm), rank),
-                               tag, ferry_host_first_byte(address, datatype),
-                               ferry_host_packed_size(count, datatype), flags);
-    }
-    if (lent == FERRY_GONE) {
-        ferry_leave();
-        *handle = &ompi_request_empty;
-        return OMPI_SUCCESS;
     }
     int error = lent == FERRY_IN_FLIGHT ? OMPI_SUCCESS : connect_to(comm, rank);
     if (error == OMPI_SUCCESS) {
@@ -133,20 +139,62 @@ static FERRY_NOINLINE int send_by_request(const void *address, size_t count,
     return FERRY_LIKELY(error == OMPI_SUCCESS) ? error : ferry_pml_not_started(error, tag, comm);
 }
 
+/* Likewise. A send that is over at once gets the empty request. */
+static FERRY_ALWAYS_INLINE int send_past_ring(const void *address, size_t count,
+                                              ompi_datatype_t *datatype, int rank, int tag,
+                                              mca_pml_base_send_mode_t mode,
+                                              ompi_communicator_t *comm, unsigned flags,
+                                              ompi_request_t **handle)
+{
+    /* Once the message is in flight there is no way back, so a request must be at hand. */
+    ferry_lent_t lent = FERRY_LIKELY(is_standard(mode) && ferry_p2p.requests.free != NULL)
+                            ? lend(address, count, datatype, rank, tag, ferry_pml_comm(comm), flags)
+                            : FERRY_NOT_SENT;
+    if (FERRY_UNLIKELY(lent != FERRY_GONE)) {
+        return send_by_request(address, count, datatype, rank, tag, mode, comm, flags, lent,
+                               handle);
+    }
+    ferry_leave();
+    *handle = &ompi_request_empty;
+    return OMPI_SUCCESS;
+}
+
+/* These two stand apart so that the ring's path saves no registers for them. */
+static FERRY_NOINLINE int isend_past_ring(const void *address, size_t count,
+                                          ompi_datatype_t *datatype, int rank, int tag,
+                                          mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                                          ompi_request_t **handle)
+{
+    return send_past_ring(address, count, datatype, rank, tag, mode, comm, FERRY_SEND_MAY_WAIT,
+                          handle);
+}
+
+static FERRY_NOINLINE int block_past_ring(const void *address, size_t count,
+                                          ompi_datatype_t *datatype, int rank, int tag,
+                                          mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
+{
+    ompi_request_t *request = &ompi_request_empty;
+    int error = send_past_ring(address, count, datatype, rank, tag, mode, comm, 0, &request);
+    if (FERRY_LIKELY(request == &ompi_request_empty)) {
+        return error;
+    }
+    return ferry_pml_conclude((ferry_request_t *)request,
+                              mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? "MPI_Ssend" : "MPI_Send",
+                              MPI_STATUS_IGNORE);
+}
+
 int ferry_pml_isend(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                     mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                     ompi_request_t **handle)
 {
     ferry_enter();
     if (FERRY_LIKELY(is_standard(mode) &&
-                     send_at_once(address, count, datatype, rank, tag, ferry_pml_comm(comm),
-                                  FERRY_SEND_MAY_WAIT))) {
+                     send_at_once(address, count, datatype, rank, tag, ferry_pml_comm(comm)))) {
         ferry_leave();
         *handle = &ompi_request_empty;
         return OMPI_SUCCESS;
     }
-    return send_by_request(address, count, datatype, rank, tag, mode, comm, FERRY_SEND_MAY_WAIT,
-                           handle);
+    return isend_past_ring(address, count, datatype, rank, tag, mode, comm, handle);
 }
 
 int ferry_pml_send(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
@@ -154,18 +202,11 @@ int ferry_pml_send(const void *address, size_t count, ompi_datatype_t *datatype,
 {
     ferry_enter();
     if (FERRY_LIKELY(is_standard(mode) &&
-                     send_at_once(address, count, datatype, rank, tag, ferry_pml_comm(comm), 0))) {
+                     send_at_once(address, count, datatype, rank, tag, ferry_pml_comm(comm)))) {
         ferry_leave();
         return OMPI_SUCCESS;
     }
-    ompi_request_t *request = &ompi_request_empty;
-    int error = send_by_request(address, count, datatype, rank, tag, mode, comm, 0, &request);
-    if (request == &ompi_request_empty) {
-        return error;
-    }
-    return ferry_pml_conclude((ferry_request_t *)request,
-                              mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? "MPI_Ssend" : "MPI_Send",
-                              MPI_STATUS_IGNORE);
+    return block_past_ring(address, count, datatype, rank, tag, mode, comm);
 }
 
 int ferry_pml_isend_init(const void *address, size_t count, ompi_datatype_t *datatype, int rank,
@@ -193,12 +234,20 @@ int ferry_pml_restart_send(ferry_request_t *request)
     }
 
     ferry_enter();
+    ferry_lent_t lent = request->buffered ? FERRY_GONE : FERRY_NOT_SENT;
+    if (!request->buffered && !request->synchronous) {
+        lent = send_at_once(host->address, host->count, host->datatype, rank, tag, request->comm)
+                   ? FERRY_GONE
+                   : lend(host->address, host->count, host->datatype, rank, tag, request->comm,
+                          request->send_flags);
+    }
     int error = OMPI_SUCCESS;
-    if (request->buffered ||
-        (!request->synchronous && send_at_once(host->address, host->count, host->datatype, rank,
-                                               tag, request->comm, request->send_flags))) {
+    if (lent == FERRY_GONE) {
         ferry_pml_activate(request);
         ferry_request_finish(request);
+    } else if (lent == FERRY_IN_FLIGHT) {
+        prepare(request);
+        ferry_send_adopt(request);
     } else if ((error = connect_to(comm, rank)) == OMPI_SUCCESS) {
         start(request);
     }

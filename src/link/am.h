@@ -13,7 +13,8 @@
 enum {
     FERRY_AM_FOREIGN = 1 << 0,
     FERRY_AM_UNORDERED = 1 << 1, /* a bulk parcel that passes beside a ring */
-    FERRY_AM_IDS = 4
+    FERRY_AM_SWAPPED = 1 << 2,   /* UCP's header is our payload, and its payload our header */
+    FERRY_AM_IDS = 8
 };
 
 #define FERRY_SEQUENCE_MASK 0xffffffU
@@ -34,6 +35,9 @@ typedef struct ferry_batch_record {
 bool ferry_am_send_frame(ferry_peer_t *peer, ferry_outgoing_t *outgoing);
 /* Whether the parcel just queued should wait for more to join it. */
 bool ferry_am_hold(ferry_peer_t *peer, const ferry_outgoing_t *outgoing);
+
+/* Makes ready for ferry_am_lend. */
+void ferry_am_reserve_flight(void);
 
 ucs_status_t ferry_am_listen(void);
 void ferry_am_forget_early(ferry_peer_t *peer);

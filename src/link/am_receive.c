@@ -5,6 +5,8 @@
 #include "link/flight.h"
 #include "link/say.h"
 
+#define PREFETCHED ((size_t)1024)
+
 typedef struct frame {
     uint32_t sequence;
     unsigned kind;
@@ -108,8 +110,9 @@ void ferry_am_forget_early(ferry_peer_t *peer)
     ucs_list_head_init(&peer->early);
 }
 
-static ucs_status_t on_message(void *id_as_pointer, const void *wire, size_t wire_size, void *data,
-                               size_t length, const ucp_am_recv_param_t *param)
+static FERRY_ALWAYS_INLINE ucs_status_t take_frame(void *id_as_pointer, const void *wire,
+                                                   size_t wire_size, const void *data,
+                                                   size_t length, bool bulk)
 {
     uintptr_t id = (uintptr_t)id_as_pointer;
     ferry_am_prefix_t prefix;
@@ -127,7 +130,7 @@ static ucs_status_t on_message(void *id_as_pointer, const void *wire, size_t wir
 
     frame_t frame = {.sequence = prefix.sequence_and_kind >> 8,
                      .kind = prefix.sequence_and_kind & 0xff,
-                     .bulk = (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0,
+                     .bulk = bulk,
                      .header = (const char *)wire + prefix_size,
                      .header_size = wire_size - prefix_size,
                      .data = data,
@@ -148,6 +151,24 @@ static ucs_status_t on_message(void *id_as_pointer, const void *wire, size_t wir
     return keep_ticket ? UCS_INPROGRESS : UCS_OK;
 }
 
+static ucs_status_t on_message(void *id, const void *wire, size_t wire_size, void *data,
+                               size_t length, const ucp_am_recv_param_t *param)
+{
+    /* The header lies behind the payload. Fetching both at once saves the wait for one. */
+    for (size_t at = FERRY_CACHE_LINE; at < FERRY_MIN(length, PREFETCHED); at += FERRY_CACHE_LINE) {
+        __builtin_prefetch((const char *)data + at);
+    }
+    return take_frame(id, wire, wire_size, data, length,
+                      (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0);
+}
+
+static ucs_status_t on_swapped(void *id, const void *data, size_t length, void *wire,
+                               size_t wire_size, const ucp_am_recv_param_t *param)
+{
+    (void)param;
+    return take_frame(id, wire, wire_size, data, length, false);
+}
+
 ucs_status_t ferry_am_listen(void)
 {
     ucp_worker_attr_t worker = {.field_mask = UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER};
@@ -164,7 +185,7 @@ ucs_status_t ferry_am_listen(void)
                                                         UCP_AM_HANDLER_PARAM_FIELD_CB |
                                                         UCP_AM_HANDLER_PARAM_FIELD_ARG,
                                           .id = (unsigned)id,
-                                          .cb = on_message,
+                                          .cb = id & FERRY_AM_SWAPPED ? on_swapped : on_message,
                                           .arg = (void *)id};
         status = ucp_worker_set_am_recv_handler(ferry_link.worker, &handler);
     }

@@ -9,18 +9,32 @@
 /* This many sends of a burst leave at once, so that a halo exchange is never held. */
 #define BURST_FREE_SENDS 3
 #define MAX_JOINED_PAYLOAD 8192
+#define MAX_SWAPPED_PAYLOAD 2048
+
+/* The flight that a lent frame takes if UCP is not done with it at once. */
+static ucp_request_param_t lent_params;
+
+static FERRY_ALWAYS_INLINE size_t prefix_size(const ferry_peer_t *peer)
+{
+    return FERRY_UNLIKELY(ferry_peer_is_foreign(peer)) ? FERRY_MAX_WIRE_PREFIX
+                                                       : sizeof(ferry_am_prefix_t);
+}
+
+static FERRY_ALWAYS_INLINE void write_prefix(char *wire, const ferry_peer_t *peer, unsigned kind)
+{
+    ferry_am_prefix_t prefix = {ferry_link.name.rank, peer->sent_sequence << 8 | kind};
+    memcpy(wire, &prefix, sizeof(prefix));
+    if (FERRY_UNLIKELY(ferry_peer_is_foreign(peer))) {
+        memcpy(wire + sizeof(prefix), &ferry_link.name.job, sizeof(ferry_link.name.job));
+    }
+}
 
 static FERRY_ALWAYS_INLINE size_t write_wire_header(char *wire, const ferry_peer_t *peer,
                                                     unsigned kind, const void *header,
                                                     size_t header_size)
 {
-    ferry_am_prefix_t prefix = {ferry_link.name.rank, peer->sent_sequence << 8 | kind};
-    size_t size = sizeof(prefix);
-    memcpy(wire, &prefix, size);
-    if (FERRY_UNLIKELY(ferry_peer_is_foreign(peer))) {
-        memcpy(wire + size, &ferry_link.name.job, sizeof(ferry_link.name.job));
-        size += sizeof(ferry_link.name.job);
-    }
+    size_t size = prefix_size(peer);
+    write_prefix(wire, peer, kind);
     ferry_copy(wire + size, header, header_size);
     return size + header_size;
 }
@@ -46,12 +60,25 @@ static uint32_t burst_length(ferry_peer_t *peer)
     return peer->burst_length;
 }
 
+static FERRY_ALWAYS_INLINE bool must_wait_in_burst(ferry_peer_t *peer, unsigned flags)
+{
+    return may_coalesce(peer, flags) && burst_length(peer) >= BURST_FREE_SENDS;
+}
+
+static FERRY_ALWAYS_INLINE void count_sent(ferry_peer_t *peer, unsigned flags)
+{
+    peer->sent_sequence++;
+    if (may_coalesce(peer, flags)) {
+        peer->burst_length++;
+    }
+    ferry_link_expect_ucp();
+}
+
 bool ferry_am_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags, const void *header,
                        size_t header_size, const void *data, size_t length)
 {
     static const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
-    bool in_burst = may_coalesce(peer, flags);
-    if (peer->status != UCS_OK || (in_burst && burst_length(peer) >= BURST_FREE_SENDS)) {
+    if (peer->status != UCS_OK || must_wait_in_burst(peer, flags)) {
         return false;
     }
     char wire[FERRY_MAX_WIRE_PREFIX + FERRY_MAX_HEADER];
@@ -59,9 +86,7 @@ bool ferry_am_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags, const 
     if (ucp_am_send_nbx(peer->ep, am_id(peer), wire, wire_size, data, length, &at_once) != NULL) {
         return false;
     }
-    peer->sent_sequence++;
-    peer->burst_length += in_burst;
-    ferry_link_expect_ucp();
+    count_sent(peer, flags);
     return true;
 }
 
@@ -95,6 +120,16 @@ static void on_sent(void *request, ucs_status_t status, void *flight)
     ferry_flight_land(flight, status);
 }
 
+static ucp_request_param_t send_params(ferry_flight_t *flight, bool bulk)
+{
+    return (ucp_request_param_t){.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
+                                                 UCP_OP_ATTR_FIELD_USER_DATA |
+                                                 UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = bulk ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER,
+                                 .cb.send = on_sent,
+                                 .user_data = flight};
+}
+
 static void transmit(ferry_flight_t *flight, size_t wire_size, const void *data, size_t length,
                      bool bulk)
 {
@@ -108,12 +143,7 @@ static void transmit(ferry_flight_t *flight, size_t wire_size, const void *data,
     /* A bulk parcel lasts until the peer wants it, so it must not hold up others. */
     flight->counted = !bulk;
     peer->flight_count += flight->counted;
-    ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
-                                                  UCP_OP_ATTR_FIELD_USER_DATA |
-                                                  UCP_OP_ATTR_FIELD_FLAGS,
-                                  .flags = bulk ? UCP_AM_SEND_FLAG_RNDV : UCP_AM_SEND_FLAG_EAGER,
-                                  .cb.send = on_sent,
-                                  .user_data = flight};
+    ucp_request_param_t params = send_params(flight, bulk);
     if (bulk) {
         params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
         params.memory_type = (ucs_memory_type_t)ferry_buffer_memory_type(&flight->carried->payload);
@@ -175,22 +205,47 @@ static bool has_enough_flights(const ferry_peer_t *peer)
     return peer->flight_count >= (peer->ucp_lane == FERRY_LANE_TCP ? MAX_TCP_FLIGHTS : MAX_FLIGHTS);
 }
 
-ferry_lent_t ferry_am_lend(ferry_peer_t *peer, unsigned kind, unsigned flags, const void *header,
-                           size_t header_size, const void *data, size_t length)
+void ferry_am_reserve_flight(void)
 {
-    if (peer->status != UCS_OK || peer->outlet.ring != NULL || !ferry_is_one_frame(peer, length) ||
-        may_coalesce(peer, flags) || has_enough_flights(peer)) {
+    ferry_flight_t *flight = ferry_flight_reserve();
+    lent_params = send_params(flight, false);
+    ferry_link.lent_header = flight->wire_header + FERRY_MAX_WIRE_PREFIX;
+}
+
+static FERRY_NOINLINE ferry_lent_t follow_lent(ferry_peer_t *peer, ucs_status_ptr_t request)
+{
+    if (UCS_PTR_IS_ERR(request)) {
+        /* A caller that tries again learns of the failure. */
+        ferry_peer_fail(peer, UCS_PTR_STATUS(request));
         return FERRY_NOT_SENT;
     }
-    uint32_t flights_before = peer->flight_count;
-    ferry_flight_t *flight = ferry_flight_new(peer);
-    transmit(flight, write_wire_header(flight->wire_header, peer, kind, header, header_size), data,
-             length, false);
-    if (peer->flight_count > flights_before) {
-        return FERRY_IN_FLIGHT;
+    ferry_flight_t *flight = lent_params.user_data;
+    ferry_flight_assign(flight, peer);
+    flight->counted = true;
+    peer->flight_count++;
+    ferry_am_reserve_flight();
+    return FERRY_IN_FLIGHT;
+}
+
+/* Stores queue up behind the last frame's cache miss, so this makes as few as it can. */
+ferry_lent_t ferry_am_lend(ferry_peer_t *peer, unsigned kind, unsigned flags, size_t header_size,
+                           const void *data, size_t length)
+{
+    if (must_wait_in_burst(peer, flags) || has_enough_flights(peer)) {
+        return FERRY_NOT_SENT;
     }
-    /* A caller that tries again learns of the failure. */
-    return peer->status == UCS_OK ? FERRY_GONE : FERRY_NOT_SENT;
+    char *wire = (char *)ferry_link.lent_header - prefix_size(peer);
+    write_prefix(wire, peer, kind);
+    count_sent(peer, flags);
+    size_t wire_size = prefix_size(peer) + header_size;
+    /* UCP puts its header last, where the receiver finds it one cache miss later. A network card
+     * could otherwise send the payload without a copy. */
+    ucs_status_ptr_t request =
+        length <= MAX_SWAPPED_PAYLOAD && peer->shares_memory
+            ? ucp_am_send_nbx(peer->ep, am_id(peer) | FERRY_AM_SWAPPED, data, length, wire,
+                              wire_size, &lent_params)
+            : ucp_am_send_nbx(peer->ep, am_id(peer), wire, wire_size, data, length, &lent_params);
+    return FERRY_LIKELY(request == NULL) ? FERRY_GONE : follow_lent(peer, request);
 }
 
 void ferry_am_adopt(ferry_peer_t *peer, ferry_done_t *done)

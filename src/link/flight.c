@@ -18,9 +18,13 @@ void ferry_flights_cleanup(void)
     ferry_pool_cleanup(&flight_pool);
 }
 
-ferry_flight_t *ferry_flight_new(ferry_peer_t *peer)
+ferry_flight_t *ferry_flight_reserve(void)
 {
-    ferry_flight_t *flight = ferry_require_memory(ferry_pool_get(&flight_pool), "a UCX operation");
+    return ferry_require_memory(ferry_pool_get(&flight_pool), "a UCX operation");
+}
+
+void ferry_flight_assign(ferry_flight_t *flight, ferry_peer_t *peer)
+{
     flight->peer = peer;
     flight->carried = NULL;
     flight->done = NULL;
@@ -28,6 +32,12 @@ ferry_flight_t *ferry_flight_new(ferry_peer_t *peer)
     flight->bounce = NULL;
     ucs_list_add_tail(&peer->flights, &flight->in_flights);
     ferry_link.flight_count++;
+}
+
+ferry_flight_t *ferry_flight_new(ferry_peer_t *peer)
+{
+    ferry_flight_t *flight = ferry_flight_reserve();
+    ferry_flight_assign(flight, peer);
     return flight;
 }
 

@@ -15,7 +15,7 @@ typedef struct ferry_flight {
     ferry_done_t *done;        /* a lent send or a bulk receive calls this */
     bool counted;              /* in peer->flight_count */
     char *bounce;
-    char wire_header[FERRY_MAX_WIRE_PREFIX + FERRY_MAX_HEADER];
+    _Alignas(uint64_t) char wire_header[FERRY_MAX_WIRE_PREFIX + FERRY_MAX_HEADER];
 
     /* A bulk receive into a sink */
     ferry_sink_t *sink;
@@ -26,6 +26,9 @@ typedef struct ferry_flight {
 
 void ferry_flights_init(void);
 void ferry_flights_cleanup(void);
+/* ferry_flight_new is the other two in one. */
+ferry_flight_t *ferry_flight_reserve(void);
+void ferry_flight_assign(ferry_flight_t *flight, ferry_peer_t *peer);
 ferry_flight_t *ferry_flight_new(ferry_peer_t *peer);
 /* Room for one frame's payload, for as long as the flight lasts. */
 char *ferry_flight_bounce(ferry_flight_t *flight);

@@ -100,6 +100,7 @@ typedef struct ferry_link {
     ucs_list_link_t backlogged; /* peers with parcels waiting */
     ucs_list_link_t inlets;     /* the rings that this process polls */
     ucp_worker_h worker;
+    void *lent_header; /* see ferry_am_lend */
     ferry_name_t name;
     uint64_t now_ms; /* coarse, as of the last ferry_link_progress */
 

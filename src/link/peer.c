@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <ucs/datastruct/khash.h>
 
+#include "link/am.h"
 #include "link/attach.h"
 #include "link/backlog.h"
 #include "link/card.h"
@@ -158,6 +159,9 @@ static void create_endpoint(ferry_peer_t *peer)
         peer->ep = NULL;
         ferry_peer_fail(peer, status);
         return;
+    }
+    if (ferry_link.lent_header == NULL) {
+        ferry_am_reserve_flight();
     }
     ferry_link.endpoint_count++;
     ferry_link_expect_ucp();

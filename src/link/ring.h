@@ -138,7 +138,14 @@ static FERRY_ALWAYS_INLINE void ferry_ring_publish(ferry_ring_end_t *writer, uns
                                                    size_t length)
 {
     ferry_slot_t *slot = ferry_ring_slot(writer);
-    if (header_size > 0) {
+    if (__builtin_constant_p(header_size) && header_size % sizeof(uint32_t) == 0) {
+        /* Field by field. A wider load of fields just stored would wait for all earlier stores, and
+         * so for the last frame's cache miss. */
+#pragma GCC unroll 14
+        for (size_t at = 0; at < header_size; at += sizeof(uint32_t)) {
+            __builtin_memcpy(slot->body + at, (const char *)header + at, sizeof(uint32_t));
+        }
+    } else if (header_size > 0) {
         __builtin_memcpy(slot->body, header, header_size);
     }
     slot->length = (uint16_t)length;

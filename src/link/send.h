@@ -44,17 +44,11 @@ static inline bool ferry_is_one_frame(ferry_peer_t *peer, size_t length)
     return length <= peer->fragment && ucs_list_is_empty(&peer->backlog);
 }
 
-/* Sends a small parcel if it can leave this instant, and otherwise does nothing. */
-static FERRY_ALWAYS_INLINE bool ferry_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags,
-                                               const void *header, size_t header_size,
-                                               const void *data, size_t length)
+/* Writes a parcel of one frame to the peer's ring, unless that is full. */
+static FERRY_ALWAYS_INLINE bool ferry_ring_send_now(ferry_peer_t *peer, unsigned kind,
+                                                    const void *header, size_t header_size,
+                                                    const void *data, size_t length)
 {
-    if (FERRY_UNLIKELY(!ferry_is_one_frame(peer, length))) {
-        return false;
-    }
-    if (peer->outlet.ring == NULL) {
-        return ferry_am_send_now(peer, kind, flags, header, header_size, data, length);
-    }
     char *payload = ferry_ring_reserve(&peer->outlet, header_size, length);
     if (FERRY_UNLIKELY(payload == NULL)) {
         return false;
@@ -64,17 +58,35 @@ static FERRY_ALWAYS_INLINE bool ferry_send_now(ferry_peer_t *peer, unsigned kind
     return true;
 }
 
+/* Sends a small parcel if it can leave this instant, and otherwise does nothing. */
+static FERRY_ALWAYS_INLINE bool ferry_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags,
+                                               const void *header, size_t header_size,
+                                               const void *data, size_t length)
+{
+    if (FERRY_UNLIKELY(!ferry_is_one_frame(peer, length))) {
+        return false;
+    }
+    return peer->outlet.ring == NULL
+               ? ferry_am_send_now(peer, kind, flags, header, header_size, data, length)
+               : ferry_ring_send_now(peer, kind, header, header_size, data, length);
+}
+
 typedef enum ferry_lent {
     FERRY_NOT_SENT,
     FERRY_GONE,
     FERRY_IN_FLIGHT /* ferry_am_adopt must follow, before anything else is sent or polled */
 } ferry_lent_t;
 
+static inline bool ferry_am_can_lend(ferry_peer_t *peer, size_t length)
+{
+    return peer->outlet.ring == NULL && peer->status == UCS_OK && ferry_is_one_frame(peer, length);
+}
+
 /* For one contiguous frame that UCP will probably, but not surely, be done with at once. The
- * caller needs a completion only if it is not. */
+ * caller needs a completion only if it is not. It has written the header to
+ * ferry_link.lent_header. */
 FERRY_INTERNAL ferry_lent_t ferry_am_lend(ferry_peer_t *peer, unsigned kind, unsigned flags,
-                                          const void *header, size_t header_size, const void *data,
-                                          size_t length);
+                                          size_t header_size, const void *data, size_t length);
 FERRY_INTERNAL void ferry_am_adopt(ferry_peer_t *peer, ferry_done_t *done);
 
 /* A parcel that is all header. */

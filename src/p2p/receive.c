@@ -119,8 +119,7 @@ static FERRY_ALWAYS_INLINE ferry_request_t *take_posted(ferry_comm_t *comm,
 
 static void on_short(ferry_peer_t *peer, const void *header, const void *data, size_t length)
 {
-    ferry_envelope_t wire;
-    memcpy(&wire, header, sizeof(wire));
+    ferry_envelope_t wire = ferry_envelope_read(header);
     ferry_comm_t *comm = ferry_comm_of_message(peer, wire.context);
     ferry_pattern_t envelope = {wire.source, wire.tag};
     ferry_request_t *request = take_posted(comm, envelope);

@@ -47,8 +47,7 @@ static FERRY_ALWAYS_INLINE bool ferry_receive_at_once(ferry_comm_t *comm, ferry_
             return false;
         }
     }
-    ferry_envelope_t wire;
-    memcpy(&wire, slot->body, sizeof(wire));
+    ferry_envelope_t wire = ferry_envelope_read(slot->body);
     if (slot->kind != FERRY_P2P_SHORT || wire.context != comm->context_in || slot->length > *size ||
         !ferry_pattern_matches(*pattern, (ferry_pattern_t){wire.source, wire.tag})) {
         return false;

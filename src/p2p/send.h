@@ -18,32 +18,37 @@ static inline void ferry_send_pay(ferry_partner_t *partner, size_t size)
     ferry_count_send(FERRY_EAGER, partner->peer.lane, size);
 }
 
-/* A whole standard-mode send with no request, if it can leave this instant. */
+/* A whole standard-mode send with no request, if the peer's ring takes it this instant. */
 static FERRY_ALWAYS_INLINE bool ferry_send_at_once(const ferry_comm_t *comm,
                                                    ferry_partner_t *partner, int tag,
-                                                   const void *data, size_t size, unsigned flags)
+                                                   const void *data, size_t size)
 {
+    ferry_peer_t *peer = &partner->peer;
     ferry_envelope_t envelope = {comm->context, comm->rank, tag};
-    if (!ferry_send_can_be_eager(partner, size) ||
-        !ferry_send_now(&partner->peer, FERRY_P2P_SHORT, flags, &envelope, sizeof(envelope), data,
-                        size)) {
+    if (peer->outlet.ring == NULL || !ferry_send_can_be_eager(partner, size) ||
+        !ferry_is_one_frame(peer, size) ||
+        !ferry_ring_send_now(peer, FERRY_P2P_SHORT, &envelope, sizeof(envelope), data, size)) {
         return false;
     }
     ferry_send_pay(partner, size);
     return true;
 }
 
-/* The same for a send that is too long for UCP to promise that. If it is FERRY_IN_FLIGHT, a request
- * must go to ferry_send_adopt. */
-static inline ferry_lent_t ferry_send_lend(const ferry_comm_t *comm, ferry_partner_t *partner,
-                                           int tag, const void *data, size_t size, unsigned flags)
+/* The same through UCP, which does not promise to be done at once. If the send is FERRY_IN_FLIGHT,
+ * a request must go to ferry_send_adopt. */
+static FERRY_ALWAYS_INLINE ferry_lent_t ferry_send_lend(const ferry_comm_t *comm,
+                                                        ferry_partner_t *partner, int tag,
+                                                        const void *data, size_t size,
+                                                        unsigned flags)
 {
-    ferry_envelope_t envelope = {comm->context, comm->rank, tag};
-    ferry_lent_t lent = ferry_send_can_be_eager(partner, size)
-                            ? ferry_am_lend(&partner->peer, FERRY_P2P_SHORT, flags, &envelope,
-                                            sizeof(envelope), data, size)
-                            : FERRY_NOT_SENT;
-    if (lent != FERRY_NOT_SENT) {
+    if (!ferry_send_can_be_eager(partner, size) || !ferry_am_can_lend(&partner->peer, size)) {
+        return FERRY_NOT_SENT;
+    }
+    ferry_envelope_t *envelope = ferry_link.lent_header;
+    *envelope = (ferry_envelope_t){comm->context, comm->rank, tag};
+    ferry_lent_t lent =
+        ferry_am_lend(&partner->peer, FERRY_P2P_SHORT, flags, sizeof(*envelope), data, size);
+    if (FERRY_LIKELY(lent != FERRY_NOT_SENT)) {
         ferry_send_pay(partner, size);
     }
     return lent;

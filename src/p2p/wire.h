@@ -41,6 +41,16 @@ typedef struct ferry_envelope {
     int32_t tag;
 } ferry_envelope_t;
 
+/* Field by field, since a load that spans two earlier stores stalls. The header may be unaligned.
+ */
+static inline ferry_envelope_t ferry_envelope_read(const void *header)
+{
+    const struct __attribute__((packed, may_alias)) {
+        ferry_envelope_t fields;
+    } *wire = header;
+    return (ferry_envelope_t){wire->fields.context, wire->fields.source, wire->fields.tag};
+}
+
 typedef struct ferry_eager_header {
     ferry_envelope_t envelope;
     uint32_t unused;
