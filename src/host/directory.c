@@ -43,6 +43,12 @@ void *ferry_directory_fetch_card(ferry_name_t name, size_t *size)
     return card;
 }
 
+bool ferry_directory_shares_cache(ferry_name_t name)
+{
+    const opal_proc_t *process = ompi_proc_lookup(ferry_host_process_name(name));
+    return process != NULL && OPAL_PROC_ON_LOCAL_L3CACHE(process->proc_flags);
+}
+
 ferry_label_t ferry_directory_label(ferry_name_t name)
 {
     char *host = NULL;

@@ -7,6 +7,7 @@
 /* In pmlm_init, before the host's exchange. */
 ucs_status_t ferry_directory_publish(void);
 void *ferry_directory_fetch_card(ferry_name_t name, size_t *size);
+bool ferry_directory_shares_cache(ferry_name_t name);
 ferry_label_t ferry_directory_label(ferry_name_t name);
 
 #endif

@@ -26,7 +26,7 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/p2p/leftovers.c src/p2p/leftovers.h \
     src/p2p/message.c src/p2p/message.h \
     src/p2p/p2p.c src/p2p/p2p.h \
-    src/p2p/receive.c src/p2p/receive.h \
+    src/p2p/receive.c src/p2p/receive.h src/p2p/receive_at_once.h \
     src/p2p/rendezvous.c src/p2p/rendezvous.h \
     src/p2p/request.h \
     src/p2p/send.c src/p2p/send.h \

@@ -43,6 +43,7 @@ static ferry_holdings_t holdings(ferry_peer_t *peer)
 ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step)
 {
     static const ferry_link_host_t link_host = {.fetch_card = ferry_directory_fetch_card,
+                                                .shares_cache = ferry_directory_shares_cache,
                                                 .label = ferry_directory_label,
                                                 .abort_job = abort_job,
                                                 .peer_size = sizeof(ferry_partner_t),

@@ -1,6 +1,7 @@
 #include "host/pml.h"
 
 #include "p2p/receive.h"
+#include "p2p/receive_at_once.h"
 
 static FERRY_ALWAYS_INLINE void start(ferry_request_t *request)
 {
@@ -45,20 +46,20 @@ static FERRY_NOINLINE int receive_by_request(void *address, size_t count, ompi_d
 int ferry_pml_recv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                    ompi_communicator_t *comm, ompi_status_public_t *status)
 {
-    ferry_pattern_t pattern = {rank, tag};
-    size_t size = ferry_host_packed_size(count, datatype);
-    if (ferry_link.threaded || rank == MPI_ANY_SOURCE ||
-        !ferry_host_is_contiguous(count, datatype) ||
-        !ferry_receive_at_once(ferry_pml_comm(comm), &pattern,
-                               ferry_host_first_byte(address, datatype), &size)) {
+    ferry_waiter_t waiter = {ferry_pml_comm(comm),
+                             {rank, tag},
+                             ferry_host_first_byte(address, datatype),
+                             ferry_host_packed_size(count, datatype)};
+    if (ferry_link.threaded || !ferry_host_is_contiguous(count, datatype) ||
+        !ferry_receive_at_once(&waiter)) {
         return receive_by_request(address, count, datatype, rank, tag, comm, status);
     }
-    /* Returning credit may have completed a request that has a callback. */
+    /* A request that has a callback may have completed meanwhile. */
     ferry_leave();
     if (status != MPI_STATUS_IGNORE) {
-        status->MPI_SOURCE = rank;
-        status->MPI_TAG = pattern.tag;
-        status->_ucount = size;
+        status->MPI_SOURCE = waiter.pattern.source;
+        status->MPI_TAG = waiter.pattern.tag;
+        status->_ucount = waiter.size;
         status->_cancelled = 0;
     }
     return OMPI_SUCCESS;

@@ -6,8 +6,11 @@
 #define MAX_FLIGHTS 64
 #define MAX_TCP_FLIGHTS 4
 
-/* This many sends of a burst leave at once, so that a halo exchange is never held. */
-#define BURST_FREE_SENDS 3
+/* This many sends of a burst leave at once, so that a halo exchange is never held. A send costs a
+ * system call on TCP, and far less elsewhere, where only a long burst of tiny ones gains. */
+#define TCP_FREE_SENDS 3
+#define UCP_FREE_SENDS 16
+#define MAX_UCP_HELD_PAYLOAD 256
 #define MAX_JOINED_PAYLOAD 8192
 #define MAX_SWAPPED_PAYLOAD 2048
 
@@ -44,10 +47,11 @@ static unsigned am_id(const ferry_peer_t *peer)
     return ferry_peer_is_foreign(peer) ? FERRY_AM_FOREIGN : 0;
 }
 
-static bool may_coalesce(const ferry_peer_t *peer, unsigned flags)
+static bool may_coalesce(const ferry_peer_t *peer, unsigned flags, size_t length)
 {
-    return peer->lane == FERRY_LANE_TCP && flags == FERRY_SEND_MAY_WAIT &&
-           ferry_link.settings.coalesce;
+    return flags == FERRY_SEND_MAY_WAIT && ferry_link.settings.coalesce &&
+           (peer->lane == FERRY_LANE_TCP ||
+            (peer->lane == FERRY_LANE_UCP && length <= MAX_UCP_HELD_PAYLOAD));
 }
 
 /* A burst is the sends to one peer with no poll between them. */
@@ -60,15 +64,15 @@ static uint32_t burst_length(ferry_peer_t *peer)
     return peer->burst_length;
 }
 
-static FERRY_ALWAYS_INLINE bool must_wait_in_burst(ferry_peer_t *peer, unsigned flags)
+static FERRY_ALWAYS_INLINE bool burst_is_long(ferry_peer_t *peer)
 {
-    return may_coalesce(peer, flags) && burst_length(peer) >= BURST_FREE_SENDS;
+    return burst_length(peer) >= (peer->lane == FERRY_LANE_TCP ? TCP_FREE_SENDS : UCP_FREE_SENDS);
 }
 
-static FERRY_ALWAYS_INLINE void count_sent(ferry_peer_t *peer, unsigned flags)
+static FERRY_ALWAYS_INLINE void count_sent(ferry_peer_t *peer, bool in_burst)
 {
     peer->sent_sequence++;
-    if (may_coalesce(peer, flags)) {
+    if (in_burst) {
         peer->burst_length++;
     }
     ferry_link_expect_ucp();
@@ -78,7 +82,8 @@ bool ferry_am_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags, const 
                        size_t header_size, const void *data, size_t length)
 {
     static const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
-    if (peer->status != UCS_OK || must_wait_in_burst(peer, flags)) {
+    bool in_burst = may_coalesce(peer, flags, length);
+    if (peer->status != UCS_OK || (in_burst && burst_is_long(peer))) {
         return false;
     }
     char wire[FERRY_MAX_WIRE_PREFIX + FERRY_MAX_HEADER];
@@ -86,7 +91,7 @@ bool ferry_am_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags, const 
     if (ucp_am_send_nbx(peer->ep, am_id(peer), wire, wire_size, data, length, &at_once) != NULL) {
         return false;
     }
-    count_sent(peer, flags);
+    count_sent(peer, in_burst);
     return true;
 }
 
@@ -103,15 +108,14 @@ static bool can_join(const ferry_outgoing_t *outgoing, size_t room)
 
 bool ferry_am_hold(ferry_peer_t *peer, const ferry_outgoing_t *outgoing)
 {
-    if (!may_coalesce(peer, outgoing->flags)) {
+    if (!may_coalesce(peer, outgoing->flags, outgoing->remaining)) {
         return false;
     }
-    uint32_t sent_before = burst_length(peer);
+    bool is_long = burst_is_long(peer);
     peer->burst_length++;
     peer->held_bytes += record_size(outgoing);
     /* Half a frame, so that the peer reads one batch while the next is gathered. */
-    return sent_before >= BURST_FREE_SENDS && can_join(outgoing, peer->fragment) &&
-           peer->held_bytes < peer->fragment / 2;
+    return is_long && can_join(outgoing, peer->fragment) && peer->held_bytes < peer->fragment / 2;
 }
 
 static void on_sent(void *request, ucs_status_t status, void *flight)
@@ -231,12 +235,13 @@ static FERRY_NOINLINE ferry_lent_t follow_lent(ferry_peer_t *peer, ucs_status_pt
 ferry_lent_t ferry_am_lend(ferry_peer_t *peer, unsigned kind, unsigned flags, size_t header_size,
                            const void *data, size_t length)
 {
-    if (must_wait_in_burst(peer, flags) || has_enough_flights(peer)) {
+    bool in_burst = may_coalesce(peer, flags, length);
+    if ((in_burst && burst_is_long(peer)) || has_enough_flights(peer)) {
         return FERRY_NOT_SENT;
     }
     char *wire = (char *)ferry_link.lent_header - prefix_size(peer);
     write_prefix(wire, peer, kind);
-    count_sent(peer, flags);
+    count_sent(peer, in_burst);
     size_t wire_size = prefix_size(peer) + header_size;
     /* UCP puts its header last, where the receiver finds it one cache miss later. A network card
      * could otherwise send the payload without a copy. */

@@ -41,6 +41,7 @@ typedef struct ferry_link_settings {
     size_t ring_far_eager_limit;
     unsigned ring_far_ns;
     size_t ucp_eager_limit;
+    size_t ucp_blocking_eager_limit;
     size_t tcp_eager_limit;
     size_t tcp_fragment;
 } ferry_link_settings_t;
@@ -51,6 +52,8 @@ typedef struct ferry_link_host {
     void *(*fetch_card)(ferry_name_t name, size_t *size);
     /* Such as "rank 3 on node7". */
     ferry_label_t (*label)(ferry_name_t name);
+    /* Whether a neighbour and this process are bound to cores with a cache in common. */
+    bool (*shares_cache)(ferry_name_t name);
     void (*abort_job)(void);
     /* A peer is the first member of an object of this size, zeroed and then passed to init_peer. */
     size_t peer_size;
@@ -93,7 +96,7 @@ typedef struct ferry_link {
     bool muted;             /* nothing more is sent */
     uint32_t polls;
     uint32_t wait_turns;
-    uint32_t stares;
+    uint32_t skips;
     uint32_t ucp_heat; /* polls for which UCP still counts as busy */
     uint32_t flight_count;
     ucs_list_link_t deferred;

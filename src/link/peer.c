@@ -128,6 +128,7 @@ bool ferry_peer_identify(ferry_peer_t *peer)
 
     unsigned common = card->abilities & ferry_link.abilities;
     peer->shares_memory = card->for_neighbours && (common & FERRY_CAN_SHARE_MEMORY);
+    peer->far_neighbour = peer->shares_memory && !ferry_link.host->shares_cache(peer->name);
     peer->ucp_lane =
         peer->shares_memory || (common & FERRY_CAN_RDMA) ? FERRY_LANE_UCP : FERRY_LANE_TCP;
     bool can_map = peer->shares_memory && (common & FERRY_CAN_MAP);

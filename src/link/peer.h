@@ -58,6 +58,7 @@ struct ferry_peer {
     bool shares_memory;      /* on this node, and UCX_TLS allows shared memory on both sides */
     bool attachable;         /* link/attach.h works */
     bool takes_bulk;         /* link/bulk.h works, and is no slower than frames */
+    bool far_neighbour;      /* shares memory, but perhaps no cache */
     bool flushing;
     bool written_off; /* the observers know of its failure, so its frames are dropped */
     bool failure_reported;
@@ -90,6 +91,15 @@ FERRY_INTERNAL void ferry_peer_fail(ferry_peer_t *peer, ucs_status_t status);
 static inline ucs_status_t ferry_peer_connect(ferry_peer_t *peer)
 {
     return FERRY_LIKELY(peer->status == UCS_OK) ? UCS_OK : ferry_peer_connect_slow(peer);
+}
+
+/* A sender that has nothing else to do gains from a pipeline of frames, which needs no round trip
+ * and no registered memory. Between far cores one copy by the kernel is faster still. */
+static inline size_t ferry_peer_blocking_eager_limit(const ferry_peer_t *peer)
+{
+    return peer->lane == FERRY_LANE_UCP && !peer->far_neighbour
+               ? FERRY_MAX(peer->eager_limit, ferry_link.settings.ucp_blocking_eager_limit)
+               : peer->eager_limit;
 }
 
 static inline bool ferry_peer_has_failed(const ferry_peer_t *peer)

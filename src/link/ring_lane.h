@@ -26,14 +26,20 @@ typedef struct ferry_inlet {
 
 /* About a microsecond of looking at one ring and nothing else. */
 #define FERRY_STARE_LOOKS 2048
-#define FERRY_STARES_PER_POLL 32
+#define FERRY_SKIPS_PER_HOST_WAIT 32
 
-/* Whether the other lanes can spare that. Now and then they cannot, so that none starves. */
-static inline bool ferry_link_can_stare(void)
+/* Whether a short wait may leave out the host's progress. Now and then it may not, and then it also
+ * polls every lane, so that nothing starves. */
+static inline bool ferry_link_can_skip_host(void)
 {
-    return !ferry_link.shares_cores && ferry_link.ucp_heat == 0 &&
-           ucs_list_is_empty(&ferry_link.backlogged) &&
-           ++ferry_link.stares % FERRY_STARES_PER_POLL != 0;
+    return !ferry_link.shares_cores && ++ferry_link.skips % FERRY_SKIPS_PER_HOST_WAIT != 0;
+}
+
+/* Whether such a wait may leave out the other lanes too. */
+static inline bool ferry_link_can_stare(const ferry_peer_t *peer)
+{
+    return peer->inlet != NULL && peer->inlet->started && ferry_link.ucp_heat == 0 &&
+           ucs_list_is_empty(&ferry_link.backlogged);
 }
 
 /* Delivers up to `limit` frames. */

@@ -6,7 +6,7 @@
 #include "link/peer.h"
 
 enum {
-    /* Part of a burst: on TCP it may wait for the next poll, to share a packet with others. */
+    /* Part of a burst: on UCP it may wait for the next poll, to share a packet with others. */
     FERRY_SEND_MAY_WAIT = 1 << 0,
     /* The payload, not empty and suiting bulk, stays here until the peer fetches it (link/bulk.h).
      * Only if peer->takes_bulk. It keeps its place among other parcels only if peer->lane is not

@@ -2,8 +2,11 @@
 
 #include "link/bulk.h"
 #include "link/distance.h"
+#include "p2p/receive_at_once.h"
 #include "p2p/rendezvous.h"
 #include "p2p/send.h"
+
+ferry_waiter_t ferry_waiter;
 
 /* False if the message does not fit. */
 static FERRY_ALWAYS_INLINE bool set_status(ferry_request_t *request, ferry_pattern_t envelope,
@@ -125,7 +128,8 @@ static void on_short(ferry_peer_t *peer, const void *header, const void *data, s
     ferry_request_t *request = take_posted(comm, envelope);
     if (FERRY_LIKELY(request != NULL)) {
         receive_whole(request, ferry_partner_of(peer), envelope, data, length);
-    } else {
+    } else if (ferry_waiter.comm != comm ||
+               !ferry_waiter_take(&ferry_waiter, ferry_partner_of(peer), envelope, data, length)) {
         ferry_arrival_t arrival = {.partner = ferry_partner_of(peer), .size = length};
         ferry_message_keep(comm, envelope, &arrival, data, length);
     }

@@ -2,7 +2,6 @@
 #ifndef FERRY_P2P_RECEIVE_H
 #define FERRY_P2P_RECEIVE_H
 
-#include "link/ring_lane.h"
 #include "p2p/credit.h"
 #include "p2p/message.h"
 #include "p2p/wire.h"
@@ -28,37 +27,6 @@ static FERRY_ALWAYS_INLINE void ferry_receive_start(ferry_request_t *request)
         ferry_posted_append(&comm->posted, &request->posted);
         ferry_gauge_raise(&ferry_counters.posted);
     }
-}
-
-/* A whole blocking receive with no request, if its message is the next frame in the source's ring
- * or soon will be. Otherwise it does nothing. For contiguous buffers and one thread. */
-static FERRY_ALWAYS_INLINE bool ferry_receive_at_once(ferry_comm_t *comm, ferry_pattern_t *pattern,
-                                                      void *data, size_t *size)
-{
-    ferry_partner_t *partner = comm->partners[pattern->source];
-    ferry_inlet_t *inlet = partner == NULL ? NULL : partner->peer.inlet;
-    if (inlet == NULL || !inlet->started || !ucs_list_is_empty(&comm->posted.order) ||
-        !ucs_list_is_empty(&comm->unexpected.order) || !ferry_link_can_stare()) {
-        return false;
-    }
-    const ferry_slot_t *slot;
-    for (unsigned looks = 0; (slot = ferry_ring_peek(&inlet->reader)) == NULL; looks++) {
-        if (looks == FERRY_STARE_LOOKS) {
-            return false;
-        }
-    }
-    ferry_envelope_t wire = ferry_envelope_read(slot->body);
-    if (slot->kind != FERRY_P2P_SHORT || wire.context != comm->context_in || slot->length > *size ||
-        !ferry_pattern_matches(*pattern, (ferry_pattern_t){wire.source, wire.tag})) {
-        return false;
-    }
-    pattern->tag = wire.tag;
-    *size = slot->length;
-    ferry_copy(data, ferry_ring_payload(&inlet->reader, slot), *size);
-    ferry_ring_consume(&inlet->reader);
-    ferry_link.frames_heard[FERRY_P2P_SHORT / FERRY_KINDS_PER_BLOCK]++;
-    ferry_credit_free(partner, ferry_eager_cost(*size));
-    return true;
 }
 
 static inline void ferry_receive_unpost(ferry_request_t *request)

@@ -64,7 +64,10 @@ static inline void ferry_send_adopt(ferry_request_t *request)
 
 static inline bool ferry_send_is_eager(const ferry_request_t *request)
 {
-    return request->buffer.size <= request->partner->peer.eager_limit;
+    const ferry_peer_t *peer = &request->partner->peer;
+    bool blocks = !(request->send_flags & FERRY_SEND_MAY_WAIT) && !request->synchronous;
+    return request->buffer.size <=
+           (blocks ? ferry_peer_blocking_eager_limit(peer) : peer->eager_limit);
 }
 
 static inline bool ferry_send_lacks_credit(const ferry_request_t *request)
