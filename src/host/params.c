@@ -89,18 +89,24 @@ void ferry_params_register(void)
 {
     register_diagnosis();
     ferry_link_settings_t *link = &ferry_link.settings;
-    *link = (ferry_link_settings_t){
-        .ring = true, .shared_copy = true, .coalesce = true, .ring_after = 16, .ring_far_ns = 70};
+    *link = (ferry_link_settings_t){.ring = true,
+                                    .shared_copy = true,
+                                    .coalesce = true,
+                                    .ring_after = 16,
+                                    .ring_far_ns = 70,
+                                    .ring_delay_ns = 500};
     add("ring", MCA_BASE_VAR_TYPE_BOOL, &link->ring, OPAL_INFO_LVL_4,
         "Give busy peers on the same node a ring in shared memory");
     add("ring_after", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &link->ring_after, OPAL_INFO_LVL_5,
         "Messages from a peer before it counts as busy");
     add("ring_far_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &link->ring_far_ns, OPAL_INFO_LVL_5,
         "Nanoseconds to fetch a cache line from a neighbour, above which it is far; 0: never");
+    add("ring_delay_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &link->ring_delay_ns, OPAL_INFO_LVL_5,
+        "Longest delay before the first look for a far neighbour's answer; 0: none");
     add("shared_copy", MCA_BASE_VAR_TYPE_BOOL, &link->shared_copy, OPAL_INFO_LVL_4,
         "Let both ranks copy a large message at once, by cross-memory attach");
     add("coalesce", MCA_BASE_VAR_TYPE_BOOL, &link->coalesce, OPAL_INFO_LVL_4,
-        "Join the small nonblocking sends of a burst into one packet on TCP");
+        "Join the small nonblocking sends of a burst to one peer");
     ferry_pml_params.gpu = true;
     add("gpu", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.gpu, OPAL_INFO_LVL_4,
         "On a machine with a GPU, check each buffer for device memory; 0 if the program has none");

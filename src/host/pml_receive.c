@@ -50,8 +50,7 @@ int ferry_pml_recv(void *address, size_t count, ompi_datatype_t *datatype, int r
                              {rank, tag},
                              ferry_host_first_byte(address, datatype),
                              ferry_host_packed_size(count, datatype)};
-    if (ferry_link.threaded || !ferry_host_is_contiguous(count, datatype) ||
-        !ferry_receive_at_once(&waiter)) {
+    if (!ferry_host_is_contiguous(count, datatype) || !ferry_receive_at_once(&waiter)) {
         return receive_by_request(address, count, datatype, rank, tag, comm, status);
     }
     /* A request that has a callback may have completed meanwhile. */

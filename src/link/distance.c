@@ -4,22 +4,15 @@
 /* An interrupt, or a stray fetch by the processor, may spoil one timing. */
 #define MOST_VOTES 3
 
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 /* The fences keep the stores before, and the clock after, out of the load's time. */
 static int64_t time_load(const _Atomic uint32_t *word, uint32_t *value)
 {
     atomic_thread_fence(memory_order_seq_cst);
-    int64_t start = now_ns();
+    int64_t start = ferry_fine_ns();
     atomic_thread_fence(memory_order_seq_cst);
     *value = atomic_load(word);
     atomic_thread_fence(memory_order_seq_cst);
-    return now_ns() - start;
+    return ferry_fine_ns() - start;
 }
 
 void ferry_distance_measure(ferry_peer_t *peer)

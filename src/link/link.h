@@ -40,6 +40,7 @@ typedef struct ferry_link_settings {
     size_t ring_eager_limit;
     size_t ring_far_eager_limit;
     unsigned ring_far_ns;
+    unsigned ring_delay_ns;
     size_t ucp_eager_limit;
     size_t ucp_blocking_eager_limit;
     size_t tcp_eager_limit;
@@ -197,6 +198,13 @@ static inline uint64_t ferry_coarse_ms(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static inline int64_t ferry_fine_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 static inline ferry_label_t ferry_link_label(ferry_name_t name)

@@ -18,5 +18,5 @@ libferry_la_SOURCES += \
     src/link/resources.c src/link/resources.h \
     src/link/ring.h src/link/ring_lane.c src/link/ring_lane.h \
     src/link/say.c src/link/say.h \
-    src/link/send.h \
+    src/link/send.h src/link/stare.c src/link/stare.h \
     src/link/shutdown.c src/link/shutdown.h

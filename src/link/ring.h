@@ -21,7 +21,6 @@
 #define FERRY_RING_SLOTS 256
 #define FERRY_RING_MAX_FRAGMENT 32768
 #define FERRY_RING_PREPARED 4096
-#define FERRY_RING_WATCHED 512
 
 typedef struct ferry_slot {
     _Atomic uint32_t stamp;
@@ -163,24 +162,6 @@ static inline const ferry_slot_t *ferry_ring_peek(const ferry_ring_end_t *reader
     const ferry_slot_t *slot = ferry_ring_slot(reader);
     uint32_t stamp = atomic_load_explicit(&slot->stamp, memory_order_acquire);
     return stamp == reader->next.slot + 1 ? slot : NULL;
-}
-
-/* The same, looking up to `looks` times. If the payload is likely to be a few lines in the data
- * area, it asks for those all along, so that they cross beside the slot and not after it. */
-static FERRY_ALWAYS_INLINE const ferry_slot_t *
-ferry_ring_await(const ferry_ring_end_t *reader, size_t header_size, size_t length, unsigned looks)
-{
-    size_t watched =
-        header_size + length > FERRY_MAX_HEADER && length <= FERRY_RING_WATCHED ? length : 0;
-    uint32_t after;
-    const char *payload = ferry_ring_place(reader, watched, &after);
-    const ferry_slot_t *slot;
-    while ((slot = ferry_ring_peek(reader)) == NULL && looks-- > 0) {
-        for (size_t at = 0; at < watched; at += FERRY_CACHE_LINE) {
-            __builtin_prefetch(payload + at);
-        }
-    }
-    return slot;
 }
 
 /* Call once for each frame, then ferry_ring_consume. */

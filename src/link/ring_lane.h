@@ -22,25 +22,13 @@ typedef struct ferry_inlet {
     bool recalled;
     unsigned idle_ticks;
     uint32_t slot_at_tick;
+
+    /* link/stare.h */
+    uint32_t sent_at_stare;
+    uint32_t answers;
+    uint32_t delay_ns;
+    uint32_t tried_ns; /* the delay that the last trial spoke for */
 } ferry_inlet_t;
-
-/* About a microsecond of looking at one ring and nothing else. */
-#define FERRY_STARE_LOOKS 2048
-#define FERRY_SKIPS_PER_HOST_WAIT 32
-
-/* Whether a short wait may leave out the host's progress. Now and then it may not, and then it also
- * polls every lane, so that nothing starves. */
-static inline bool ferry_link_can_skip_host(void)
-{
-    return !ferry_link.shares_cores && ++ferry_link.skips % FERRY_SKIPS_PER_HOST_WAIT != 0;
-}
-
-/* Whether such a wait may leave out the other lanes too. */
-static inline bool ferry_link_can_stare(const ferry_peer_t *peer)
-{
-    return peer->inlet != NULL && peer->inlet->started && ferry_link.ucp_heat == 0 &&
-           ucs_list_is_empty(&ferry_link.backlogged);
-}
 
 /* Delivers up to `limit` frames. */
 static FERRY_ALWAYS_INLINE unsigned ferry_inlet_poll(ferry_inlet_t *inlet, unsigned limit)

@@ -3,7 +3,7 @@
 #ifndef FERRY_P2P_RECEIVE_AT_ONCE_H
 #define FERRY_P2P_RECEIVE_AT_ONCE_H
 
-#include "link/ring_lane.h"
+#include "link/stare.h"
 #include "p2p/comm.h"
 #include "p2p/credit.h"
 #include "p2p/wire.h"
@@ -45,8 +45,7 @@ static FERRY_ALWAYS_INLINE bool ferry_waiter_take(ferry_waiter_t *waiter, ferry_
 static FERRY_ALWAYS_INLINE bool ferry_waiter_stare(ferry_waiter_t *waiter, ferry_partner_t *partner)
 {
     ferry_ring_end_t *reader = &partner->peer.inlet->reader;
-    const ferry_slot_t *slot =
-        ferry_ring_await(reader, sizeof(ferry_envelope_t), waiter->size, FERRY_STARE_LOOKS);
+    const ferry_slot_t *slot = ferry_stare(&partner->peer, sizeof(ferry_envelope_t), waiter->size);
     if (slot == NULL) {
         return false;
     }
@@ -85,7 +84,7 @@ static FERRY_ALWAYS_INLINE bool ferry_waiter_poll(ferry_waiter_t *waiter)
 static FERRY_ALWAYS_INLINE bool ferry_receive_at_once(ferry_waiter_t *waiter)
 {
     ferry_comm_t *comm = waiter->comm;
-    if (!ucs_list_is_empty(&comm->unexpected.order) || !ferry_link_can_skip_host()) {
+    if (!ferry_link_can_skip_host() || !ucs_list_is_empty(&comm->unexpected.order)) {
         return false;
     }
     int32_t source = waiter->pattern.source;

@@ -66,8 +66,9 @@ static inline bool ferry_send_is_eager(const ferry_request_t *request)
 {
     const ferry_peer_t *peer = &request->partner->peer;
     bool blocks = !(request->send_flags & FERRY_SEND_MAY_WAIT) && !request->synchronous;
-    return request->buffer.size <=
-           (blocks ? ferry_peer_blocking_eager_limit(peer) : peer->eager_limit);
+    return request->buffer.size <= (blocks && ferry_buffer_is_contiguous(&request->buffer)
+                                        ? ferry_peer_blocking_eager_limit(peer)
+                                        : peer->eager_limit);
 }
 
 static inline bool ferry_send_lacks_credit(const ferry_request_t *request)

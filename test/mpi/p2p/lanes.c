@@ -102,7 +102,9 @@ static void the_eager_limit_decides_the_protocol(void)
     check_shift_is_counted("eager", 8, 2);
     check_shift_is_counted("rendezvous", large_size(), 1);
     if (test_size > 1 && !on_path("stress")) {
+        /* The shift's sends block, and the ranks of a test are not bound to cores. */
         size_t limit = test_cvar(on_path("tcp")    ? "pml_ferry_tcp_eager_limit"
+                                 : on_a_network()  ? "pml_ferry_ucp_blocking_eager_limit"
                                  : without_rings() ? "pml_ferry_ucp_eager_limit"
                                                    : "pml_ferry_ring_eager_limit");
         /* Between the two limits of a ring, the distance of the cores decides. */

@@ -48,7 +48,8 @@ static void add_around(struct sizes *sizes, size_t bytes)
 }
 
 static const char *const eager_limits[] = {
-    "pml_ferry_ring_eager_limit", "pml_ferry_ucp_eager_limit", "pml_ferry_tcp_eager_limit"};
+    "pml_ferry_ring_eager_limit", "pml_ferry_ucp_eager_limit", "pml_ferry_ucp_blocking_eager_limit",
+    "pml_ferry_tcp_eager_limit"};
 
 const struct sizes *threshold_sizes(void)
 {
