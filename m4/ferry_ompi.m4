@@ -17,6 +17,7 @@ AC_DEFUN([FERRY_CHECK_OMPI], [
     AS_IF([test -n "$MPICC" && ferry_dirs=`"$MPICC" --showme:incdirs 2>/dev/null`],
         [_FERRY_CHECK_OMPI_HEADERS],
         [FERRY_MISSING([Open MPI's mpicc in $ferry_ompi_path, or --with-ompi=DIR], [libopenmpi-dev])])
+    AM_CONDITIONAL([OMPI_5], [test "$OMPI_SERIES" = 5.0])
 ])
 
 AC_DEFUN([_FERRY_CHECK_OMPI_HEADERS], [

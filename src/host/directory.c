@@ -36,9 +36,10 @@ void *ferry_directory_fetch_card(ferry_name_t name, size_t *size)
     }
     void *card = ferry_series_fetch(name, CARD_KEY, size);
     if (card == NULL) {
-        ferry_say("the run-time has no UCX address for %s. Every process must use pml/ferry, and "
-                  "jobs that connect must share one run-time (mpirun --ompi-server).",
-                  ferry_directory_label(name).text);
+        ferry_say(
+            "the run-time has no UCX address for %s. Every process must use pml/ferry, and "
+            "jobs that connect must share one run-time (mpirun --ompi-server, or --dvm in 5.0).",
+            ferry_directory_label(name).text);
     }
     return card;
 }

@@ -64,7 +64,8 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/host/variables.c src/host/variables.h
 mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)
 mca_pml_ferry_la_CFLAGS = $(HOST_CFLAGS)
-mca_pml_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS)
+# It counts how often MPI has started, and sessions can start it again after the host has closed it.
+mca_pml_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS) -Wl,-z,nodelete
 mca_pml_ferry_la_LIBADD = src/host/libadapters.la libferry.la $(OMPI_LIBS) $(UCX_LIBS)
 
 include src/host/osc/local.mk

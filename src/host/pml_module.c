@@ -120,7 +120,6 @@ static int add_procs(ompi_proc_t **processes, size_t count)
         has_processes = true;
         ferry_muster_prepare(processes, count);
     }
-    ferry_series_add_processes(processes, count);
     return mca_pml_base_pml_check_selected("ferry", processes, count);
 }
 
@@ -142,7 +141,7 @@ static int add_comm(ompi_communicator_t *host)
         ferry_muster_in_mpi_finalize();
     }
     ferry_enter();
-    ferry_comm_t *comm = ferry_comm_attach(host, ferry_series_comm_id(host), ompi_comm_rank(host),
+    ferry_comm_t *comm = ferry_comm_attach(host, ferry_series_add_comm(host), ompi_comm_rank(host),
                                            ompi_group_size(host->c_remote_group));
     if (comm == NULL && OMPI_COMM_IS_INTRINSIC(host)) {
         /* MPI_Init does not look at our answer. */

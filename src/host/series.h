@@ -44,14 +44,13 @@ void ferry_series_fence_job(void);
 /* Fills in the entries that only this series has. */
 void ferry_series_complete_module(mca_pml_base_module_t *module);
 /* When ferry has won. MPI_Comm_disconnect blocks in a fence that makes no progress, while the other
- * side may still wait for a buffered or freed send, so ferry stands in for that fence. */
+ * side may still wait for a buffered or freed send, so ferry stands in for such calls. */
 void ferry_series_take_over(void);
 void ferry_series_hand_back(void);
-/* These three are called outside the lock. */
-void ferry_series_add_processes(ompi_proc_t *const *processes, size_t count);
 /* Whether threads may now be in MPI at once, although the PML was not told so at its start. */
 bool ferry_series_has_threads(void);
-ferry_comm_id_t ferry_series_comm_id(const ompi_communicator_t *comm);
+/* Under the lock. */
+ferry_comm_id_t ferry_series_add_comm(const ompi_communicator_t *comm);
 
 bool ferry_series_wants_fault_tolerance(void);
 

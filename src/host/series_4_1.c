@@ -85,17 +85,12 @@ void ferry_series_hand_back(void)
     }
 }
 
-void ferry_series_add_processes(ompi_proc_t *const *processes, size_t count)
-{
-    (void)processes, (void)count;
-}
-
 bool ferry_series_has_threads(void)
 {
     return false;
 }
 
-ferry_comm_id_t ferry_series_comm_id(const ompi_communicator_t *comm)
+ferry_comm_id_t ferry_series_add_comm(const ompi_communicator_t *comm)
 {
     return (ferry_comm_id_t){.context = comm->c_contextid};
 }

@@ -5,6 +5,7 @@
 
 #include <ompi/instance/instance.h>
 #include <ompi/mca/hook/base/base.h>
+#include <pthread.h>
 
 #include "host/fence.h"
 #include "host/imports.h"
@@ -22,7 +23,12 @@ typedef struct job {
 static job_t *jobs;
 static size_t job_count;
 
+/* How often the PML has been shut down. The host's fences make it the same in all ranks. */
+static unsigned former_lives;
+
+static bool has_taken_over;
 static ferry_import_t host_fence;
+static ferry_import_t host_group_construct;
 static char *reported_transports;
 
 static const job_t *find_job(uint32_t id)
@@ -35,18 +41,13 @@ static const job_t *find_job(uint32_t id)
     return NULL;
 }
 
-void ferry_series_add_processes(ompi_proc_t *const *processes, size_t count)
+static void remember_job(uint32_t id)
 {
-    ferry_enter();
-    for (size_t i = 0; i < count; i++) {
-        job_t job = {.id = processes[i]->super.proc_name.jobid};
-        if (find_job(job.id) == NULL &&
-            opal_pmix_convert_jobid(job.namespace, job.id) == OPAL_SUCCESS) {
-            jobs = ferry_require_memory(realloc(jobs, (job_count + 1) * sizeof(*jobs)), "a job");
-            jobs[job_count++] = job;
-        }
+    job_t job = {.id = id};
+    if (find_job(id) == NULL && opal_pmix_convert_jobid(job.namespace, id) == OPAL_SUCCESS) {
+        jobs = ferry_require_memory(realloc(jobs, (job_count + 1) * sizeof(*jobs)), "a job");
+        jobs[job_count++] = job;
     }
-    ferry_leave();
 }
 
 /* To be released. */
@@ -69,15 +70,30 @@ static pmix_value_t *get(ferry_name_t name, const char *key, pmix_data_type_t ty
     return value;
 }
 
+/* PMIx may answer with what was published before MPI started again, so each life has keys of its
+ * own. Other jobs cannot know which life this is, and get the plain key. */
+static ferry_label_t key_for_own_job(const char *key)
+{
+    ferry_label_t label;
+    snprintf(label.text, sizeof(label.text), former_lives == 0 ? "%s" : "%s.life%u", key,
+             former_lives);
+    return label;
+}
+
 bool ferry_series_publish(bool for_neighbours, const char *key, void *data, size_t size)
 {
     pmix_value_t value = {PMIX_BYTE_OBJECT, .data.bo = {data, size}};
-    return PMIx_Put(for_neighbours ? PMIX_LOCAL : PMIX_REMOTE, key, &value) == PMIX_SUCCESS;
+    pmix_scope_t scope = for_neighbours ? PMIX_LOCAL : PMIX_REMOTE;
+    return PMIx_Put(scope, key, &value) == PMIX_SUCCESS &&
+           (former_lives == 0 ||
+            PMIx_Put(scope, key_for_own_job(key).text, &value) == PMIX_SUCCESS);
 }
 
 void *ferry_series_fetch(ferry_name_t name, const char *key, size_t *size)
 {
-    pmix_value_t *value = get(name, key, PMIX_BYTE_OBJECT, false);
+    ferry_label_t own_key = key_for_own_job(key);
+    pmix_value_t *value = get(name, name.job == OPAL_PROC_MY_NAME.jobid ? own_key.text : key,
+                              PMIX_BYTE_OBJECT, false);
     if (value == NULL) {
         return NULL;
     }
@@ -133,6 +149,43 @@ void ferry_series_fence_job(void)
     if (ferry_link.job_size > 1) {
         fence(NULL, 0, NULL, 0, FERRY_FENCE_SHORT_NAP_US);
     }
+}
+
+typedef struct construction {
+    const char *name;
+    const pmix_proc_t *processes;
+    size_t count;
+    const pmix_info_t *info;
+    size_t info_count;
+    pmix_info_t **results;
+    size_t *result_count;
+    ferry_fence_t pending;
+} construction_t;
+
+static void *construct_group(void *argument)
+{
+    construction_t *call = argument;
+    ferry_fence_on_end(PMIx_Group_construct(call->name, call->processes, call->count, call->info,
+                                            call->info_count, call->results, call->result_count),
+                       &call->pending);
+    return NULL;
+}
+
+/* MPI_Comm_create_from_group waits here for all members. A thread makes the call, because its
+ * nonblocking form leaves the results and the bookkeeping to its caller. */
+static pmix_status_t construct_group_for_host(const char *name, const pmix_proc_t *processes,
+                                              size_t count, const pmix_info_t *info,
+                                              size_t info_count, pmix_info_t **results,
+                                              size_t *result_count) /* NOLINT: PMIx writes it */
+{
+    construction_t call = {name, processes, count, info, info_count, results, result_count, {0}};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, construct_group, &call) != 0) {
+        ferry_out_of_memory("a thread");
+    }
+    pmix_status_t status = ferry_fence_await(&call.pending, FERRY_FENCE_LONG_NAP_US);
+    pthread_join(thread, NULL);
+    return status;
 }
 
 /* "sysv/memory cma/memory", to be freed. */
@@ -196,22 +249,38 @@ static void before_shutdown(void)
     ferry_link.program_has_ended = true;
 }
 
+/* The host has no table for these calls, and calls nothing of the PML's on the way to them. */
+static void stand_in(ferry_import_t *import, const char *name, ferry_function_t *replacement,
+                     const char *mpi_call)
+{
+    if (!ferry_import_redirect(import, (const void *)ompi_comm_free, name, replacement) &&
+        ferry_link.name.rank == 0) {
+        ferry_say("this Open MPI's call of %s cannot be replaced, so no message moves during %s. "
+                  "Have all messages received before that, or link Open MPI to a shared PMIx.",
+                  name, mpi_call);
+    }
+}
+
 void ferry_series_take_over(void)
 {
+    has_taken_over = true;
+    remember_job(ferry_link.name.job);
     ompi_hook_base_register_callbacks(&hooks);
     ompi_mpi_instance_append_finalize(before_shutdown);
-    /* The host has no table for it, and calls nothing of the PML's on the way. */
-    if (!ferry_import_redirect(&host_fence, (const void *)ompi_comm_free, "PMIx_Fence",
-                               (ferry_function_t *)fence_for_host) &&
-        ferry_link.name.rank == 0) {
-        ferry_say("this Open MPI's fence cannot be replaced, so no message moves during "
-                  "MPI_Comm_disconnect. Call MPI_Barrier on the communicator first.");
-    }
+    stand_in(&host_fence, "PMIx_Fence", (ferry_function_t *)fence_for_host, "MPI_Comm_disconnect");
+    stand_in(&host_group_construct, "PMIx_Group_construct",
+             (ferry_function_t *)construct_group_for_host, "MPI_Comm_create_from_group");
 }
 
 void ferry_series_hand_back(void)
 {
+    if (!has_taken_over) {
+        return;
+    }
+    has_taken_over = false;
+    former_lives++;
     ferry_import_restore(&host_fence);
+    ferry_import_restore(&host_group_construct);
     ompi_hook_base_deregister_callbacks(&hooks);
     free(reported_transports);
     reported_transports = NULL;
@@ -226,8 +295,13 @@ bool ferry_series_has_threads(void)
     return opal_using_threads();
 }
 
-ferry_comm_id_t ferry_series_comm_id(const ompi_communicator_t *comm)
+ferry_comm_id_t ferry_series_add_comm(const ompi_communicator_t *comm)
 {
+    /* add_procs would be the place, but the host gives it none of another job's processes. */
+    ompi_group_t *group = comm->c_remote_group;
+    for (int rank = 0; OMPI_COMM_IS_DYNAMIC(comm) && rank < ompi_group_size(group); rank++) {
+        remember_job(ferry_host_name_in_group(group, rank).job);
+    }
     return (ferry_comm_id_t){.context = ompi_comm_get_local_cid(comm),
                              .is_extended = !OMPI_COMM_IS_GLOBAL_INDEX(comm),
                              .name = {comm->c_contextid.cid_base, comm->c_contextid.cid_sub.u64}};

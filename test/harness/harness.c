@@ -106,7 +106,7 @@ struct component_identity {
     char name[64];
 };
 
-static void check_selected_pml(void)
+void test_check_pml(void)
 {
     const char *wanted = setting("FERRY_TEST_PML", "ferry");
     const struct component_identity *selected =
@@ -125,7 +125,7 @@ void test_init(int *argc, char ***argv, int thread_level)
     MPI_Comm_rank(MPI_COMM_WORLD, &test_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &test_size);
     CHECK_GE(provided, thread_level);
-    check_selected_pml();
+    test_check_pml();
 }
 
 static void run_case(const struct test_case *test)

@@ -44,6 +44,9 @@ int test_main(int argc, char **argv, int thread_level, const struct test_case *c
 /* For a program with a main of its own: starts MPI and proves that ferry is its PML. */
 void test_init(int *argc, char ***argv, int thread_level);
 
+/* That proof alone, for a program that starts MPI by other means. */
+void test_check_pml(void);
+
 /* Marks the running case as skipped. Rank 0's call counts; the caller then returns. */
 void test_skip(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

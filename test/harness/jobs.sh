@@ -1,6 +1,19 @@
 # shellcheck shell=bash
 # Starts MPI jobs and judges their output, inside a check. test/README.md describes the functions.
 
+# launcher_interface NAME: prints the setting that keeps mpirun's own traffic there.
+launcher_interface() {
+    if [[ ${OMPI_SERIES:-4.1} == 4.1 ]]; then
+        echo "OMPI_MCA_oob_tcp_if_include=$1"
+    elif [[ $1 == lo ]]; then
+        # 5.0 refuses lo for its daemons if there is another interface; on one machine they reach
+        # that by loopback too. This one is for the ranks' connection to them.
+        echo PMIX_MCA_ptl_base_if_include=lo
+    else
+        echo "PRTE_MCA_prte_if_include=$1"
+    fi
+}
+
 # path_settings PATH: prints the environment that steers traffic, one setting per line.
 path_settings() {
     local ring=(UCX_TLS="self,sm" OMPI_MCA_pml_ferry_ring_after=1
@@ -35,7 +48,7 @@ mpi_command() {
     MPI_ENVIRONMENT=(env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
         "OMPI_MCA_opal_mca_base_component_path=$components"
         "OMPI_MCA_pml=${FERRY_TEST_PML:-ferry}" OMPI_MCA_mpi_yield_when_idle=1
-        OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
+        OMPI_MCA_btl_tcp_if_include=lo "$(launcher_interface lo)"
         "FERRY_TEST_PATH=$1" "${settings[@]}")
     MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" "$MPIRUN" --oversubscribe --bind-to none)
 }
@@ -46,6 +59,8 @@ capture() {
     echo "+$(printf ' %q' "$@")"
     STATUS=0
     timeout --kill-after=10 "$limit" "$@" >"$OUTPUT" 2>&1 || STATUS=$?
+    # The launcher of Open MPI 5.0 says this when its ssh is quicker than itself.
+    sed -i '/plm:ssh: Warning: setpgid(.*) failed in parent/d' "$OUTPUT"
     ((STATUS != 124 && STATUS != 137)) || fail "killed, or still running after $limit s"
 }
 

@@ -77,8 +77,9 @@ hosts_command() {
     local slots=("${HOSTS[@]/%/:$1}")
     mpi_command default
     MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" FERRY_TEST_PATH=hosts UCX_NET_DEVICES=eth0
-        OMPI_MCA_oob_tcp_if_include=10.1.0.0/24 OMPI_MCA_btl_tcp_if_include=10.2.0.0/24
+        "$(launcher_interface 10.1.0.0/24)" OMPI_MCA_btl_tcp_if_include=10.2.0.0/24
         "OMPI_MCA_plm_rsh_agent=$SOURCE/test/hosts/enter" OMPI_MCA_plm_rsh_no_tree_spawn=1
+        "PRTE_MCA_plm_ssh_agent=$SOURCE/test/hosts/enter" PRTE_MCA_plm_ssh_no_tree_spawn=1
         "$MPIRUN" --bind-to none --host "$(IFS=, && echo "${slots[*]}")")
 }
 

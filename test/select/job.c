@@ -78,13 +78,12 @@ int main(int argc, char **argv)
         pthread_join(others[i], NULL);
     }
 
-    /* The host's table of the PML starts with one of that component's functions. */
-    void **table = dlsym(RTLD_DEFAULT, "mca_pml");
-    Dl_info component;
-    if (table == NULL || dladdr(table[0], &component) == 0) {
+    /* The winner's name, at its place in the host's mca_base_component_t. */
+    const char *component = dlsym(RTLD_DEFAULT, "mca_pml_base_selected_component");
+    if (component == NULL) {
         fail("cannot tell the PML");
     } else if (rank == 0) {
-        printf("done on %s\n", strrchr(component.dli_fname, '/') + 1);
+        printf("done on pml/%s\n", component + 9 * sizeof(int) + 16 + 32);
     }
     if (rank == 0 && argc > 1 && strcmp(argv[1], "ucx") == 0) {
         dl_iterate_phdr(print_ucx_library, NULL);
