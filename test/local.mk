@@ -37,6 +37,7 @@ include test/hosts/local.mk
 include test/reliability/local.mk
 include test/sanitizers/local.mk
 include test/mpi/rma/local.mk
+include test/gpu/local.mk
 
 # For contrib/lint.sh.
 .PHONY: print-lint-flags
