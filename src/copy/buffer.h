@@ -46,13 +46,7 @@ static inline bool ferry_buffer_is_contiguous(const ferry_buffer_t *buffer)
     return buffer->shape == FERRY_SHAPE_CONTIGUOUS;
 }
 
-/* Whether UCP's rendezvous can read or write it in place. */
-static inline bool ferry_buffer_suits_bulk(const ferry_buffer_t *buffer)
-{
-    return buffer->shape == FERRY_SHAPE_CONTIGUOUS || buffer->shape == FERRY_SHAPE_DEVICE;
-}
-
-/* For one that suits bulk. 0 is host memory. */
+/* What UCP is told. 0 is host memory. */
 static inline int ferry_buffer_memory_type(const ferry_buffer_t *buffer)
 {
     return buffer->shape == FERRY_SHAPE_DEVICE ? buffer->memory_type : 0;

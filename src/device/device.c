@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "link/link.h"
 #include "link/say.h"
 
 bool ferry_devices_watched;
@@ -16,6 +17,7 @@ void ferry_devices_open(const ferry_accelerator_t *accelerator)
         return;
     }
     ucx_types = ferry_ucx_route_open();
+    ferry_link.device_types = (uint32_t)ucx_types;
     uint64_t host_types = accelerator == NULL ? 0 : FERRY_TYPE_BIT(accelerator->type);
     host = (host_types & ~ucx_types) != 0 ? accelerator : NULL;
     ferry_drivers_open(host == NULL || host->may_be_off ? ucx_types : ucx_types | host_types);

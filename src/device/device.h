@@ -39,7 +39,7 @@ extern FERRY_INTERNAL bool ferry_devices_usable;
 /* For a layout whose blocks may differ in kind: each copy looks its address up. */
 extern FERRY_INTERNAL const ferry_device_t ferry_mixed_memory;
 
-/* After ferry_link_open. `accelerator` is the host's, or NULL. */
+/* After ferry_link_open, and before a card is made. `accelerator` is the host's, or NULL. */
 FERRY_INTERNAL void ferry_devices_open(const ferry_accelerator_t *accelerator);
 FERRY_INTERNAL void ferry_devices_close(void);
 
@@ -53,7 +53,7 @@ static inline bool ferry_device_is_refused(const ferry_device_t *device)
 
 static inline bool ferry_device_suits_ucp(const ferry_device_t *device)
 {
-    return device != NULL && device->ucp_type != UCS_MEMORY_TYPE_HOST;
+    return device->ucp_type != UCS_MEMORY_TYPE_HOST;
 }
 
 /* For a device, and for NULL. */

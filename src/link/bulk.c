@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "link/am.h"
+#include "link/card.h"
 #include "link/flight.h"
 #include "link/say.h"
 
@@ -90,6 +91,12 @@ void ferry_bulk_cleanup(void)
         ucp_dt_destroy(sink_datatype);
         sink_datatype = 0;
     }
+}
+
+bool ferry_bulk_peer_serves(ferry_peer_t *peer, int memory_type)
+{
+    return ferry_peer_connect(peer) == UCS_OK && peer->card != NULL &&
+           (peer->card->device_types & 1U << memory_type) != 0;
 }
 
 static void on_fetched(void *request, ucs_status_t status, size_t length, void *flight)

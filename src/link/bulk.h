@@ -8,6 +8,17 @@
 
 #define FERRY_TICKET_BYTES 8192
 
+/* UCP's rendezvous hangs if only one end's UCX serves the memory's type. It may connect. */
+FERRY_INTERNAL bool ferry_bulk_peer_serves(ferry_peer_t *peer, int memory_type);
+
+/* Whether a rendezvous with this peer can read or write the buffer in place. */
+static inline bool ferry_bulk_suits_buffer(ferry_peer_t *peer, const ferry_buffer_t *buffer)
+{
+    return ferry_buffer_is_contiguous(buffer) ||
+           (buffer->shape == FERRY_SHAPE_DEVICE &&
+            ferry_bulk_peer_serves(peer, buffer->memory_type));
+}
+
 /* `length` is the one that the handler was given. The buffer suits bulk. */
 FERRY_INTERNAL void ferry_bulk_fetch(ferry_peer_t *peer, const void *ticket,
                                      const ferry_buffer_t *buffer, size_t length,

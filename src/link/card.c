@@ -34,6 +34,7 @@ ferry_card_t *ferry_card_make(bool for_neighbours, size_t *size)
         card->protocol_version = FERRY_PROTOCOL_VERSION;
         card->for_neighbours = for_neighbours;
         card->abilities = (uint8_t)ferry_link.abilities;
+        card->device_types = ferry_link.device_types;
         card->pid = getpid();
         card->pid_namespace = ferry_pid_namespace();
         card->nonce = nonce;

@@ -16,6 +16,7 @@ typedef struct ferry_card {
     uint64_t nonce;
     uint64_t nonce_address;
     uint32_t address_size;
+    uint32_t device_types;
     char contents[]; /* the worker's address, then ferry_link.resources */
 } ferry_card_t;
 

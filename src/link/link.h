@@ -112,9 +112,10 @@ typedef struct ferry_link {
     const ferry_link_host_t *host;
     ferry_link_settings_t settings;
     uint32_t job_size;
-    unsigned abilities;  /* FERRY_CAN_* */
-    char *resources;     /* "tcp/eth0 sysv/memory ...": what UCX opened */
-    size_t ucp_fragment; /* the payload that fits one fragment on every transport */
+    unsigned abilities;    /* FERRY_CAN_* */
+    uint32_t device_types; /* a bit for each ucs_memory_type_t of a GPU that UCX serves */
+    char *resources;       /* "tcp/eth0 sysv/memory ...": what UCX opened */
+    size_t ucp_fragment;   /* the payload that fits one fragment on every transport */
     ucs_list_link_t peers;
     ucs_list_link_t chores; /* peers with work that a frame's handler left for later */
     ucs_list_link_t observers;

@@ -36,7 +36,7 @@ void ferry_rendezvous_answer(ferry_request_t *request, const ferry_arrival_t *of
         return;
     }
     /* A small message is offered only for want of credit, and is best sent as frames. */
-    bool zero_copy = ferry_buffer_suits_bulk(&request->buffer) &&
+    bool zero_copy = ferry_bulk_suits_buffer(peer, &request->buffer) &&
                      length > ferry_distance_least_eager_limit(peer);
     if (zero_copy && peer->attachable && offer->address != 0 &&
         ferry_buffer_is_contiguous(&request->buffer)) {
@@ -56,7 +56,7 @@ void ferry_rendezvous_fetch(ferry_request_t *request, const void *ticket, size_t
     request->remaining = length;
     ferry_done_t *done = ferry_request_hold(request);
     ferry_request_stop_awaiting(request);
-    if (ferry_buffer_suits_bulk(&request->buffer) && length <= request->buffer.size) {
+    if (ferry_bulk_suits_buffer(peer, &request->buffer) && length <= request->buffer.size) {
         ferry_bulk_fetch(peer, ticket, &request->buffer, length, done);
     } else {
         ferry_bulk_fetch_to_sink(peer, ticket, &request->sink, length, done);
@@ -86,7 +86,7 @@ static void on_accept(ferry_peer_t *peer, const void *header, const void *data, 
     request->holds++;
     ferry_rendezvous_send_part(request, accept.part,
                                accept.as_bulk && peer->takes_bulk &&
-                                   ferry_buffer_suits_bulk(&request->buffer));
+                                   ferry_bulk_suits_buffer(peer, &request->buffer));
     if (accept.is_last) {
         ferry_request_stop_awaiting(request);
     }

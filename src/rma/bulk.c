@@ -42,6 +42,12 @@ static void reply(ferry_peer_t *peer, ferry_bulk_header_t header, int error)
     ferry_send_header(peer, FERRY_FRAME_BULK_REPLY, &header, sizeof(header), NULL);
 }
 
+bool ferry_bulk_reaches(ferry_peer_t *peer, const ferry_device_t *device)
+{
+    return device == NULL ||
+           (ferry_device_suits_ucp(device) && ferry_bulk_peer_serves(peer, (int)device->ucp_type));
+}
+
 /* NULL if it has refused the operation. */
 static service_t *open_service(ferry_peer_t *peer, const void *wire)
 {
@@ -60,7 +66,7 @@ static service_t *open_service(ferry_peer_t *peer, const void *wire)
     }
     const ferry_device_t *device =
         window->device == NULL ? NULL : ferry_device_at((void *)place.base);
-    bool staged = device != NULL && !ferry_device_suits_ucp(device);
+    bool staged = !ferry_bulk_reaches(peer, device);
     service_t *service = ferry_require_memory(
         malloc(sizeof(*service) + (staged ? header.length : 0)), "a one-sided operation");
     *service = (service_t){.peer = peer,

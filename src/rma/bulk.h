@@ -13,7 +13,9 @@
 void ferry_bulk_listen(void);
 /* Whatever the origin's buffer is like. It may connect. */
 bool ferry_bulk_suits(ferry_target_t *target, const ferry_operation_t *operation);
-/* The origin's buffer is contiguous, and `device` is NULL or suits UCP. */
+/* Whether a rendezvous with the peer can use our memory in place. `device` may be NULL. */
+bool ferry_bulk_reaches(ferry_peer_t *peer, const ferry_device_t *device);
+/* The origin's buffer is contiguous, and can be used in place. */
 int ferry_bulk_access(ferry_target_t *target, const ferry_operation_t *operation,
                       const ferry_device_t *device);
 

@@ -136,10 +136,11 @@ static int access_target(ferry_target_t *target, ferry_operation_t *operation,
     ferry_window_t *window = target->window;
     const ferry_device_t *local =
         operation->fetches ? operation->result_device : operation->operand_device;
-    bool in_place = (local == NULL || ferry_device_suits_ucp(local)) &&
+    bool suits = ferry_bulk_suits(target, operation);
+    bool in_place = suits && ferry_bulk_reaches(target->peer, local) &&
                     ferry_layout_is_contiguous(ferry_operation_local_side(operation));
-    bool by_bulk = (target->on_device || in_place) && ferry_bulk_suits(target, operation);
-    if (by_bulk && in_place) {
+    bool by_bulk = suits && target->on_device;
+    if (in_place) {
         return ferry_bulk_access(target, operation, local);
     }
 
