@@ -32,8 +32,8 @@ struct window {
 };
 
 struct job {
-    enum call call;
     size_t count;
+    enum call call;
     enum shape here;
     enum shape there;
     bool on_device;
