@@ -42,6 +42,7 @@ typedef enum ferry_port_state {
 typedef struct ferry_device {
     const char *name; /* eth0, mlx5_0:1 or mlx5_0 */
     bool rdma;
+    bool bridge;
     ferry_port_state_t state;
     const char *link_layer;
     const char *driver;

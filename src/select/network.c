@@ -104,6 +104,42 @@ static void examine_idle_devices(ferry_trial_t *trial)
     }
 }
 
+static bool reaches_beyond_loopback(const ferry_trial_t *trial)
+{
+    for (size_t i = 0; i < trial->verdict->ruling_count; i++) {
+        const ferry_resource_t *resource = &trial->inventory->resources[i];
+        if (trial->verdict->rulings[i].use == FERRY_USE_TRAFFIC &&
+            (FERRY_NETWORK_ROLES & (1u << ferry_resource_role(resource))) &&
+            strcmp(resource->device, "lo") != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* UCX 1.13 takes a bridge like any interface. Current releases pass over it. */
+static void examine_bridges(ferry_trial_t *trial)
+{
+    const ferry_inventory_t *inventory = trial->inventory;
+    bool stranded =
+        trial->settings->ranks > trial->settings->local_ranks && !reaches_beyond_loopback(trial);
+    ferry_names_t missed = {0};
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        const ferry_device_t *device = &inventory->devices[i];
+        if (device->bridge && ferry_device_may_work(device) && !has_resource(inventory, device) &&
+            (stranded || ferry_device_is_named(trial, device)) &&
+            ferry_devices_include(&trial->ucx_devices[FERRY_DEVICE_NETWORK], device->name)) {
+            ferry_names_add(trial->arena, &missed, device->name);
+        }
+    }
+    if (missed.count > 0 && ferry_tls_use(&trial->ucx_tls, "tcp") == FERRY_USE_TRAFFIC) {
+        ferry_notify(trial->verdict, FERRY_NOTICE_DEVICE_ABSENT,
+                     "Set UCX_TCP_BRIDGE_ENABLE=y, or name another interface in UCX_NET_DEVICES",
+                     "%s: this UCX leaves out an interface that is a bridge.",
+                     ferry_names_prose(trial->arena, &missed));
+    }
+}
+
 /* The list with its valid words, plus `addition`; or everything, if it is a negation. */
 static const char *extended(ferry_trial_t *trial, const ferry_setting_t *setting,
                             const ferry_list_t *list, bool of_transports, const char *addition)
@@ -216,6 +252,7 @@ static void examine_openib(ferry_trial_t *trial)
 void ferry_examine_network(ferry_trial_t *trial)
 {
     examine_idle_devices(trial);
+    examine_bridges(trial);
     examine_wireup(trial);
     /* A job that names only on-node transports and stays on its node has no use for a card. */
     bool stays_off_network = !(trial->open_roles & FERRY_NETWORK_ROLES) && !wants_rdma(trial) &&

@@ -99,8 +99,9 @@ static void add_interface(ferry_inventory_t *inventory, const struct ifaddrs *en
     if (device->state == FERRY_PORT_UNKNOWN) {
         bool running = (entry->ifa_flags & IFF_UP) && (entry->ifa_flags & IFF_RUNNING);
         device->state = running ? FERRY_PORT_UNCONFIGURED : FERRY_PORT_DOWN;
-        describe_hardware(arena, device,
-                          ferry_format(arena, "%s/class/net/%s", sysfs, device->name));
+        const char *folder = ferry_format(arena, "%s/class/net/%s", sysfs, device->name);
+        device->bridge = access(ferry_format(arena, "%s/bridge", folder), F_OK) == 0;
+        describe_hardware(arena, device, folder);
     }
     int family = entry->ifa_addr != NULL ? entry->ifa_addr->sa_family : AF_UNSPEC;
     const void *address = NULL;

@@ -107,6 +107,24 @@ static void a_container_bridge_is_left_out_unless_named_or_alone(void **state)
     assert_null(verdict->fallback.net_devices);
 }
 
+static void a_bridge_that_ucx_leaves_out_is_named_if_missed(void **state)
+{
+    (void)state;
+    static const char *const nodes[] = {PLAIN_NODE, ON_NODE "tcp/lo"};
+    for (size_t alone = 0; alone < FERRY_COUNT(nodes); alone++) {
+        make_machine(nodes[alone]);
+        *ferry_inventory_device(machine, "br0") =
+            (ferry_device_t){.name = "br0", .bridge = true, .state = FERRY_PORT_ACTIVE};
+        settings.ranks = settings.local_ranks = 2;
+        assert_verdict(FERRY_RUNS, 21, "");
+        settings.ranks = 4;
+        assert_verdict(FERRY_RUNS, 21, alone ? "device-absent" : "");
+        set_net_devices("lo,br0");
+        assert_verdict(FERRY_RUNS, 21, "device-absent");
+        assert_contains(notice("device-absent")->fix, "UCX_TCP_BRIDGE_ENABLE=y");
+    }
+}
+
 static void a_broken_interface_takes_as_little_with_it_as_it_can(void **state)
 {
     (void)state;
@@ -132,6 +150,7 @@ int main(void)
         cmocka_unit_test(forbidden_attach_is_announced_where_it_costs),
         cmocka_unit_test(an_isolated_rank_keeps_what_is_permitted),
         cmocka_unit_test(a_container_bridge_is_left_out_unless_named_or_alone),
+        cmocka_unit_test(a_bridge_that_ucx_leaves_out_is_named_if_missed),
         cmocka_unit_test(a_broken_interface_takes_as_little_with_it_as_it_can),
     };
     return cmocka_run_group_tests(tests, NULL, forget_machine);
