@@ -37,7 +37,8 @@ static FERRY_ALWAYS_INLINE const ferry_slot_t *ferry_stare(ferry_peer_t *peer, s
                                                            size_t length)
 {
     ferry_inlet_t *inlet = peer->inlet;
-    if (inlet->sent_at_stare != peer->outlet.next.slot) {
+    bool is_short = length <= FERRY_MAX_WATCHED_PAYLOAD;
+    if (is_short && inlet->sent_at_stare != peer->outlet.next.slot) {
         inlet->sent_at_stare = peer->outlet.next.slot;
         if (FERRY_UNLIKELY(++inlet->answers % FERRY_ANSWERS_PER_TRIAL == 0)) {
             ferry_stare_trial(inlet);
@@ -47,8 +48,7 @@ static FERRY_ALWAYS_INLINE const ferry_slot_t *ferry_stare(ferry_peer_t *peer, s
     }
 
     /* A few lines of the data area cross beside the slot, not after it, if we ask for them. */
-    size_t watched =
-        header_size + length > FERRY_MAX_HEADER && length <= FERRY_MAX_WATCHED_PAYLOAD ? length : 0;
+    size_t watched = header_size + length > FERRY_MAX_HEADER && is_short ? length : 0;
     uint32_t after;
     const char *payload = ferry_ring_place(&inlet->reader, watched, &after);
     const ferry_slot_t *slot;
