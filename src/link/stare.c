@@ -1,7 +1,7 @@
 #include "link/stare.h"
 
 /* Where answers are quicker than this makes them, the cores are near and a delay only costs. */
-#define LEAST_DELAY_NS 200
+#define LEAST_DELAY_NS 160
 
 /* Before an answer's three crossings can begin, the question makes its own. */
 static int64_t delay_for(int64_t wait_ns)

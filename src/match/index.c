@@ -26,6 +26,8 @@ bool ferry_index_append(ferry_index_t *index, ferry_pattern_t key, ucs_hlist_lin
         if (index->table == NULL) {
             return false;
         }
+        /* Bursts repeat. Without the memory, the table grows as it must. */
+        (void)kh_resize(queues, index->table, index->last_used / 3 * 4);
     }
     bool was_empty = kh_size(index->table) == 0;
     int added;
@@ -48,6 +50,7 @@ void ferry_index_remove(ferry_index_t *index, ferry_pattern_t key, ucs_hlist_lin
     if (ucs_hlist_is_empty(&kh_value(index->table, at))) {
         kh_del(queues, index->table, at);
         if (kh_size(index->table) == 0) {
+            index->last_used = index->table->n_occupied;
             ferry_index_cleanup(index);
         }
     }

@@ -8,6 +8,7 @@
 
 typedef struct ferry_index {
     struct kh_queues_s *table;
+    uint32_t last_used; /* buckets, when the table last became empty and was freed */
 } ferry_index_t;
 
 /* False when out of memory. */

@@ -21,7 +21,8 @@ static ferry_posted_t *entry_at(ucs_list_link_t *link)
 /* The indexed entries are always the oldest ones. False when out of memory. */
 static bool index_newcomers(ferry_posted_queue_t *queue)
 {
-    ucs_list_link_t *link = queue->order.prev;
+    ucs_list_link_t *link =
+        entry_at(queue->order.next)->age_rank == 0 ? &queue->order : queue->order.prev;
     while (link != &queue->order && entry_at(link)->age_rank == 0) {
         link = link->prev;
     }

@@ -26,7 +26,8 @@ static bool is_indexed(const ferry_unexpected_t *entry, unsigned kind)
 /* The indexed entries are always the oldest ones. False when out of memory. */
 static bool index_newcomers(ferry_unexpected_queue_t *queue, unsigned kind)
 {
-    ucs_list_link_t *link = queue->order.prev;
+    ucs_list_link_t *link =
+        is_indexed(entry_at(queue->order.next), kind) ? queue->order.prev : &queue->order;
     while (link != &queue->order && !is_indexed(entry_at(link), kind)) {
         link = link->prev;
     }
