@@ -11,6 +11,7 @@
 #define TCP_FREE_SENDS 3
 #define UCP_FREE_SENDS 16
 #define MAX_UCP_HELD_PAYLOAD 256
+#define UCP_BATCH_BYTES 384
 #define MAX_JOINED_PAYLOAD 8192
 #define MAX_SWAPPED_PAYLOAD 2048
 
@@ -114,8 +115,9 @@ bool ferry_am_hold(ferry_peer_t *peer, const ferry_outgoing_t *outgoing)
     bool is_long = burst_is_long(peer);
     peer->burst_length++;
     peer->held_bytes += record_size(outgoing);
-    /* Half a frame, so that the peer reads one batch while the next is gathered. */
-    return is_long && can_join(outgoing, peer->fragment) && peer->held_bytes < peer->fragment / 2;
+    /* Well under a frame, so that the peer reads one batch while the next is gathered. */
+    size_t enough = peer->lane == FERRY_LANE_TCP ? peer->fragment / 2 : UCP_BATCH_BYTES;
+    return is_long && can_join(outgoing, peer->fragment) && peer->held_bytes < enough;
 }
 
 static void on_sent(void *request, ucs_status_t status, void *flight)

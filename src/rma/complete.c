@@ -1,6 +1,5 @@
 #include "rma/complete.h"
 
-#include "link/stare.h"
 #include "rma/nic.h"
 #include "rma/pending.h"
 #include "rma/wait.h"
@@ -84,10 +83,6 @@ int ferry_complete(ferry_target_t *target, ferry_reach_t reach, const char *call
                                MPI_SUCCESS};
     if (reach == FERRY_AT_TARGET) {
         ask(target);
-    }
-    if (target->peer != NULL && ferry_link_can_stare(target->peer) &&
-        !is_complete(&completion, target) && ferry_link_can_skip_host()) {
-        ferry_stare(target->peer, 0, 0);
     }
     int error = ferry_rma_await(&completion.wait);
     return ferry_first_error(completion.error, error);
