@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Starts MPI jobs and judges their output, inside a check. test/README.md describes the functions.
 
+# shellcheck disable=SC2034 # For the suites.
+FROM_RANK=$SOURCE/test/harness/from-rank
+
 # launcher_interface NAME: prints the setting that keeps mpirun's own traffic there.
 launcher_interface() {
     if [[ ${OMPI_SERIES:-4.1} == 4.1 ]]; then
