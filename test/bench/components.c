@@ -2,6 +2,7 @@
  * framework with a single plugin left in the process has no other to use. */
 #include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "bench.h"
@@ -30,6 +31,13 @@ json_object *loaded_components(const char *framework)
     search_t mine = {.names = ""};
     snprintf(mine.prefix, sizeof(mine.prefix), "/mca_%s_", framework);
     dl_iterate_phdr(note_plugin, &mine);
+    /* Open MPI 5.0 has its own components built in. It uses only those that are named, or fails. */
+    char variable[32];
+    snprintf(variable, sizeof(variable), "OMPI_MCA_%s", framework);
+    const char *named = OMPI_MAJOR_VERSION >= 5 ? getenv(variable) : NULL;
+    if (named != NULL && mine.names[0] == '\0') {
+        snprintf(mine.names, sizeof(mine.names), "%s", named);
+    }
 
     search_t first = mine;
     team_broadcast(&first, sizeof(first));

@@ -233,3 +233,16 @@ def network_groups(sizes: list[int] | None) -> list[Group]:
         window_group("network-created", "created", NETWORK, [None] * 5),
         sweep_group("network-sweep", NETWORK, sizes or SWEEP_SIZES),
     ]
+
+
+def without_pt2pt(group: Group) -> Group:
+    """For Open MPI 5.0, where osc/rdma has taken over from osc/pt2pt, on TCP too."""
+    gone, heir = "ob1+pt2pt", Contender("ob1+rdma", "ob1", "rdma")
+    contenders = (heir if one.name == gone else one for one in group.contenders)
+    references = (heir.name if name == gone else name for name in group.references)
+    return replace(
+        group,
+        contenders=tuple(dict.fromkeys(contenders)),
+        references=tuple(dict.fromkeys(references)),
+        aside=None if group.aside == gone else group.aside,
+    )

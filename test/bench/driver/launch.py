@@ -1,7 +1,9 @@
 """The mpirun command line for a contender in a setting."""
 
+import functools
 import os
 import pathlib
+import subprocess
 from dataclasses import dataclass
 
 from .model import Contender, Path, Setting
@@ -14,6 +16,12 @@ def core_leaders() -> list[int]:
         topology = pathlib.Path(f"/sys/devices/system/cpu/cpu{cpu}/topology")
         leaders.setdefault((topology / "thread_siblings_list").read_text(), cpu)
     return list(leaders.values())
+
+
+@functools.cache
+def is_series_5(mpirun: str) -> bool:
+    version = subprocess.run([mpirun, "--version"], capture_output=True, text=True, check=False)
+    return "(Open MPI) 5." in version.stdout
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,8 @@ class Launcher:
             words.append("--allow-run-as-root")
         if self.hosts:
             words += ["--host", self.hosts, "--map-by", "node"]
+        elif is_series_5(self.mpirun):
+            words += ["--pmixmca", "ptl_base_if_include", "lo"]
         words += ["--bind-to", "core"] if own_cores else ["--oversubscribe", "--bind-to", "none"]
         for name, value in self._parameters(setting, contender, own_cores).items():
             words += ["--mca", name, value]
@@ -61,8 +71,12 @@ class Launcher:
         if not own_cores:
             mca["mpi_yield_when_idle"] = str(int(setting.yields))
         if setting.path is not Path.NETWORK:
-            mca["oob_tcp_if_include"] = mca["btl_tcp_if_include"] = "lo"
-            mca["btl"] = "self,tcp" if setting.path is Path.TCP else "self,vader"
+            mca["btl_tcp_if_include"] = "lo"
+            shared_memory = "sm"
+            if not is_series_5(self.mpirun):
+                mca["oob_tcp_if_include"] = "lo"
+                shared_memory = "vader"
+            mca["btl"] = "self,tcp" if setting.path is Path.TCP else f"self,{shared_memory}"
         if contender.pml == "ucx":
             mca["pml_ucx_tls"] = mca["pml_ucx_devices"] = "any"
         if contender.pml == "ferry":

@@ -7,6 +7,7 @@ import shlex
 from dataclasses import replace
 
 from . import catalog
+from .launch import is_series_5
 from .model import KIB, MIB, Contender, Group
 
 DESCRIPTION = """\
@@ -216,7 +217,10 @@ def select(options: argparse.Namespace) -> list[Group]:
     if options.stock_memory < 0:
         raise ValueError("--stock-memory cannot be negative")
     groups = []
-    for group in _named_groups(options):
+    named = _named_groups(options)
+    if is_series_5(options.mpirun):
+        named = [catalog.without_pt2pt(group) for group in named]
+    for group in named:
         rows = tuple(
             row
             for row in group.rows
