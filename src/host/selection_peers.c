@@ -108,7 +108,7 @@ static void check_neighbours(void)
 static void release_the_others(const ferry_record_t *root)
 {
     if (opal_pmix_collect_all_data && (root == NULL || !root->stops)) {
-        ferry_series_exchange(false);
+        ferry_series_pass_init_fences();
     }
 }
 

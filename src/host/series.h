@@ -36,6 +36,8 @@ void *ferry_series_fetch(ferry_name_t name, const char *key, size_t *size);
 char *ferry_series_hostname(ferry_name_t name);
 /* Hands over what was published, and fences the job. It makes no progress. */
 void ferry_series_exchange(bool collect_data);
+/* Takes part in the fences that the host has yet to make at its start, after pml_enable. */
+void ferry_series_pass_init_fences(void);
 /* Of every rank of this job, with progress. */
 void ferry_series_fence_job(void);
 

@@ -39,6 +39,11 @@ void ferry_series_exchange(bool collect_data)
     opal_pmix.fence(NULL, collect_data);
 }
 
+void ferry_series_pass_init_fences(void)
+{
+    opal_pmix.fence(NULL, false);
+}
+
 static int fence(opal_list_t *processes, int collect_data, unsigned longest_nap_us)
 {
     ferry_fence_t pending = {0};

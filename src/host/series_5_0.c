@@ -5,6 +5,7 @@
 
 #include <ompi/instance/instance.h>
 #include <ompi/mca/hook/base/base.h>
+#include <ompi/runtime/mpiruntime.h>
 #include <pthread.h>
 
 #include "host/fence.h"
@@ -123,6 +124,21 @@ void ferry_series_exchange(bool collect_data)
     if (!opal_process_info.is_singleton) {
         PMIx_Commit();
         PMIx_Fence(NULL, 0, &collect, 1);
+    }
+}
+
+/* MPI_Init starts a session, and then makes the same exchange and barrier once more. */
+void ferry_series_pass_init_fences(void)
+{
+    bool has_barrier = !opal_pmix_base_async_modex && !ompi_async_mpi_init;
+    if (has_barrier) {
+        ferry_series_exchange(false);
+    }
+    if (ompi_mpi_state == OMPI_MPI_STATE_INIT_STARTED) {
+        ferry_series_exchange(!opal_pmix_base_async_modex);
+        if (has_barrier) {
+            ferry_series_exchange(false);
+        }
     }
 }
 
