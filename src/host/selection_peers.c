@@ -107,7 +107,8 @@ static void check_neighbours(void)
  * crash if it has to kill ranks in a fence that is half full, so complete that fence first. */
 static void release_the_others(const ferry_record_t *root)
 {
-    if (opal_pmix_collect_all_data && (root == NULL || !root->stops)) {
+    /* In 5.0, a rank that was told to use pml/ob1 fails before that fence, for want of our BTLs. */
+    if (opal_pmix_collect_all_data && (root == NULL ? !FERRY_OMPI_5 : !root->stops)) {
         ferry_series_pass_init_fences();
     }
 }

@@ -61,9 +61,9 @@ static pmix_value_t *get(ferry_name_t name, const char *key, pmix_data_type_t ty
     } else if (opal_pmix_convert_jobid(process.nspace, name.job) != OPAL_SUCCESS) {
         return NULL;
     }
-    pmix_info_t optional = {.key = PMIX_OPTIONAL, .value = {PMIX_BOOL, .data.flag = if_at_hand}};
+    pmix_info_t at_once = {.key = PMIX_IMMEDIATE, .value = {PMIX_BOOL, .data.flag = if_at_hand}};
     pmix_value_t *value = NULL;
-    pmix_status_t status = PMIx_Get(&process, key, &optional, 1, &value);
+    pmix_status_t status = PMIx_Get(&process, key, &at_once, 1, &value);
     if (value != NULL && (status != PMIX_SUCCESS || value->type != type)) {
         PMIX_VALUE_RELEASE(value);
         return NULL;
@@ -90,11 +90,20 @@ bool ferry_series_publish(bool for_neighbours, const char *key, void *data, size
             PMIx_Put(scope, key_for_own_job(key).text, &value) == PMIX_SUCCESS);
 }
 
+static bool is_neighbour(ferry_name_t name)
+{
+    const opal_proc_t *process = ompi_proc_lookup(ferry_host_process_name(name));
+    return process != NULL && OPAL_PROC_ON_LOCAL_NODE(process->proc_flags);
+}
+
 void *ferry_series_fetch(ferry_name_t name, const char *key, size_t *size)
 {
+    bool own_job = name.job == OPAL_PROC_MY_NAME.jobid;
+    /* While ranks compare their verdicts, some have none. PMIx would wait two seconds for it, by
+     * when that rank has ended the job without a reason. */
+    bool at_hand = !has_taken_over && is_neighbour(name) && !opal_pmix_base_async_modex;
     ferry_label_t own_key = key_for_own_job(key);
-    pmix_value_t *value = get(name, name.job == OPAL_PROC_MY_NAME.jobid ? own_key.text : key,
-                              PMIX_BYTE_OBJECT, false);
+    pmix_value_t *value = get(name, own_job ? own_key.text : key, PMIX_BYTE_OBJECT, at_hand);
     if (value == NULL) {
         return NULL;
     }
