@@ -131,6 +131,8 @@ def report(options: argparse.Namespace, outcomes: list[GroupResult]) -> None:
     else:
         markdown = options.format == "markdown"
         lines = table.full(outcomes, markdown=markdown, every_row=options.every_row)
+    # Not earlier: a job that dies closes its pipe too.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     print(*lines, sep="\n", flush=True)
     for outcome in outcomes:
         for path in plot.draw(outcome, options.output) if outcome.twins else ():

@@ -203,6 +203,14 @@ def further_groups(sizes: list[int] | None) -> list[Group]:
             COALESCE_ROWS,
         ),
         Group(
+            "coalesce-ucp",
+            "ring off: post messages each way, compute for 100 us, wait",
+            NODE,
+            (*(replace(one, mca=(*one.mca, *plain.mca)) for one in (joined, apart)), UCX),
+            (apart.name,),
+            tuple(Row(f"{depth}x8", "post-compute-wait", 8, depth, 1.0) for depth in (26, 64)),
+        ),
+        Group(
             "oversubscribed",
             "8 ranks on two cores",
             Setting(ranks=8),

@@ -140,6 +140,46 @@ static void a_flood_keeps_each_senders_order(void)
     free(expected);
 }
 
+enum {
+    BURST = 120,
+    BURST_ROOM = 3000
+};
+
+/* Mostly tiny, and now and then too long to be held, or to pass as a header. */
+static int burst_bytes(int nth)
+{
+    return nth % 41 == 40 ? BURST_ROOM : nth % 29 == 28 ? 257 : nth % 7 * 4;
+}
+
+/* Late sends of a burst are held and joined, and a short blocking receive has no request. */
+static void a_long_burst_keeps_its_order(void)
+{
+    char *out = test_alloc((size_t)BURST * BURST_ROOM);
+    char in[BURST_ROOM];
+    MPI_Request sends[BURST];
+    for (int round = 0; round < 20; round++) {
+        for (int i = 0; i < BURST; i++) {
+            char *message = out + (size_t)i * BURST_ROOM;
+            test_fill(message, burst_bytes(i), message_seed(test_rank, round * BURST + i));
+            MPI_Isend(message, burst_bytes(i), MPI_BYTE, next_rank(), i, WORLD, &sends[i]);
+        }
+        for (int i = 0; i < BURST; i++) {
+            MPI_Status status;
+            int bytes;
+            MPI_Recv(in, i % 2 == 0 ? BURST_ROOM : burst_bytes(i), MPI_BYTE,
+                     round % 2 == 0 ? previous_rank() : MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD,
+                     &status);
+            MPI_Get_count(&status, MPI_BYTE, &bytes);
+            CHECK_EQ(status.MPI_SOURCE, previous_rank());
+            CHECK_EQ(status.MPI_TAG, i);
+            CHECK_EQ(bytes, burst_bytes(i));
+            CHECK_FILLED(in, bytes, message_seed(previous_rank(), round * BURST + i));
+        }
+        MPI_Waitall(BURST, sends, MPI_STATUSES_IGNORE);
+    }
+    free(out);
+}
+
 static void every_tag_up_to_int_max_comes_back_intact(void)
 {
     static const int tags[] = {0,       32767,   32768,   65535,       65536,  8388607,
@@ -267,6 +307,7 @@ const struct test_case ordering[] = {
     TEST_CASE(small_messages_do_not_overtake_large_ones),
     TEST_CASE(deep_queues_match_in_any_order),
     TEST_CASE(a_flood_keeps_each_senders_order),
+    TEST_CASE(a_long_burst_keeps_its_order),
     TEST_CASE(every_tag_up_to_int_max_comes_back_intact),
     TEST_CASE(any_tag_does_not_match_collectives),
     TEST_CASE(any_tag_passes_over_a_waiting_collective_message),
