@@ -203,6 +203,10 @@ static pmix_status_t construct_group_for_host(const char *name, const pmix_proc_
                                               size_t info_count, pmix_info_t **results,
                                               size_t *result_count) /* NOLINT: PMIx writes it */
 {
+    /* Several threads of a new session may be here before any has a communicator. */
+    if (!ferry_link.threaded && ferry_series_has_threads()) {
+        ferry_link.threaded = true;
+    }
     construction_t call = {name, processes, count, info, info_count, results, result_count, {0}};
     pthread_t thread;
     if (pthread_create(&thread, NULL, construct_group, &call) != 0) {

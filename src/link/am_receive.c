@@ -5,6 +5,7 @@
 #include "link/flight.h"
 #include "link/say.h"
 
+#define MAX_SWAPPED_PAYLOAD ((size_t)2048)
 #define PREFETCHED ((size_t)1024)
 
 typedef struct frame {
@@ -178,6 +179,7 @@ ucs_status_t ferry_am_listen(void)
     size_t overhead = FERRY_MAX_WIRE_PREFIX + FERRY_MAX_HEADER;
     size_t fits = FERRY_MAX(worker.max_am_header, 4 * overhead) - overhead;
     ferry_link.ucp_fragment = FERRY_MIN(fits, (size_t)FERRY_MAX_AM_PAYLOAD);
+    ferry_link.max_swapped = FERRY_MIN(worker.max_am_header, MAX_SWAPPED_PAYLOAD);
     ferry_link.handlers[FERRY_FRAME_BATCH] = on_batch;
 
     for (uintptr_t id = 0; id < FERRY_AM_IDS && status == UCS_OK; id++) {

@@ -13,7 +13,6 @@
 #define MAX_UCP_HELD_PAYLOAD 256
 #define UCP_BATCH_BYTES 384
 #define MAX_JOINED_PAYLOAD 8192
-#define MAX_SWAPPED_PAYLOAD 2048
 
 /* The flight that a lent frame takes if UCP is not done with it at once. */
 static ucp_request_param_t lent_params;
@@ -107,12 +106,20 @@ static bool can_join(const ferry_outgoing_t *outgoing, size_t room)
            outgoing->remaining <= MAX_JOINED_PAYLOAD && record_size(outgoing) <= room;
 }
 
+/* A program that computes between its sends, and never polls, must not have them pile up. */
+static bool burst_is_quick(ferry_peer_t *peer)
+{
+    uint32_t before_ms = peer->burst_ms;
+    peer->burst_ms = (uint32_t)ferry_coarse_ms();
+    return peer->burst_ms == before_ms;
+}
+
 bool ferry_am_hold(ferry_peer_t *peer, const ferry_outgoing_t *outgoing)
 {
     if (!may_coalesce(peer, outgoing->flags, outgoing->remaining)) {
         return false;
     }
-    bool is_long = burst_is_long(peer);
+    bool is_long = burst_is_long(peer) && burst_is_quick(peer);
     peer->burst_length++;
     peer->held_bytes += record_size(outgoing);
     /* Well under a frame, so that the peer reads one batch while the next is gathered. */
@@ -248,7 +255,7 @@ ferry_lent_t ferry_am_lend(ferry_peer_t *peer, unsigned kind, unsigned flags, si
     /* UCP puts its header last, where the receiver finds it one cache miss later. A network card
      * could otherwise send the payload without a copy. */
     ucs_status_ptr_t request =
-        length <= MAX_SWAPPED_PAYLOAD && peer->shares_memory
+        length <= ferry_link.max_swapped && peer->shares_memory
             ? ucp_am_send_nbx(peer->ep, am_id(peer) | FERRY_AM_SWAPPED, data, length, wire,
                               wire_size, &lent_params)
             : ucp_am_send_nbx(peer->ep, am_id(peer), wire, wire_size, data, length, &lent_params);

@@ -116,6 +116,7 @@ typedef struct ferry_link {
     uint32_t device_types; /* a bit for each ucs_memory_type_t of a GPU that UCX serves */
     char *resources;       /* "tcp/eth0 sysv/memory ...": what UCX opened */
     size_t ucp_fragment;   /* the payload that fits one fragment on every transport */
+    size_t max_swapped;    /* the payload that may pass as UCP's header (link/am.h) */
     ucs_list_link_t peers;
     ucs_list_link_t chores; /* peers with work that a frame's handler left for later */
     ucs_list_link_t observers;

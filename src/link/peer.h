@@ -40,6 +40,7 @@ struct ferry_peer {
     uint32_t flight_count;
     uint32_t burst_poll; /* the poll after which the current burst of sends began */
     uint32_t burst_length;
+    uint32_t burst_ms; /* when a send was last considered for holding */
     size_t held_bytes;
     ucs_list_link_t flights; /* sends and bulk receives that UCP has not completed */
     ucs_list_link_t early;   /* frames that overtook another */

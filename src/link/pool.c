@@ -28,6 +28,11 @@ static void free_item(ferry_pool_t *pool, ferry_pool_item_t *item)
     free(item);
 }
 
+void ferry_pool_abandon(ferry_pool_t *pool)
+{
+    ucs_list_del(&pool->in_pools);
+}
+
 void ferry_pool_cleanup(ferry_pool_t *pool)
 {
     ferry_pool_item_t *item;
@@ -36,7 +41,7 @@ void ferry_pool_cleanup(ferry_pool_t *pool)
         free_item(pool, item);
     }
     pool->free = NULL;
-    ucs_list_del(&pool->in_pools);
+    ferry_pool_abandon(pool);
 }
 
 void *ferry_pool_grow(ferry_pool_t *pool)

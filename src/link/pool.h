@@ -31,6 +31,8 @@ FERRY_INTERNAL void ferry_pool_init(ferry_pool_t *pool, size_t object_size,
                                     void (*construct)(void *), void (*destruct)(void *));
 /* Frees every object, in use or not. */
 FERRY_INTERNAL void ferry_pool_cleanup(ferry_pool_t *pool);
+/* In place of that, where UCX may still point into the objects. */
+FERRY_INTERNAL void ferry_pool_abandon(ferry_pool_t *pool);
 FERRY_INTERNAL void *ferry_pool_grow(ferry_pool_t *pool);
 /* The object after `object` (NULL for the first), in use or not; NULL at the end. */
 FERRY_INTERNAL void *ferry_pool_next(ferry_pool_t *pool, void *object);

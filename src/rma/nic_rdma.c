@@ -5,7 +5,7 @@
 /* The link reaches this process without UCP. The worker takes this endpoint with it. */
 static ucp_ep_h loopback_endpoint(void)
 {
-    static ucp_ep_h ep;
+    ucp_ep_h ep = ferry_rma.loopback;
     ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS};
     ucp_address_t *address;
     size_t size;
@@ -21,6 +21,7 @@ static ucp_ep_h loopback_endpoint(void)
                   "to UCX_TLS, or set osc_ferry_mode=message.",
                   ucs_status_string(status));
     }
+    ferry_rma.loopback = ep;
     return ep;
 }
 

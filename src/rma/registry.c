@@ -169,6 +169,8 @@ void ferry_rma_close(void)
     ferry_rma.id_count = 0;
     if (ucs_list_is_empty(&ferry_rma.abandoned)) {
         ferry_pool_cleanup(&ferry_rma.pendings);
+    } else {
+        ferry_pool_abandon(&ferry_rma.pendings);
     }
     ferry_leave();
 }

@@ -132,6 +132,7 @@ typedef struct ferry_rma {
     uint32_t id_count;
     size_t held; /* over all targets */
     ferry_pool_t pendings;
+    ucp_ep_h loopback; /* rma/nic_rdma.c */
     ferry_rma_settings_t settings;
     ucs_list_link_t windows;
     ucs_list_link_t abandoned; /* freed, but UCX or the link may still point into them */

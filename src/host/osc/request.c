@@ -60,6 +60,8 @@ void ferry_osc_requests_cleanup(void)
 {
     if (ucs_list_is_empty(&ferry_rma.abandoned)) {
         ferry_pool_cleanup(&requests);
+    } else {
+        ferry_pool_abandon(&requests);
     }
 }
 

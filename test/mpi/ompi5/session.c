@@ -100,6 +100,10 @@ void accumulate_around(MPI_Comm comm, bool allocated)
     MPI_Accumulate(&rank, 1, MPI_INT, (rank + 1) % size, 0, 1, MPI_INT, MPI_SUM, win);
     MPI_Win_fence(0, win);
     CHECK_EQ(*cell, 1000 + (rank + size - 1) % size);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win);
+    MPI_Accumulate(&size, 1, MPI_INT, rank, 0, 1, MPI_INT, MPI_REPLACE, win);
+    MPI_Win_unlock(rank, win);
+    CHECK_EQ(*cell, size);
     MPI_Win_free(&win);
 }
 

@@ -1,8 +1,10 @@
 /* Which receive gets which message: order, wildcards and tags. */
 #include "mpi/p2p/groups.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static MPI_Request receive_of_kind(size_t kind, void *buffer, size_t bytes, int tag)
 {
@@ -180,6 +182,39 @@ static void a_long_burst_keeps_its_order(void)
     free(out);
 }
 
+/* The sender makes no MPI call but its sends until the last has arrived, which a file tells. */
+static void sends_between_computations_are_not_held(void)
+{
+    enum {
+        SENDS = 20
+    };
+    static const char arrived[] = "slow-sends-arrived";
+    int numbers[SENDS];
+    if (test_rank == 0) {
+        unlink(arrived);
+        /* Until the connection stands, UCX itself holds messages. */
+        MPI_Ssend(NULL, 0, MPI_BYTE, 1, SENDS, WORLD);
+        MPI_Request sends[SENDS];
+        for (int i = 0; i < SENDS; i++) {
+            usleep(25000);
+            numbers[i] = i;
+            MPI_Isend(&numbers[i], 1, MPI_INT, 1, i, WORLD, &sends[i]);
+        }
+        for (int naps = 0; unlink(arrived) != 0; naps++) {
+            CHECK_LE(naps, 6000);
+            usleep(10000);
+        }
+        MPI_Waitall(SENDS, sends, MPI_STATUSES_IGNORE);
+    } else if (test_rank == 1) {
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, SENDS, WORLD, MPI_STATUS_IGNORE);
+        for (int i = 0; i < SENDS; i++) {
+            MPI_Recv(&numbers[i], 1, MPI_INT, 0, i, WORLD, MPI_STATUS_IGNORE);
+            CHECK_EQ(numbers[i], i);
+        }
+        CHECK_EQ(close(creat(arrived, 0600)), 0);
+    }
+}
+
 static void every_tag_up_to_int_max_comes_back_intact(void)
 {
     static const int tags[] = {0,       32767,   32768,   65535,       65536,  8388607,
@@ -308,6 +343,7 @@ const struct test_case ordering[] = {
     TEST_CASE(deep_queues_match_in_any_order),
     TEST_CASE(a_flood_keeps_each_senders_order),
     TEST_CASE(a_long_burst_keeps_its_order),
+    TEST_CASE_BY_NAME(sends_between_computations_are_not_held),
     TEST_CASE(every_tag_up_to_int_max_comes_back_intact),
     TEST_CASE(any_tag_does_not_match_collectives),
     TEST_CASE(any_tag_passes_over_a_waiting_collective_message),
