@@ -43,18 +43,38 @@ static ucs_status_t open_context(const ferry_link_setup_t *setup, const char **s
     return has_messages ? UCS_OK : UCS_ERR_NO_DEVICE;
 }
 
+/* False if the user has set it. */
+static bool set_default(const char *variable, const char *value)
+{
+    return getenv(variable) == NULL && setenv(variable, value, 0) == 0;
+}
+
+static bool ucx_splits_by_segment(void)
+{
+    unsigned major;
+    unsigned minor;
+    unsigned release;
+    ucp_get_version(&major, &minor, &release);
+    return major > 1 || minor >= 16;
+}
+
 /* By default UCX blocks in connect(), so that a host which drops packets would hold this rank for
- * minutes, with no stall report. The variable is set only where UCX will read it, or it warns. */
+ * minutes, with no stall report. From 1.16 it also makes a system call for every 8 KiB, which
+ * triples the time. The variables are set only where UCX will read them, or it warns. */
 static ucs_status_t create_worker(const ucp_worker_params_t *params)
 {
-    static const char setting[] = "UCX_TCP_CONN_NB";
-    bool ours = strstr(ferry_link.resources, "tcp/") != NULL && getenv(setting) == NULL;
-    if (ours) {
-        setenv(setting, "y", 0);
-    }
+    static const char connect[] = "UCX_TCP_CONN_NB";
+    static const char segment[] = "UCX_TCP_TX_SEG_SIZE";
+    bool has_tcp = strstr(ferry_link.resources, "tcp/") != NULL;
+    bool our_connect = has_tcp && set_default(connect, "y");
+    bool our_segment = has_tcp && ucx_splits_by_segment() &&
+                       getenv("UCX_TCP_RX_SEG_SIZE") == NULL && set_default(segment, "64k");
     ucs_status_t status = ucp_worker_create(ferry_link.context, params, &ferry_link.worker);
-    if (ours) {
-        unsetenv(setting);
+    if (our_connect) {
+        unsetenv(connect);
+    }
+    if (our_segment) {
+        unsetenv(segment);
     }
     return status;
 }

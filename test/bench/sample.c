@@ -1,6 +1,8 @@
 /* Time-bounded samples of a kernel, each between two readings of the cache-line latency. */
 #include "bench.h"
 
+#define LEAST_WARM_UP 16
+
 /* Seconds that rank 0 took, on every rank, so that all decide alike what comes next. */
 static double timed(const kernel_t *kernel, const command_t *command, long iterations,
                     long *operations)
@@ -18,13 +20,13 @@ static long iterations_for(double seconds, long iterations, double took)
     return (long)((double)iterations * seconds / took) + 1;
 }
 
-/* Also the warm-up. */
+/* Also the warm-up. Among many ranks, connections are still being made in the first iterations. */
 static long calibrate(const kernel_t *kernel, const command_t *command)
 {
     long operations = 0;
     for (long iterations = 1;; iterations *= 3) {
         double took = timed(kernel, command, iterations, &operations);
-        if (took >= command->seconds / 3) {
+        if (took >= command->seconds / 3 && (team_size <= 2 || iterations > LEAST_WARM_UP)) {
             return iterations_for(command->seconds, iterations, took);
         }
     }
