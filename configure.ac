@@ -27,7 +27,9 @@ AC_SUBST([FERRY_LTO])
 AC_ARG_WITH([component-dir],
     [AS_HELP_STRING([--with-component-dir=DIR],
         [where to install the two components (default: LIBDIR/openmpi)])],
-    [AS_CASE([$withval], [/*], [componentdir=$withval],
+    [AS_CASE([$withval], [/*],
+        [componentdir=$withval
+         AC_DEFINE_UNQUOTED([FERRY_COMPONENT_DIR], ["$withval"], [The components' own folder.])],
         [AC_MSG_ERROR([--with-component-dir needs an absolute path, not "$withval"])])],
     [componentdir='${libdir}/openmpi'])
 AC_SUBST([componentdir])

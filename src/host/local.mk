@@ -61,6 +61,7 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/host/series.h src/host/series_4_1.c src/host/series_5_0.c \
     src/host/stand_in.c src/host/stand_in.h \
     src/host/summary.c src/host/summary.h \
+    src/host/transport_report.c src/host/transport_report.h \
     src/host/variables.c src/host/variables.h
 mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)
 mca_pml_ferry_la_CFLAGS = $(HOST_CFLAGS)

@@ -98,13 +98,17 @@ ferry_preview_t ferry_preview_components(ferry_verdict_t *verdict)
     return preview;
 }
 
-/* The components are installed below libferry's folder, wherever that has been moved. */
+/* By default the components are below libferry's folder, wherever that has been moved. */
 static const char *installed_folder(ferry_arena_t *arena)
 {
+#ifdef FERRY_COMPONENT_DIR
+    return ferry_printable(arena, FERRY_COMPONENT_DIR);
+#else
     Dl_info library = {.dli_fname = "PREFIX/lib/libferry.so"};
     dladdr(ferry_code_name(FERRY_NOTICE_COMPONENT_MISSING), &library);
     const char *folder = dirname(ferry_format(arena, "%s", library.dli_fname));
     return ferry_format(arena, "%s/openmpi", ferry_printable(arena, folder));
+#endif
 }
 
 void ferry_preview_notify(const ferry_preview_t *preview, ferry_verdict_t *verdict)

@@ -12,8 +12,7 @@
 #include "host/imports.h"
 #include "host/muster.h"
 #include "host/pml.h"
-#include "link/resources.h"
-#include "select/text.h"
+#include "host/transport_report.h"
 
 typedef struct job {
     uint32_t id;
@@ -30,7 +29,6 @@ static unsigned former_lives;
 static bool has_taken_over;
 static ferry_import_t host_fence;
 static ferry_import_t host_group_construct;
-static char *reported_transports;
 
 static const job_t *find_job(uint32_t id)
 {
@@ -217,50 +215,10 @@ static pmix_status_t construct_group_for_host(const char *name, const pmix_proc_
     return status;
 }
 
-/* "sysv/memory cma/memory", to be freed. */
-static char *transports_to(ferry_peer_t *peer)
-{
-    if (ferry_peer_is_self(peer)) {
-        return strdup("ferry/self");
-    }
-    char *resources =
-        ferry_peer_connect(peer) == UCS_OK ? ferry_resources_of_endpoint(peer->ep) : NULL;
-    char *words = NULL;
-    bool gets_ring = peer->shares_memory && ferry_link.settings.ring;
-    if (resources != NULL &&
-        asprintf(&words, "%s%s", gets_ring ? "ferry/ring " : "", resources) < 0) {
-        words = NULL;
-    }
-    free(resources);
-    return words;
-}
-
-/* The host asks twice and compares the answers, so a ring is listed if the peer would get one. It
- * frees the list, and is done with the strings before it asks again. */
-static mca_pml_transports_t *get_transports(ompi_communicator_t *comm, int rank)
-{
-    ferry_enter();
-    free(reported_transports);
-    char *rest = reported_transports =
-        transports_to(&ferry_comm_partner(ferry_pml_comm(comm), rank)->peer);
-    ferry_leave();
-    if (rest == NULL) {
-        return NULL;
-    }
-    mca_pml_transports_t *list = ferry_must(calloc(1, sizeof(*list)));
-    for (char *device; (device = strsep(&rest, " ")) != NULL;) {
-        const char *transport = strsep(&device, "/");
-        list->entries = ferry_grow(list->entries, list->count, sizeof(*list->entries));
-        list->entries[list->count++] =
-            (mca_pml_transport_entry_t){transport, device != NULL ? device : ""};
-    }
-    return list;
-}
-
 void ferry_series_complete_module(mca_pml_base_module_t *module)
 {
     module->pml_flags |= MCA_PML_BASE_FLAG_SUPPORTS_EXT_CID;
-    module->pml_get_transports = get_transports;
+    module->pml_get_transports = ferry_report_transports;
 }
 
 /* Called only if the PML outlasts MPI_Finalize, because a session is still open. */
@@ -311,8 +269,7 @@ void ferry_series_hand_back(void)
     ferry_import_restore(&host_fence);
     ferry_import_restore(&host_group_construct);
     ompi_hook_base_deregister_callbacks(&hooks);
-    free(reported_transports);
-    reported_transports = NULL;
+    ferry_forget_reported_transports();
     free(jobs);
     jobs = NULL;
     job_count = 0;
