@@ -2,7 +2,6 @@
  *
  * With atomics, a lock is a ticket lock (rma/ticket.h). Without, it is Lamport's bakery, which
  * needs only reads and writes, and is right even if a read sees half of a write. */
-#include <sched.h>
 #include <stdlib.h>
 
 #include "rma/epoch.h"
@@ -33,10 +32,6 @@ static bool has_seen_enough(ferry_rma_wait_t *wait)
     }
     if (watch->pending->error != MPI_SUCCESS || watch->judge(watch)) {
         return true;
-    }
-    /* The host takes each read that lands for progress, and would never let the holder run. */
-    if (ferry_link.shares_cores) {
-        sched_yield();
     }
     /* A flush by another thread should not wait for our lock. */
     ferry_pending_release(watch->pending, MPI_SUCCESS);

@@ -81,6 +81,12 @@ int ferry_rma_await(ferry_rma_wait_t *wait)
             ferry_link_expect_ucp();
         }
         ferry_leave();
+        /* The host takes each read of a NIC lock for progress, and would never let its holder run.
+         * That may be one of our threads, so the link's lock must be free meanwhile. */
+        if (ferry_link.shares_cores && wait->goal == FERRY_AWAIT_LOCK &&
+            wait->window->nic != NULL) {
+            sched_yield();
+        }
         ferry_host_turn();
         ferry_enter();
     }
