@@ -8,7 +8,6 @@
 bool ferry_devices_watched;
 bool ferry_devices_usable;
 
-static uint64_t ucx_types;
 static const ferry_accelerator_t *host;
 
 void ferry_devices_open(const ferry_accelerator_t *accelerator)
@@ -16,7 +15,7 @@ void ferry_devices_open(const ferry_accelerator_t *accelerator)
     if (!ferry_machine_has_gpu()) {
         return;
     }
-    ucx_types = ferry_ucx_route_open();
+    uint64_t ucx_types = ferry_ucx_route_open();
     ferry_link.device_types = (uint32_t)ucx_types;
     uint64_t host_types = accelerator == NULL ? 0 : FERRY_TYPE_BIT(accelerator->type);
     host = (host_types & ~ucx_types) != 0 ? accelerator : NULL;
@@ -36,7 +35,8 @@ void ferry_devices_close(void)
 
 const ferry_device_t *ferry_device_at(const void *address)
 {
-    const ferry_device_t *device = ucx_types == 0 ? NULL : ferry_ucx_device_at(address);
+    const ferry_device_t *device =
+        ferry_link.device_types == 0 ? NULL : ferry_ucx_device_at(address);
     if (device != NULL) {
         return device;
     }

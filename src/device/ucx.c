@@ -23,7 +23,6 @@ static const struct {
 } vendors[] = {{"cuda_cpy", "cuda_copy"}, {"rocm_cpy", "rocm_copy"}, {"ze_cpy", "ze_copy"}};
 #define VENDORS (sizeof(vendors) / sizeof(vendors[0]))
 
-static uint64_t served;
 static ferry_device_t devices[MAX_TYPES];
 static uct_md_h detectors[VENDORS];
 
@@ -164,14 +163,13 @@ uint64_t ferry_ucx_route_open(void)
 {
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
     require(ucp_context_query(ferry_link.context, &attributes), "ucp_context_query");
-    served = attributes.memory_types & ~FERRY_TYPE_BIT(UCS_MEMORY_TYPE_HOST);
     for (unsigned type = 0; type < MAX_TYPES; type++) {
         devices[type] = (ferry_device_t){copy, (ucs_memory_type_t)type};
     }
     for (size_t vendor = 0; vendor < VENDORS; vendor++) {
         detectors[vendor] = is_open(vendor) ? open_detector(vendors[vendor].component) : NULL;
     }
-    return served;
+    return attributes.memory_types & ~FERRY_TYPE_BIT(UCS_MEMORY_TYPE_HOST);
 }
 
 void ferry_ucx_route_close(void)
@@ -190,7 +188,7 @@ void ferry_ucx_route_close(void)
 
 static bool is_served(ucs_memory_type_t type)
 {
-    return type < MAX_TYPES && (served & FERRY_TYPE_BIT(type)) != 0;
+    return type < MAX_TYPES && (ferry_link.device_types & FERRY_TYPE_BIT(type)) != 0;
 }
 
 /* UCP decides in the same way, but tells only through ucp_mem_map, which would pin the memory. The

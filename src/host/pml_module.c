@@ -134,9 +134,7 @@ static int del_procs(ompi_proc_t **processes, size_t count)
 static int add_comm(ompi_communicator_t *host)
 {
     /* A session with threads needs a communicator of its own before they can send. */
-    if (!ferry_link.threaded && ferry_series_has_threads()) {
-        ferry_link.threaded = true;
-    }
+    ferry_series_notice_threads();
     if (host == MPI_COMM_SELF) {
         ferry_muster_in_mpi_finalize();
     }

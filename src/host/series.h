@@ -56,4 +56,12 @@ ferry_comm_id_t ferry_series_add_comm(const ompi_communicator_t *comm);
 
 bool ferry_series_wants_fault_tolerance(void);
 
+/* Starts to use the link's lock once a session has brought threads. */
+static inline void ferry_series_notice_threads(void)
+{
+    if (!ferry_link.threaded && ferry_series_has_threads()) {
+        ferry_link.threaded = true;
+    }
+}
+
 #endif

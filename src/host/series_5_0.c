@@ -202,9 +202,7 @@ static pmix_status_t construct_group_for_host(const char *name, const pmix_proc_
                                               size_t *result_count) /* NOLINT: PMIx writes it */
 {
     /* Several threads of a new session may be here before any has a communicator. */
-    if (!ferry_link.threaded && ferry_series_has_threads()) {
-        ferry_link.threaded = true;
-    }
+    ferry_series_notice_threads();
     construction_t call = {name, processes, count, info, info_count, results, result_count, {0}};
     pthread_t thread;
     if (pthread_create(&thread, NULL, construct_group, &call) != 0) {

@@ -12,6 +12,7 @@
 #include "link/resources.h"
 #include "link/ring_lane.h"
 #include "link/shutdown.h"
+#include "select/inventory.h"
 
 #define SPINS_BEFORE_YIELD 256
 
@@ -49,15 +50,6 @@ static bool set_default(const char *variable, const char *value)
     return getenv(variable) == NULL && setenv(variable, value, 0) == 0;
 }
 
-static bool ucx_splits_by_segment(void)
-{
-    unsigned major;
-    unsigned minor;
-    unsigned release;
-    ucp_get_version(&major, &minor, &release);
-    return major > 1 || minor >= 16;
-}
-
 /* By default UCX blocks in connect(), so that a host which drops packets would hold this rank for
  * minutes, with no stall report. From 1.16 it also makes a system call for every 8 KiB, which
  * triples the time. The variables are set only where UCX will read them, or it warns. */
@@ -67,7 +59,7 @@ static ucs_status_t create_worker(const ucp_worker_params_t *params)
     static const char segment[] = "UCX_TCP_TX_SEG_SIZE";
     bool has_tcp = strstr(ferry_link.resources, "tcp/") != NULL;
     bool our_connect = has_tcp && set_default(connect, "y");
-    bool our_segment = has_tcp && ucx_splits_by_segment() &&
+    bool our_segment = has_tcp && ferry_ucx_version() >= FERRY_UCX(1, 16) &&
                        getenv("UCX_TCP_RX_SEG_SIZE") == NULL && set_default(segment, "64k");
     ucs_status_t status = ucp_worker_create(ferry_link.context, params, &ferry_link.worker);
     if (our_connect) {

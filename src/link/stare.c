@@ -13,11 +13,12 @@ static int64_t delay_for(int64_t wait_ns)
 static uint32_t try_without_delay(const ferry_ring_end_t *reader)
 {
     int64_t start = ferry_fine_ns();
-    int64_t delay_ns = 0;
-    while (ferry_ring_peek(reader) == NULL && delay_ns <= ferry_link.settings.ring_delay_ns) {
+    int64_t delay_ns;
+    bool has_come;
+    do {
+        has_come = ferry_ring_peek(reader) != NULL;
         delay_ns = delay_for(ferry_fine_ns() - start);
-    }
-    delay_ns = delay_for(ferry_fine_ns() - start);
+    } while (!has_come && delay_ns <= ferry_link.settings.ring_delay_ns);
     return delay_ns >= LEAST_DELAY_NS && delay_ns <= ferry_link.settings.ring_delay_ns
                ? (uint32_t)delay_ns
                : 0;
