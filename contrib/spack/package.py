@@ -5,6 +5,7 @@ from spack.package import (
     conflicts,
     depends_on,
     license,
+    variant,
     version,
 )
 from spack_repo.builtin.build_systems.autotools import AutotoolsPackage
@@ -17,6 +18,13 @@ class Ferry(AutotoolsPackage):
 
     # The source is a checkout, through "spack develop".
     version("0.1.0")
+
+    variant(
+        "ompi_source",
+        default="none",
+        values=str,
+        description="Absolute path of Open MPI's source, for headers that 5.0 does not install",
+    )
 
     depends_on("c", type="build")
     depends_on("autoconf", type="build")
@@ -35,15 +43,22 @@ class Ferry(AutotoolsPackage):
 
     conflicts("platform=darwin", msg="ferry needs Linux")
 
-    def configure_args(self) -> list[str]:
-        return [
+    # Quoted because Spack also runs on Python 3.6, which cannot evaluate this annotation.
+    def configure_args(self) -> "list[str]":
+        args = [
             f"--with-ompi={self.spec['openmpi'].prefix}",
             f"--with-ucx={self.spec['ucx'].prefix}",
         ]
+        ompi_source = self.spec.variants["ompi_source"].value
+        if ompi_source != "none":
+            args.append(f"--with-ompi-source={ompi_source}")
+        return args
 
     def setup_run_environment(self, env: EnvironmentModifications) -> None:
-        # Open MPI stops searching at a folder that is missing, as the user's own often is.
-        component_path = "OMPI_MCA_opal_mca_base_component_path"
-        env.prepend_path(component_path, self.prefix.lib.openmpi)
-        env.append_path(component_path, "SYSTEM_DEFAULT")
-        env.append_path(component_path, "USER_DEFAULT")
+        # Set whole: "spack unload" would leave an extended path empty, and mpirun then finds none
+        # of its own components. Open MPI stops searching at a folder that is missing, as the
+        # user's own often is, so that one comes last.
+        env.set(
+            "OMPI_MCA_opal_mca_base_component_path",
+            f"{self.prefix.lib.openmpi}:SYSTEM_DEFAULT:USER_DEFAULT",
+        )
