@@ -1,13 +1,10 @@
-/* Choosing NIC mode for a window, and setting it up. */
+/* What UCX can do for NIC mode, and setting a window up in it. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "rma/host.h"
 #include "rma/nic_state.h"
-
-/* Taking a bakery lock reads a word for every rank. */
-#define MAX_BAKERY_RANKS 64
 
 typedef struct offer {
     ferry_grant_t board;
@@ -43,31 +40,6 @@ unsigned ferry_nic_abilities(void)
     }
     known = true;
     return abilities;
-}
-
-/* From facts that every rank has; rank 0's settings count. */
-static bool choose(const ferry_window_t *window, const ferry_member_t *members, bool *has_atomics)
-{
-    unsigned common = ~0U;
-    bool spans_nodes = false;
-    bool on_device = false;
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        common &= members[rank].nic_abilities;
-        spans_nodes |= members[rank].node != members[0].node;
-        on_device |= members[rank].on_device;
-    }
-    *has_atomics = members[0].nic_locks == FERRY_NIC_LOCKS_AUTO
-                       ? (common & FERRY_NIC_ATOMICS) != 0
-                       : members[0].nic_locks == FERRY_NIC_LOCKS_ATOMICS;
-    if (window->flavor == MPI_WIN_FLAVOR_SHARED || window->rank_count == 1 ||
-        (on_device && !ferry_window_is_dynamic(window))) {
-        return false;
-    }
-    if (members[0].mode != FERRY_MODE_AUTO) {
-        return members[0].mode == FERRY_MODE_NIC;
-    }
-    return spans_nodes && !on_device && (common & FERRY_NIC_RDMA) &&
-           (*has_atomics || window->rank_count <= MAX_BAKERY_RANKS);
 }
 
 ucs_status_t ferry_nic_register(void *memory, size_t size, ucp_mem_h *handle, ferry_grant_t *grant)
@@ -177,7 +149,7 @@ static void explain_fallback(const ferry_window_t *window, ucs_status_t status)
 int ferry_nic_set_up(ferry_window_t *window, const ferry_member_t *members)
 {
     bool has_atomics;
-    if (!choose(window, members, &has_atomics)) {
+    if (!ferry_nic_choose(window, members, &has_atomics)) {
         return MPI_SUCCESS;
     }
     offer_t offer = {0};

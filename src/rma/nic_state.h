@@ -70,6 +70,10 @@ static inline uint64_t ferry_board_address(const ferry_target_t *target, size_t 
     return ferry_nic_target(target)->board.grant.address + offset;
 }
 
+/* nic_choice.c. Outside the link's lock. All ranks of the window get the same answers. */
+bool ferry_nic_choose(const ferry_window_t *window, const ferry_member_t *members,
+                      bool *has_atomics);
+
 /* nic.c */
 ucs_status_t ferry_nic_register(void *memory, size_t size, ucp_mem_h *handle, ferry_grant_t *grant);
 void ferry_nic_deregister(ucp_mem_h handle);

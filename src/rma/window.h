@@ -123,6 +123,7 @@ typedef struct ferry_rma_settings {
     size_t backlog_bytes;
     size_t attach_bytes;
     unsigned preconnect_ranks;
+    bool verbose; /* pml_ferry_verbose covers this rank */
 } ferry_rma_settings_t;
 
 typedef struct ferry_rma {

@@ -78,6 +78,14 @@ static bool is_named(void)
     return named;
 }
 
+static bool is_verbose(void)
+{
+    const int *level = NULL;
+    int index = mca_base_var_find("ompi", "pml", "ferry", "verbose");
+    return index >= 0 && mca_base_var_get_value(index, &level, NULL, NULL) == OPAL_SUCCESS &&
+           level != NULL && *level > (OMPI_PROC_MY_NAME->vpid == 0 ? 0 : 1);
+}
+
 /* The host has made sure that all ranks have one PML, so they all decide alike. */
 static int init(bool progress_threads, bool mpi_threads)
 {
@@ -92,6 +100,7 @@ static int init(bool progress_threads, bool mpi_threads)
         }
         return OMPI_ERR_NOT_AVAILABLE;
     }
+    ferry_rma.settings.verbose = is_verbose();
     ferry_osc_types_init();
     ferry_osc_devices_init();
     ferry_osc_requests_init();

@@ -19,6 +19,7 @@ mca_osc_ferry_la_SOURCES = $(RMA_PLAIN_SOURCES) \
     src/rma/memory.c \
     src/rma/nic.c src/rma/nic.h \
     src/rma/nic_access.c \
+    src/rma/nic_choice.c \
     src/rma/nic_directory.c \
     src/rma/nic_lock.c \
     src/rma/nic_rdma.c \
