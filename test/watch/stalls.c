@@ -228,6 +228,43 @@ static void a_lock_is_never_released(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Rank 1 takes both locks, and then serves without waiting, so the report can only be rank 0's. */
+static MPI_Win make_window_that_rank_1_keeps(void)
+{
+    MPI_Win window = make_window();
+    if (test_rank == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    while (test_rank == 1) {
+        int found;
+        MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+        usleep(1000);
+    }
+    return window;
+}
+
+static void a_holder_keeps_its_locks(void)
+{
+    MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, make_window_that_rank_1_keeps());
+}
+
+static void *lock_rank_0(void *window)
+{
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, *(MPI_Win *)window);
+    return NULL;
+}
+
+static void threads_wait_for_kept_locks(void)
+{
+    MPI_Win window = make_window_that_rank_1_keeps();
+    pthread_t thread;
+    CHECK_EQ(pthread_create(&thread, NULL, lock_rank_0, &window), 0);
+    MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window);
+    CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
 static void both_expose_and_wait(void)
 {
     MPI_Win window = make_window();
@@ -305,6 +342,8 @@ static const struct test_case scenarios[] = {TEST_CASE(pairs_receive_first),
                                              TEST_CASE(one_is_stopped),
                                              TEST_CASE(test_in_a_loop),
                                              TEST_CASE(a_lock_is_never_released),
+                                             TEST_CASE(a_holder_keeps_its_locks),
+                                             TEST_CASE(threads_wait_for_kept_locks),
                                              TEST_CASE(both_expose_and_wait),
                                              TEST_CASE(one_misses_a_fence),
                                              TEST_CASE(asked_by_signal),
