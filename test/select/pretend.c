@@ -4,17 +4,20 @@
  *   PRETEND_MPI=5.0.7         Open MPI says that it is that
  *   PRETEND_BROKEN=tcp        that transport's interfaces do not open
  *   PRETEND_NO_THREADS=1      workers have no lock, as without --enable-mt
- *   PRETEND_NO_ATTACH=1       a real seccomp filter refuses cross-memory attach */
+ *   PRETEND_NO_ATTACH=1       a real seccomp filter refuses cross-memory attach
+ *   PRETEND_ENDLESS_SLEEP=1   ferry never wakes from sleep() */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <mpi.h>
 #include <ucp/api/ucp.h>
@@ -63,6 +66,20 @@ VISIBLE ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_p
         granted.thread_mode = UCS_THREAD_MODE_SINGLE;
     }
     return REAL(ucp_worker_create)(context, &granted, worker_p);
+}
+
+VISIBLE unsigned sleep(unsigned seconds)
+{
+    Dl_info caller;
+    bool endless = getenv("PRETEND_ENDLESS_SLEEP") != NULL &&
+                   dladdr(__builtin_return_address(0), &caller) != 0 &&
+                   strstr(caller.dli_fname, "mca_pml_ferry") != NULL;
+    if (endless) {
+        for (;;) {
+            pause();
+        }
+    }
+    return REAL(sleep)(seconds);
 }
 
 __attribute__((constructor)) static void forbid_attach(void)
