@@ -9,7 +9,7 @@
 #define MIN_DENSE_BLOCKS 8
 #define DENSE_STAGE_BYTES 65536
 
-static const ferry_device_t *join(const ferry_device_t *one, const ferry_device_t *other)
+static const ferry_gpu_t *join(const ferry_gpu_t *one, const ferry_gpu_t *other)
 {
     if (one == other || ferry_device_is_refused(one)) {
         return one;
@@ -17,25 +17,25 @@ static const ferry_device_t *join(const ferry_device_t *one, const ferry_device_
     return ferry_device_is_refused(other) ? other : &ferry_mixed_memory;
 }
 
-const ferry_device_t *ferry_device_of_span(uintptr_t first, uintptr_t last)
+const ferry_gpu_t *ferry_device_of_span(uintptr_t first, uintptr_t last)
 {
     return join(ferry_device_at((void *)first), ferry_device_at((void *)last));
 }
 
-const ferry_device_t *ferry_device_of_blocks(const ferry_layout_t *layout)
+const ferry_gpu_t *ferry_device_of_blocks(const ferry_layout_t *layout)
 {
-    const ferry_device_t *device = NULL;
+    const ferry_gpu_t *device = NULL;
     ferry_cursor_t cursor = ferry_cursor(layout);
     for (size_t done = 0; done < layout->size;) {
         ferry_run_t run = ferry_cursor_next_run(&cursor, ferry_cursor_adjacent(&cursor));
-        const ferry_device_t *next = ferry_device_at((void *)run.start);
+        const ferry_gpu_t *next = ferry_device_at((void *)run.start);
         device = done == 0 ? next : join(device, next);
         done += run.block;
     }
     return device;
 }
 
-static FERRY_NOINLINE void gather_dense(const ferry_device_t *device, const ferry_run_t *run,
+static FERRY_NOINLINE void gather_dense(const ferry_gpu_t *device, const ferry_run_t *run,
                                         char *packed)
 {
     char stage[DENSE_STAGE_BYTES];
@@ -50,7 +50,7 @@ static FERRY_NOINLINE void gather_dense(const ferry_device_t *device, const ferr
     }
 }
 
-void ferry_device_gather(const ferry_device_t *device, ferry_cursor_t *cursor, void *packed,
+void ferry_device_gather(const ferry_gpu_t *device, ferry_cursor_t *cursor, void *packed,
                          size_t length)
 {
     for (char *next = packed, *end = next + length; next < end;) {
@@ -68,7 +68,7 @@ void ferry_device_gather(const ferry_device_t *device, ferry_cursor_t *cursor, v
     }
 }
 
-void ferry_device_scatter(const ferry_device_t *device, ferry_cursor_t *cursor, const void *packed,
+void ferry_device_scatter(const ferry_gpu_t *device, ferry_cursor_t *cursor, const void *packed,
                           size_t length)
 {
     for (const char *next = packed, *end = next + length; next < end;) {

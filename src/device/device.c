@@ -33,21 +33,20 @@ void ferry_devices_close(void)
     ferry_devices_usable = false;
 }
 
-const ferry_device_t *ferry_device_at(const void *address)
+const ferry_gpu_t *ferry_device_at(const void *address)
 {
-    const ferry_device_t *device =
-        ferry_link.device_types == 0 ? NULL : ferry_ucx_device_at(address);
+    const ferry_gpu_t *device = ferry_link.device_types == 0 ? NULL : ferry_ucx_device_at(address);
     if (device != NULL) {
         return device;
     }
     return host != NULL && host->holds(address) ? &host->device : ferry_drivers_device_at(address);
 }
 
-static void copy_mixed(const ferry_device_t *mixed, void *to, const void *from, size_t length,
+static void copy_mixed(const ferry_gpu_t *mixed, void *to, const void *from, size_t length,
                        bool to_device)
 {
     (void)mixed;
-    const ferry_device_t *device = ferry_device_at(to_device ? to : from);
+    const ferry_gpu_t *device = ferry_device_at(to_device ? to : from);
     if (device == NULL) {
         memcpy(to, from, length);
     } else if (ferry_device_is_refused(device)) {
@@ -57,4 +56,4 @@ static void copy_mixed(const ferry_device_t *mixed, void *to, const void *from, 
     }
 }
 
-const ferry_device_t ferry_mixed_memory = {copy_mixed, UCS_MEMORY_TYPE_HOST};
+const ferry_gpu_t ferry_mixed_memory = {copy_mixed, UCS_MEMORY_TYPE_HOST};

@@ -166,9 +166,9 @@ static void explain(const driver_t *driver, const void *address)
     }
 }
 
-const ferry_device_t *ferry_drivers_device_at(const void *address)
+const ferry_gpu_t *ferry_drivers_device_at(const void *address)
 {
-    static const ferry_device_t refused = {NULL, UCS_MEMORY_TYPE_HOST};
+    static const ferry_gpu_t refused = {NULL, UCS_MEMORY_TYPE_HOST};
     for (const driver_t *driver = drivers; driver < DRIVERS_END; driver++) {
         if (driver->watched && !driver->loaded) {
             notice_new_libraries();

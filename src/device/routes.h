@@ -11,7 +11,7 @@ bool ferry_ucx_opened_gpu(void);
 /* Returns the device types that the link's context serves. */
 uint64_t ferry_ucx_route_open(void);
 void ferry_ucx_route_close(void);
-const ferry_device_t *ferry_ucx_device_at(const void *address);
+const ferry_gpu_t *ferry_ucx_device_at(const void *address);
 /* Whether this UCX was built with the component, and could load it. */
 bool ferry_ucx_has_component(const char *name);
 
@@ -19,6 +19,6 @@ bool ferry_ucx_has_component(const char *name);
 bool ferry_machine_has_gpu(void);
 /* Watches the drivers of this machine's GPUs, but for the types that a route serves. */
 void ferry_drivers_open(uint64_t served);
-const ferry_device_t *ferry_drivers_device_at(const void *address);
+const ferry_gpu_t *ferry_drivers_device_at(const void *address);
 
 #endif

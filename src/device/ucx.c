@@ -23,7 +23,7 @@ static const struct {
 } vendors[] = {{"cuda_cpy", "cuda_copy"}, {"rocm_cpy", "rocm_copy"}, {"ze_cpy", "ze_copy"}};
 #define VENDORS (sizeof(vendors) / sizeof(vendors[0]))
 
-static ferry_device_t devices[MAX_TYPES];
+static ferry_gpu_t devices[MAX_TYPES];
 static uct_md_h detectors[VENDORS];
 
 static pthread_mutex_t copier_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -103,7 +103,7 @@ static ucs_status_t await(ucs_status_ptr_t request)
     return status;
 }
 
-static void copy(const ferry_device_t *device, void *to, const void *from, size_t length,
+static void copy(const ferry_gpu_t *device, void *to, const void *from, size_t length,
                  bool to_device)
 {
     ucp_request_param_t host = {.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
@@ -164,7 +164,7 @@ uint64_t ferry_ucx_route_open(void)
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
     require(ucp_context_query(ferry_link.context, &attributes), "ucp_context_query");
     for (unsigned type = 0; type < MAX_TYPES; type++) {
-        devices[type] = (ferry_device_t){copy, (ucs_memory_type_t)type};
+        devices[type] = (ferry_gpu_t){copy, (ucs_memory_type_t)type};
     }
     for (size_t vendor = 0; vendor < VENDORS; vendor++) {
         detectors[vendor] = is_open(vendor) ? open_detector(vendors[vendor].component) : NULL;
@@ -193,7 +193,7 @@ static bool is_served(ucs_memory_type_t type)
 
 /* UCP decides in the same way, but tells only through ucp_mem_map, which would pin the memory. The
  * cache hears of every allocation, though not always of its type, and can be turned off. */
-const ferry_device_t *ferry_ucx_device_at(const void *address)
+const ferry_gpu_t *ferry_ucx_device_at(const void *address)
 {
     ucs_memory_info_t known[2]; /* it has grown from one release to the next */
     ucs_status_t status = ucs_memtype_cache_lookup(address, 1, known);

@@ -22,7 +22,7 @@ static bool holds(const void *address)
     return opal_accelerator.check_addr(address, &device, &flags) > 0;
 }
 
-static void copy(const ferry_device_t *device, void *to, const void *from, size_t length,
+static void copy(const ferry_gpu_t *device, void *to, const void *from, size_t length,
                  bool to_device)
 {
     (void)device;
@@ -59,7 +59,7 @@ static bool holds(const void *address)
     return opal_cuda_check_one_buf((char *)address, NULL);
 }
 
-static void copy(const ferry_device_t *device, void *to, const void *from, size_t length,
+static void copy(const ferry_gpu_t *device, void *to, const void *from, size_t length,
                  bool to_device)
 {
     (void)device, (void)to_device;

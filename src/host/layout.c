@@ -48,8 +48,8 @@ bool ferry_host_lay_out(ferry_layout_t *layout, size_t count, const ompi_datatyp
 }
 
 /* Only a type that is built of addresses may lawfully join separate allocations. */
-const ferry_device_t *ferry_host_device_of(const void *address, size_t count,
-                                           const ompi_datatype_t *datatype)
+const ferry_gpu_t *ferry_host_device_of(const void *address, size_t count,
+                                        const ompi_datatype_t *datatype)
 {
     const opal_datatype_t *type = &datatype->super;
     if (count == 0 || type->size == 0) {
@@ -66,7 +66,7 @@ const ferry_device_t *ferry_host_device_of(const void *address, size_t count,
     if (!ferry_host_lay_out(&layout, count, datatype)) {
         ferry_out_of_memory("the blocks of a datatype");
     }
-    const ferry_device_t *device = ferry_device_of_blocks(&layout);
+    const ferry_gpu_t *device = ferry_device_of_blocks(&layout);
     ferry_layout_free(&layout);
     return device;
 }

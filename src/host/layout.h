@@ -11,7 +11,7 @@
 bool ferry_host_lay_out(ferry_layout_t *layout, size_t count, const ompi_datatype_t *datatype);
 
 /* NULL for host memory, and for a buffer that is empty. */
-const ferry_device_t *ferry_host_device_of(const void *address, size_t count,
-                                           const ompi_datatype_t *datatype);
+const ferry_gpu_t *ferry_host_device_of(const void *address, size_t count,
+                                        const ompi_datatype_t *datatype);
 
 #endif

@@ -15,7 +15,7 @@ static mca_pml_base_module_t usual;
 
 static view_t open_view(const void *address, size_t count, ompi_datatype_t *datatype)
 {
-    const ferry_device_t *device = ferry_host_device_of(address, count, datatype);
+    const ferry_gpu_t *device = ferry_host_device_of(address, count, datatype);
     if (device == NULL) {
         return (view_t){count, datatype, OMPI_SUCCESS};
     }

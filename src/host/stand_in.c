@@ -9,7 +9,7 @@
 struct ferry_stand_in {
     ompi_datatype_t datatype;
     ferry_packer_t packer;
-    const ferry_device_t *device;
+    const ferry_gpu_t *device;
     ferry_layout_t layout;
     ferry_cursor_t cursor;
     size_t left; /* ahead of the cursor */
@@ -98,7 +98,7 @@ static void finish(ferry_packer_t *packer)
     free(stand_in->stage);
 }
 
-ompi_datatype_t *ferry_stand_in_new(const ferry_device_t *device, const void *address, size_t count,
+ompi_datatype_t *ferry_stand_in_new(const ferry_gpu_t *device, const void *address, size_t count,
                                     const ompi_datatype_t *datatype)
 {
     ferry_stand_in_t *stand_in = OBJ_NEW(ferry_stand_in_t);

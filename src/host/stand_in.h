@@ -9,7 +9,7 @@ typedef struct ferry_stand_in ferry_stand_in_t;
 extern __attribute__((visibility("hidden"))) opal_class_t ferry_stand_in_t_class;
 
 /* One of it is the whole buffer. It is to be released; NULL if out of memory. */
-ompi_datatype_t *ferry_stand_in_new(const ferry_device_t *device, const void *address, size_t count,
+ompi_datatype_t *ferry_stand_in_new(const ferry_gpu_t *device, const void *address, size_t count,
                                     const ompi_datatype_t *datatype);
 
 static inline bool ferry_is_stand_in(const ompi_datatype_t *datatype)

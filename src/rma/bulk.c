@@ -9,14 +9,14 @@
 typedef struct service {
     ferry_done_t done;
     ferry_peer_t *peer;
-    ferry_bulk_header_t header;
+    ferry_rma_bulk_header_t header;
     char *memory;
-    const ferry_device_t *stager; /* NULL unless UCP gets `stage` in place of the memory */
+    const ferry_gpu_t *stager; /* NULL unless UCP gets `stage` in place of the memory */
     ferry_buffer_t buffer;
     char stage[];
 } service_t;
 
-static ferry_buffer_t describe(uintptr_t address, size_t length, const ferry_device_t *device)
+static ferry_buffer_t describe(uintptr_t address, size_t length, const ferry_gpu_t *device)
 {
     return (ferry_buffer_t){.base = (char *)address,
                             .size = length,
@@ -24,7 +24,7 @@ static ferry_buffer_t describe(uintptr_t address, size_t length, const ferry_dev
                             .memory_type = (int)ferry_device_ucp_type(device)};
 }
 
-static void send_bulk(ferry_peer_t *peer, unsigned kind, const ferry_bulk_header_t *header,
+static void send_bulk(ferry_peer_t *peer, unsigned kind, const ferry_rma_bulk_header_t *header,
                       const ferry_buffer_t *buffer, ferry_done_t *done)
 {
     ferry_send(peer, &(ferry_parcel_t){.kind = kind,
@@ -36,13 +36,13 @@ static void send_bulk(ferry_peer_t *peer, unsigned kind, const ferry_bulk_header
                                        .done = done});
 }
 
-static void reply(ferry_peer_t *peer, ferry_bulk_header_t header, int error)
+static void reply(ferry_peer_t *peer, ferry_rma_bulk_header_t header, int error)
 {
     header.error = error;
     ferry_send_header(peer, FERRY_FRAME_BULK_REPLY, &header, sizeof(header), NULL);
 }
 
-bool ferry_bulk_reaches(ferry_peer_t *peer, const ferry_device_t *device)
+bool ferry_rma_bulk_reaches(ferry_peer_t *peer, const ferry_gpu_t *device)
 {
     return device == NULL ||
            (ferry_device_suits_ucp(device) && ferry_bulk_peer_serves(peer, (int)device->ucp_type));
@@ -51,7 +51,7 @@ bool ferry_bulk_reaches(ferry_peer_t *peer, const ferry_device_t *device)
 /* NULL if it has refused the operation. */
 static service_t *open_service(ferry_peer_t *peer, const void *wire)
 {
-    ferry_bulk_header_t header;
+    ferry_rma_bulk_header_t header;
     memcpy(&header, wire, sizeof(header));
     const ferry_window_t *window = ferry_window_by_id(header.window);
     if (window == NULL) {
@@ -64,9 +64,8 @@ static service_t *open_service(ferry_peer_t *peer, const void *wire)
         reply(peer, header, MPI_ERR_RMA_RANGE);
         return NULL;
     }
-    const ferry_device_t *device =
-        window->device == NULL ? NULL : ferry_device_at((void *)place.base);
-    bool staged = !ferry_bulk_reaches(peer, device);
+    const ferry_gpu_t *device = window->device == NULL ? NULL : ferry_device_at((void *)place.base);
+    bool staged = !ferry_rma_bulk_reaches(peer, device);
     service_t *service = ferry_require_memory(
         malloc(sizeof(*service) + (staged ? header.length : 0)), "a one-sided operation");
     *service = (service_t){.peer = peer,
@@ -127,7 +126,7 @@ static void on_get(ferry_peer_t *peer, const void *header, const void *data, siz
 
 static void on_reply(ferry_peer_t *peer, const void *wire, const void *ticket, size_t length)
 {
-    ferry_bulk_header_t header;
+    ferry_rma_bulk_header_t header;
     memcpy(&header, wire, sizeof(header));
     ferry_pending_t *pending = (ferry_pending_t *)(uintptr_t)header.cookie;
     if (length == 0) {
@@ -139,14 +138,14 @@ static void on_reply(ferry_peer_t *peer, const void *wire, const void *ticket, s
     ferry_bulk_fetch(peer, ticket, &result, length, &pending->part_done);
 }
 
-void ferry_bulk_listen(void)
+void ferry_rma_bulk_listen(void)
 {
     ferry_link.handlers[FERRY_FRAME_BULK_PUT] = on_put;
     ferry_link.handlers[FERRY_FRAME_BULK_GET] = on_get;
     ferry_link.handlers[FERRY_FRAME_BULK_REPLY] = on_reply;
 }
 
-bool ferry_bulk_suits(ferry_target_t *target, const ferry_operation_t *operation)
+bool ferry_rma_bulk_suits(ferry_target_t *target, const ferry_operation_t *operation)
 {
     return !target->mapped && target->window->nic == NULL && !operation->update.atomic &&
            operation->length >= ferry_rma.settings.attach_bytes &&
@@ -154,16 +153,16 @@ bool ferry_bulk_suits(ferry_target_t *target, const ferry_operation_t *operation
            ferry_target_connect(target) == MPI_SUCCESS && target->peer->takes_bulk;
 }
 
-int ferry_bulk_access(ferry_target_t *target, const ferry_operation_t *operation,
-                      const ferry_device_t *device)
+int ferry_rma_bulk_access(ferry_target_t *target, const ferry_operation_t *operation,
+                          const ferry_gpu_t *device)
 {
     const ferry_layout_t *local = ferry_operation_local_side(operation);
     uintptr_t here = local->base + local->only.start;
     ferry_pending_t *pending = ferry_pending_open(target, NULL);
-    ferry_bulk_header_t header = {.cookie = (uintptr_t)pending,
-                                  .offset = operation->place.base + operation->place.only.start,
-                                  .length = operation->length,
-                                  .window = target->window_id};
+    ferry_rma_bulk_header_t header = {.cookie = (uintptr_t)pending,
+                                      .offset = operation->place.base + operation->place.only.start,
+                                      .length = operation->length,
+                                      .window = target->window_id};
     ferry_pending_add_part(pending, FERRY_PART_COST);
     if (operation->fetches) {
         ferry_layout_init(&pending->result, here, operation->length);

@@ -10,13 +10,13 @@
 
 #include "rma/operation.h"
 
-void ferry_bulk_listen(void);
+void ferry_rma_bulk_listen(void);
 /* Whatever the origin's buffer is like. It may connect. */
-bool ferry_bulk_suits(ferry_target_t *target, const ferry_operation_t *operation);
+bool ferry_rma_bulk_suits(ferry_target_t *target, const ferry_operation_t *operation);
 /* Whether a rendezvous with the peer can use our memory in place. `device` may be NULL. */
-bool ferry_bulk_reaches(ferry_peer_t *peer, const ferry_device_t *device);
+bool ferry_rma_bulk_reaches(ferry_peer_t *peer, const ferry_gpu_t *device);
 /* The origin's buffer is contiguous, and can be used in place. */
-int ferry_bulk_access(ferry_target_t *target, const ferry_operation_t *operation,
-                      const ferry_device_t *device);
+int ferry_rma_bulk_access(ferry_target_t *target, const ferry_operation_t *operation,
+                          const ferry_gpu_t *device);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct staging {
     ferry_finish_t finish;
     ferry_finish_t *next; /* the operation's own, or NULL */
     ferry_target_t *target;
-    const ferry_device_t *result_device;
+    const ferry_gpu_t *result_device;
     ferry_layout_t result;
     size_t operand_size;
     size_t result_size;
@@ -21,8 +21,8 @@ typedef struct staging {
 
 static size_t staged_bytes;
 
-void ferry_device_update(const ferry_device_t *device, ferry_update_t update,
-                         ferry_cursor_t *memory, const char *operand, char *old, size_t length)
+void ferry_device_update(const ferry_gpu_t *device, ferry_update_t update, ferry_cursor_t *memory,
+                         const char *operand, char *old, size_t length)
 {
     if (update.op == FERRY_OP_NONE) {
         ferry_device_gather(device, memory, old, length);
@@ -134,14 +134,14 @@ static int access_target(ferry_target_t *target, ferry_operation_t *operation,
                          int (*perform)(ferry_target_t *, ferry_operation_t *))
 {
     ferry_window_t *window = target->window;
-    const ferry_device_t *local =
+    const ferry_gpu_t *local =
         operation->fetches ? operation->result_device : operation->operand_device;
-    bool suits = ferry_bulk_suits(target, operation);
-    bool in_place = suits && ferry_bulk_reaches(target->peer, local) &&
+    bool suits = ferry_rma_bulk_suits(target, operation);
+    bool in_place = suits && ferry_rma_bulk_reaches(target->peer, local) &&
                     ferry_layout_is_contiguous(ferry_operation_local_side(operation));
     bool by_bulk = suits && target->on_device;
     if (in_place) {
-        return ferry_bulk_access(target, operation, local);
+        return ferry_rma_bulk_access(target, operation, local);
     }
 
     bool is_own = target->mapped && window->device != NULL;
@@ -164,7 +164,7 @@ static int access_target(ferry_target_t *target, ferry_operation_t *operation,
 
     int error;
     if (by_bulk) {
-        error = ferry_bulk_access(target, operation, NULL);
+        error = ferry_rma_bulk_access(target, operation, NULL);
     } else if (is_own) {
         error = update_own_window(window, operation);
     } else {

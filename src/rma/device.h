@@ -9,8 +9,8 @@
 #include "rma/operation.h"
 
 /* ferry_update_at, for memory on a device. */
-void ferry_device_update(const ferry_device_t *device, ferry_update_t update,
-                         ferry_cursor_t *memory, const char *operand, char *old, size_t length);
+void ferry_device_update(const ferry_gpu_t *device, ferry_update_t update, ferry_cursor_t *memory,
+                         const char *operand, char *old, size_t length);
 
 /* Outside the link's lock. `perform` takes an operation between host buffers to its target. */
 int ferry_device_access(ferry_target_t *target, ferry_operation_t *operation,

@@ -14,8 +14,8 @@ typedef struct ferry_operation {
     ferry_layout_t operand; /* unless the update is FERRY_OP_NONE */
     ferry_layout_t result;  /* if it fetches */
     bool fetches;
-    const ferry_device_t *operand_device; /* both NULL for host memory */
-    const ferry_device_t *result_device;
+    const ferry_gpu_t *operand_device; /* both NULL for host memory */
+    const ferry_gpu_t *result_device;
     /* May be NULL. A path that will call it later takes it, leaving NULL. */
     ferry_finish_t *finish;
 } ferry_operation_t;

@@ -32,7 +32,7 @@ typedef struct ferry_pending {
     bool staged; /* the target copies each reply, so a part is charged its length too */
     ferry_layout_t result;
     ferry_cursor_t cursor;
-    const ferry_device_t *result_device; /* of a get by rma/bulk.h */
+    const ferry_gpu_t *result_device; /* of a get by rma/bulk.h */
 } ferry_pending_t;
 
 static inline void ferry_target_charge(ferry_target_t *target, size_t cost)

@@ -147,7 +147,7 @@ void ferry_rma_open(void)
     ferry_link.handlers[FERRY_FRAME_PIECE] = ferry_serve_piece;
     ferry_link.handlers[FERRY_FRAME_NOTE] = ferry_serve_note;
     ferry_link.handlers[FERRY_FRAME_REPLY] = ferry_origin_on_reply;
-    ferry_bulk_listen();
+    ferry_rma_bulk_listen();
     ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);
     ferry_leave();
 }

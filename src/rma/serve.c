@@ -45,7 +45,7 @@ static void serve_layout(ferry_peer_t *peer, ferry_window_t *window,
     }
     bool fetches = (piece->flags & FERRY_PIECE_FETCHES) && piece->length > 0;
     ferry_reply_t reply = fetched(piece, MPI_SUCCESS);
-    const ferry_device_t *device = window->device;
+    const ferry_gpu_t *device = window->device;
     if (fetches && !piece->update.atomic && device == NULL && ferry_layout_is_contiguous(place)) {
         /* The origin's epoch, and with it our memory, lasts until this has arrived. */
         ferry_wire_lend(peer, FERRY_FRAME_REPLY, FERRY_SEND_MAY_WAIT, &reply, sizeof(reply),

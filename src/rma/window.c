@@ -184,7 +184,7 @@ static int check_flavor(const ferry_window_t *window, int flavor, const char *ca
 
 static int admit_device(ferry_window_t *window, uintptr_t start)
 {
-    const ferry_device_t *device = ferry_device_at((void *)start);
+    const ferry_gpu_t *device = ferry_device_at((void *)start);
     if (ferry_device_is_refused(device)) {
         return MPI_ERR_BUFFER;
     }

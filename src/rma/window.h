@@ -79,7 +79,7 @@ struct ferry_window {
     int flavor; /* MPI_WIN_FLAVOR_* */
     struct ferry_nic *nic;
     char *base;
-    const ferry_device_t *_Atomic device; /* NULL while all our memory is the host's */
+    const ferry_gpu_t *_Atomic device; /* NULL while all our memory is the host's */
     ferry_control_t *control;
     uint32_t id;
     int neighbour_index; /* ours, in the neighbours' control->posts */

@@ -20,7 +20,7 @@ enum {
     FERRY_FRAME_PIECE = FERRY_FRAMES_RMA,
     FERRY_FRAME_NOTE,
     FERRY_FRAME_REPLY,
-    FERRY_FRAME_BULK_PUT, /* these three have ferry_bulk_header_t (rma/bulk.h) */
+    FERRY_FRAME_BULK_PUT, /* these three have ferry_rma_bulk_header_t (rma/bulk.h) */
     FERRY_FRAME_BULK_GET,
     FERRY_FRAME_BULK_REPLY
 };
@@ -79,13 +79,13 @@ typedef struct ferry_reply {
     uint16_t error;
 } ferry_reply_t;
 
-typedef struct ferry_bulk_header {
+typedef struct ferry_rma_bulk_header {
     uint64_t cookie; /* a pending */
     uint64_t offset;
     uint64_t length;
     uint32_t window;
     int32_t error;
-} ferry_bulk_header_t;
+} ferry_rma_bulk_header_t;
 
 /* A payload of our own, freed when it has left. */
 typedef struct ferry_payload {

@@ -77,7 +77,7 @@ static int fetch_and_op(const void *operand, void *result, ompi_datatype_t *data
 
 static bool read_element(char *to, const void *from, size_t size)
 {
-    const ferry_device_t *device = ferry_device_at(from);
+    const ferry_gpu_t *device = ferry_device_at(from);
     if (device == NULL) {
         memcpy(to, from, size);
     } else if (!ferry_device_is_refused(device)) {

@@ -116,7 +116,7 @@ static int lay_out(const call_t *call, ferry_operation_t *operation)
                         call->name);
 }
 
-static const ferry_device_t *device_of(const side_t *side, const ferry_layout_t *layout)
+static const ferry_gpu_t *device_of(const side_t *side, const ferry_layout_t *layout)
 {
     return layout->size == 0
                ? NULL
