@@ -3,18 +3,14 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "watch/arbiter.h"
+#include "watch/own_standing.h"
 #include "watch/report.h"
 #include "watch/sockets.h"
-#include "watch/waits.h"
 
-/* Waits that are not listed. */
-#define FINALIZING UINT64_MAX
-#define POLLING (UINT64_MAX - 1)
 /* Polls between two ticks that mean a loop that does little else. */
 #define POLLING_RATE 500
 /* A longer gap between ticks means that the process was outside MPI, or suspended. */
@@ -22,8 +18,6 @@
 #define FIRST_PAUSE_MS 200
 /* The proof of a deadlock takes a few rounds, and makes the better report. */
 #define PROOF_MS 2000
-/* The longest that a rank takes from the grant to its report. */
-#define REPORT_MS 5000
 /* After a signal, ranks that wait get the first chance to report. */
 #define IDLE_RANK_DELAY_MS 1500
 #define SIGNAL_LIFE_MS 3000
@@ -41,17 +35,7 @@ static struct sigaction old_action;
 static _Atomic uint64_t signalled_ms;
 static _Atomic uint64_t last_tick_ms;
 
-/* The wait under watch: the oldest. */
-static struct {
-    uint64_t serial;
-    uint64_t since_ms;
-    uint64_t quiet_since_ms;
-    uint64_t next_round_ms;
-    uint64_t pause_ms;
-    bool reported[FERRY_OCCASIONS];
-    uint64_t denied_ms;
-} watched;
-
+static ferry_watched_t watched;
 static phase_t phase;
 static ferry_occasion_t occasion;
 
@@ -60,73 +44,9 @@ static uint64_t to_ms(double seconds)
     return (uint64_t)(FERRY_MIN(seconds, 1e12) * 1000);
 }
 
-static ferry_wait_t *oldest_wait(void)
-{
-    static uint64_t last_serial;
-    ferry_wait_t *wait;
-    ucs_list_for_each (wait, &ferry_waits, in_waits) {
-        if (wait->serial == 0) {
-            wait->serial = ++last_serial;
-            wait->since_ms = ferry_coarse_ms();
-        }
-    }
-    return ucs_list_is_empty(&ferry_waits) ? NULL
-                                           : ucs_list_head(&ferry_waits, ferry_wait_t, in_waits);
-}
-
-/* A fence does not say who is missing. A tree of the ranks leads an enquiry to everyone. */
-static void describe_finalize(ferry_needs_t *needs)
-{
-    uint64_t rank = ferry_link.name.rank;
-    uint64_t neighbours[] = {rank == 0 ? UINT64_MAX : (rank - 1) / 2, 2 * rank + 1, 2 * rank + 2};
-    ferry_needs_say(needs, "it waits for every rank to get there");
-    ferry_needs_open(needs, false, "in MPI_Finalize");
-    for (size_t i = 0; i < sizeof(neighbours) / sizeof(neighbours[0]) && !ferry_link.muted; i++) {
-        if (neighbours[i] < ferry_link.job_size) {
-            ferry_needs_add_rank(needs, (ferry_name_t){ferry_link.name.job, neighbours[i]});
-        }
-    }
-    host->describe_pending(needs);
-}
-
 static void own_standing(ferry_standing_t *standing)
 {
-    memset(standing, 0, sizeof(*standing));
-    ferry_needs_t needs = {.standing = standing};
-    const ferry_wait_t *oldest = oldest_wait();
-    const char *call = "a loop that polls, or a call that makes a communicator,";
-    uint64_t serial = watched.serial;
-    uint64_t since_ms = watched.since_ms;
-    if (oldest != NULL) {
-        ferry_wait_t *wait;
-        ucs_list_for_each (wait, &ferry_waits, in_waits) {
-            wait->describe(wait, &needs);
-        }
-        /* A collective waits in the same calls as the program; its label names it. */
-        const char *label = standing->needs[0].label;
-        call = strncmp(label, "in MPI_", strlen("in MPI_")) == 0 ? label + strlen("in ")
-                                                                 : oldest->call;
-        serial = oldest->serial;
-        since_ms = oldest->since_ms;
-        bool alone = !ferry_link.threaded && oldest->in_waits.next == &ferry_waits;
-        standing->serial = alone && !ferry_link.program_has_ended ? serial : 0;
-        standing->waiting = true;
-    } else if (ferry_link.program_has_ended) {
-        describe_finalize(&needs);
-        call = "MPI_Finalize";
-        standing->serial = serial = FINALIZING;
-        standing->waiting = standing->finalizing = true;
-    } else if (serial == POLLING) {
-        standing->waiting = host->describe_pending(&needs) > 0;
-    }
-    snprintf(standing->call, sizeof(standing->call), "%s", call);
-    /* The rank that won the right to report must not take our losing for a report. */
-    if (serial == watched.serial && ferry_coarse_ms() - watched.denied_ms > REPORT_MS) {
-        memcpy(standing->reported, watched.reported, sizeof(standing->reported));
-    }
-    if (oldest != NULL || serial == watched.serial) {
-        standing->seconds = (uint32_t)((ferry_coarse_ms() - since_ms) / 1000);
-    }
+    ferry_own_standing(host, &watched, standing);
 }
 
 /* The program's frames, not the link's or the watch's own. */
@@ -145,10 +65,10 @@ static void observe(uint64_t now_ms)
 {
     static uint32_t last_polls;
     static uint32_t last_frames;
-    const ferry_wait_t *oldest = oldest_wait();
+    const ferry_wait_t *oldest = ferry_oldest_wait();
     uint64_t serial = oldest != NULL                                  ? oldest->serial
-                      : ferry_link.program_has_ended                  ? FINALIZING
-                      : ferry_link.polls - last_polls >= POLLING_RATE ? POLLING
+                      : ferry_link.program_has_ended                  ? FERRY_SERIAL_FINALIZING
+                      : ferry_link.polls - last_polls >= POLLING_RATE ? FERRY_SERIAL_POLLING
                                                                       : 0;
     bool moved = frames_heard() != last_frames || now_ms - last_tick_ms > AWAY_MS ||
                  ferry_arbiter_has_reopened();
@@ -219,7 +139,7 @@ static void keep_watching(uint64_t now_ms)
         } else {
             watched.quiet_since_ms = now_ms;
         }
-    } else if (watched.serial != FINALIZING && now_ms >= watched.next_round_ms) {
+    } else if (watched.serial != FERRY_SERIAL_FINALIZING && now_ms >= watched.next_round_ms) {
         phase = PROVING;
         ferry_enquiry_start_round(false);
     }
