@@ -7,6 +7,7 @@
 #ifndef FERRY_BENCH_H
 #define FERRY_BENCH_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -26,7 +27,8 @@ typedef struct {
 typedef struct {
     const char *name;
     void (*prepare)(const command_t *command);
-    /* Returns the number of operations made. Rank 0, which is timed, returns after the last. */
+    /* Returns the number of operations made, or 0 if this machine does not allow them. Rank 0,
+     * which is timed, returns after the last. */
     long (*run)(const command_t *command, long iterations);
     void (*finish)(void);
     bool any_size; /* not only for two ranks */
@@ -37,6 +39,8 @@ extern const kernel_t transfer_kernels[];
 extern const kernel_t match_kernels[];
 extern const kernel_t pattern_kernels[];
 extern const kernel_t window_kernels[];
+extern const kernel_t bare_ucp_kernels[];
+extern const kernel_t bare_attach_kernels[];
 
 enum {
     TAG_DATA = 0, /* and upwards, as far as the depth */
@@ -63,8 +67,10 @@ void team_broadcast(void *data, size_t bytes);
 double team_mean(double value); /* valid on rank 0 */
 /* On one node, sleeps until every rank has called it. Otherwise returns at once. */
 void team_sleep(void);
-/* Zeroed memory that all ranks share, or NULL if they are on several nodes. */
-void *team_shared_line(void);
+/* One of three zeroed words that all ranks share, or NULL if they are on several nodes. */
+atomic_ulong *team_shared_word(int index);
+/* For each turn of a loop that spins, so that it ends on a shared core too. */
+void team_relax(long turns);
 
 /* line.c: seconds for a cache line to cross between the two ranks' cores, without MPI. It is 0
  * unless the job is two ranks of one node, bound to different cores. */

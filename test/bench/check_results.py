@@ -19,6 +19,8 @@ for group in groups:
             assert samples, (where, name)
             if result["row"]["unit"] == "s":
                 assert all(sample["value"] > 0 for sample in samples), (where, name)
+        if (result["row"]["bare"] or "").startswith("bare-ucp"):
+            assert result["samples"]["bare"], where
         if group["references"] and result["row"]["unit"] == "s":
             assert all(one["ratio"] > 0 for one in result["comparisons"]), where
     for curve in ("latency", "bandwidth", "both-ways") if group["twins"] else ():

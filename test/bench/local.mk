@@ -1,12 +1,18 @@
 # test/bench/run --help describes the benchmark.
 
 check_PROGRAMS += test/bench/mpi-bench
-test_bench_mpi_bench_SOURCES = test/bench/bench.h test/bench/main.c test/bench/components.c \
-    test/bench/line.c test/bench/match.c test/bench/pattern.c test/bench/sample.c \
-    test/bench/scale.c test/bench/support.c test/bench/team.c test/bench/transfer.c \
-    test/bench/window.c
+BENCH_TEAM = test/bench/bench.h test/bench/line.c test/bench/support.c test/bench/team.c
+test_bench_mpi_bench_SOURCES = $(BENCH_TEAM) test/bench/main.c test/bench/bare_attach.c \
+    test/bench/bare_ucp.c test/bench/components.c test/bench/match.c test/bench/pattern.c \
+    test/bench/sample.c test/bench/scale.c test/bench/transfer.c test/bench/window.c
 test_bench_mpi_bench_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(JSON_CFLAGS)
-test_bench_mpi_bench_LDADD = $(MPI_LIBS) $(JSON_LIBS)
+test_bench_mpi_bench_LDADD = $(MPI_LIBS) $(JSON_LIBS) $(UCX_LIBS)
+
+check_LTLIBRARIES += test/bench/placement.la
+test_bench_placement_la_SOURCES = $(BENCH_TEAM) test/bench/placement.c
+test_bench_placement_la_CPPFLAGS = $(test_bench_mpi_bench_CPPFLAGS)
+test_bench_placement_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+test_bench_placement_la_LIBADD = $(MPI_LIBS)
 
 # The driver, with this build's paths.
 check_SCRIPTS += test/bench/run
@@ -18,7 +24,7 @@ test/bench/run: Makefile
 	    '    --program "$(abs_top_builddir)/test/bench/mpi-bench" "$$@"' >$@ && chmod +x $@
 
 .PHONY: bench bench-programs
-bench-programs: test/bench/mpi-bench$(EXEEXT) test/bench/run
+bench-programs: test/bench/mpi-bench$(EXEEXT) test/bench/placement.la test/bench/run
 
 # It measures the installed components, so it installs them first.
 bench: install bench-programs

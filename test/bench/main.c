@@ -8,7 +8,8 @@
 
 static const kernel_t *find_kernel(const char *name)
 {
-    const kernel_t *lists[] = {transfer_kernels, match_kernels, pattern_kernels, window_kernels};
+    const kernel_t *lists[] = {transfer_kernels, match_kernels,    pattern_kernels,
+                               window_kernels,   bare_ucp_kernels, bare_attach_kernels};
     for (size_t i = 0; i < sizeof(lists) / sizeof(*lists); i++) {
         for (const kernel_t *kernel = lists[i]; kernel->name != NULL; kernel++) {
             if (strcmp(kernel->name, name) != 0) {
@@ -62,8 +63,6 @@ static void obey(const command_t *command)
 {
     if (strcmp(command->kernel, "scale") == 0) {
         answer("figures", scale_figures(command));
-    } else if (strcmp(command->kernel, "line") == 0) {
-        answer("line", json_object_new_double(line_latency()));
     } else {
         answer("samples", take_samples(find_kernel(command->kernel), command));
     }

@@ -26,6 +26,9 @@ static long calibrate(const kernel_t *kernel, const command_t *command)
     long operations = 0;
     for (long iterations = 1;; iterations *= 3) {
         double took = timed(kernel, command, iterations, &operations);
+        if (operations == 0) {
+            return 0;
+        }
         if (took >= command->seconds / 3 && (team_size <= 2 || iterations > LEAST_WARM_UP)) {
             return iterations_for(command->seconds, iterations, took);
         }
@@ -41,7 +44,7 @@ json_object *take_samples(const kernel_t *kernel, const command_t *command)
     json_object *samples = json_object_new_array();
     double before = line_latency();
     double time_left = 3 * command->samples * command->seconds;
-    for (int taken = 0; taken < command->samples && time_left > 0; taken++) {
+    for (int taken = 0; iterations > 0 && taken < command->samples && time_left > 0; taken++) {
         long operations = 0;
         double took = timed(kernel, command, iterations, &operations);
         double after = line_latency();

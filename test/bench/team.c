@@ -10,13 +10,16 @@
 #include "bench.h"
 
 enum {
+    SPINS_BEFORE_YIELDS = 100000,
     YIELDS_BEFORE_NAPS = 2000,
     NAP_MICROSECONDS = 2000
 };
 
 typedef struct {
     pthread_barrier_t barrier;
-    _Alignas(256) char line[256];
+    struct {
+        _Alignas(256) atomic_ulong word;
+    } lines[3];
 } shared_t;
 
 int team_rank;
@@ -132,7 +135,14 @@ void team_sleep(void)
     }
 }
 
-void *team_shared_line(void)
+atomic_ulong *team_shared_word(int index)
 {
-    return shared == NULL ? NULL : shared->line;
+    return shared == NULL ? NULL : &shared->lines[index].word;
+}
+
+void team_relax(long turns)
+{
+    if (turns >= SPINS_BEFORE_YIELDS) {
+        sched_yield();
+    }
 }

@@ -67,6 +67,11 @@ class Comparing(unittest.TestCase):
         row = result(0.7, ferry={"near": [1]}, ob1={"near": [4]}, ucx={"far": [2]})
         self.assertEqual(verdicts(group(row)), [("mixed", "ucx", 0.5, None)])
 
+    def test_a_bare_kernel_is_set_against_the_same_rival_and_is_no_rival(self):
+        row = result(0.7, ferry={"near": [3]}, ucx={"near": [4]}, bare={"near": [1], "far": [9]})
+        [(_, [one])] = compare(group(row))
+        self.assertEqual((one.against, one.ratio, one.bare_ratio), ("ucx", 0.75, 0.25))
+
     def test_a_sweep_allows_the_noise_and_no_more(self):
         stock = {"ob1": {"near": [4]}, "again": {"near": [5]}}
         rows = [result(ferry={"near": [value]}, **stock) for value in (5, 6)]

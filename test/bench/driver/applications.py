@@ -1,5 +1,6 @@
 """hpcc, LAMMPS and NetPIPE, from Debian's packages. Each gives seconds, by row name."""
 
+import os
 import pathlib
 import re
 import shutil
@@ -79,12 +80,18 @@ def absent(name: str) -> str | None:
     return f"absent: install {application.packages}"
 
 
-def run(name: str, launcher: Launcher, setting: Setting, contender: Contender) -> dict[str, float]:
+def run(
+    name: str, launcher: Launcher, setting: Setting, contender: Contender, probe: pathlib.Path
+) -> tuple[dict[str, float], tuple[float, float]]:
+    """The figures, and what the probe (placement.c) read at the start and the end."""
     application = APPLICATIONS[name]
-    command = launcher.command(setting, contender, application.command)
+    # By a link, because LD_PRELOAD cannot hold a path with a space.
+    preload = f"LD_PRELOAD={os.environ.get('LD_PRELOAD', '')} ./probe.so"
+    command = launcher.command(setting, contender, ["env", preload, *application.command])
     command[1:1] = ["--mca", "pml_base_verbose", "10", "-x", "OMP_NUM_THREADS=1"]
     with tempfile.TemporaryDirectory(prefix="ferry-bench.") as temporary:
         folder = pathlib.Path(temporary)
+        (folder / "probe.so").symlink_to(probe)
         (folder / "hpccinf.txt").write_text("\n".join(HPCC_INPUT.split()) + "\n")
         process = subprocess.Popen(
             command,
@@ -107,4 +114,7 @@ def run(name: str, launcher: Launcher, setting: Setting, contender: Contender) -
         selected = re.findall(r"select: component (\w+) selected", errors)
         if selected != [contender.pml] * setting.ranks:
             raise RunError(f"failed: its ranks selected the PMLs {selected}")
-        return application.read(folder, output)
+        lines = re.search(r"^mpi-bench: line (\S+) (\S+)$", output, re.MULTILINE)
+        if lines is None:
+            raise RunError(f"failed: {probe} did not report; 'make bench-programs' builds it")
+        return application.read(folder, output), (float(lines[1]), float(lines[2]))

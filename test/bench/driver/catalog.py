@@ -42,8 +42,12 @@ def with_limits(rows: Iterable[Row]) -> tuple[Row, ...]:
     return tuple(replace(one, limits=limits(one)) for one in rows)
 
 
+def over(means: str, one: Row) -> Row:
+    return replace(one, bare=f"bare-{means}-{one.kernel}")
+
+
 def untargeted(rows: Iterable[Row]) -> tuple[Row, ...]:
-    return tuple(replace(one, target=None, limits=()) for one in rows)
+    return tuple(replace(one, target=None, limits=(), bare=None) for one in rows)
 
 
 NODE_ROWS = with_limits(
@@ -51,11 +55,11 @@ NODE_ROWS = with_limits(
         row("latency", 8, 0.7),
         row("latency", 256, 0.7),
         row("latency", 4 * KIB, 0.8),
-        row("latency", 64 * KIB, 0.85),
-        row("latency", MIB, 0.65),
+        over("attach", row("latency", 64 * KIB, 0.85)),
+        over("attach", row("latency", MIB, 0.65)),
         row("stream", 8, 0.5),
         row("stream", KIB, 0.7),
-        row("stream", 4 * MIB, 0.65),
+        over("attach", row("stream", 4 * MIB, 0.65)),
         row("strided", 4 * KIB, 0.5),
         row("strided", MIB, 0.33),
         row("allreduce", 8, 0.8),
@@ -70,17 +74,17 @@ MATCH_ROWS = (
 )
 THREAD_ROWS = with_limits([row("latency", 8, 0.8), row("stream", 8, 0.7)])
 TCP_ROWS = (
-    row("latency", 8, 1.0),
+    over("ucp", row("latency", 8, 1.0)),
     row("latency", 64 * KIB, 1.0),
     row("stream", 8, 0.2),
     row("stream", KIB, 0.4),
-    row("stream", 4 * MIB, 1.0),
+    over("ucp", row("stream", 4 * MIB, 1.0)),
     row("strided", MIB, 0.6),
     enzo(None),
 )
 PLAIN_UCP_ROWS = (
-    *(row("latency", size, 1.05) for size in (8, 256, 4 * KIB, 64 * KIB, MIB)),
-    *(row("stream", size, 1.05) for size in (8, KIB, 64 * KIB, 4 * MIB)),
+    *(over("ucp", row("latency", size, 1.05)) for size in (8, 256, 4 * KIB, 64 * KIB, MIB)),
+    *(over("ucp", row("stream", size, 1.05)) for size in (8, KIB, 64 * KIB, 4 * MIB)),
 )
 COALESCE_ROWS = tuple(
     Row(f"{depth}x{size_text(size)}", "post-compute-wait", size, depth, 1.0)

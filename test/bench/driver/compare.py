@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from statistics import median
 
-from .model import GroupResult, Result, Sample
+from .model import BARE, GroupResult, Result, Sample
 
 PLACEMENTS = ("near", "far", "any")
 NOISE_QUANTILE = 0.9
@@ -23,6 +23,7 @@ class Comparison:
     met: bool | None
     limit: str | None
     over_limit: float | None
+    bare_ratio: float | None  # the ratio if ferry and MPI cost nothing
 
 
 def at(result: Result, placement: str) -> dict[str, list[Sample]]:
@@ -64,11 +65,12 @@ def _compare(
     values = medians(samples)
     references = [name for name in group.references if name in values]
     against = min(references, key=lambda name: values[name], default=None)
-    ratio = aside_ratio = limit = None
+    ratio = aside_ratio = bare_ratio = limit = None
     if group.subject in values and group.subject not in result.problems:
         limit = _limit(result, samples[group.subject])
         if against and values[against] > 0:
             ratio = values[group.subject] / values[against]
+            bare_ratio = values[BARE] / values[against] if BARE in values else None
         if group.aside in values:
             aside_ratio = values[group.subject] / values[group.aside]
     met = None if placement == "mixed" or ratio is None or target is None else ratio <= target
@@ -83,6 +85,7 @@ def _compare(
         met,
         limit[0] if limit else None,
         values[group.subject] / limit[1] if limit else None,
+        bare_ratio,
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 from . import applications
 from .job import START_SECONDS, Job
 from .launch import Launcher
-from .model import Contender, Group, GroupResult, Method, Result, RunError, Sample
+from .model import BARE, Contender, Group, GroupResult, Method, Result, RunError, Sample
 
 ENZO_SIZES = pathlib.Path(__file__).resolve().parents[2] / "data" / "enzo-message-sizes.tsv"
 EXTRA_TURNS = 2
@@ -151,6 +151,9 @@ class Round:
                 for contender in waiting:
                     result.add(contender.name, self._samples(contender, result, result.row.kernel))
                 waiting = self._lagging(result)
+            if result.row.bare:
+                for contender in self._able([result])[:1]:
+                    result.add(BARE, self._samples(contender, result, result.row.bare))
             if "memcpy" in result.row.limits and not result.memcpy:
                 for contender in self._able([result])[:1]:
                     result.memcpy = [
@@ -171,14 +174,9 @@ class Round:
                 if result.row.name in figures:
                     result.add(contender.name, [Sample(figures[result.row.name], "any", 0)])
 
-    def _line(self) -> float:
-        """The cache-line latency, from a job that sleeps beside the applications."""
-        for contender in self._able(self._outcome.results)[:1]:
-            return float(self._ask(contender, [], "line 0 1 untouched", "line") or 0)
-        return 0
-
     def _run_applications(self, progress: Callable[[str], None]) -> None:
-        launcher = self._plan.launcher
+        launcher, setting = self._plan.launcher, self._group.setting
+        probe = self._plan.program.parent / ".libs" / "placement.so"
         for name in dict.fromkeys(result.row.kernel for result in self._outcome.results):
             results = [result for result in self._outcome.results if result.row.kernel == name]
             for contender in self._able(results):
@@ -186,13 +184,12 @@ class Round:
                 try:
                     if absence := applications.absent(name):
                         raise RunError(absence)
-                    before = self._line()
-                    figures = applications.run(name, launcher, self._group.setting, contender)
+                    figures, lines = applications.run(name, launcher, setting, contender, probe)
                 except RunError as error:
                     for result in results:
                         result.problems[contender.name] = str(error)
                     continue
-                after = self._line()
+                self._outcome.components[contender.name] = {"pml": contender.pml}
                 for result in results:
-                    sample = self._plan.sample(figures[result.row.name], before, after)
+                    sample = self._plan.sample(figures[result.row.name], *lines)
                     result.add(contender.name, [sample])

@@ -5,6 +5,7 @@ from enum import Enum
 
 KIB = 1024
 MIB = 1024 * KIB
+BARE = "bare"  # stands for a contender, among the samples of a row that has such a kernel
 
 
 def size_text(size: int) -> str:
@@ -56,6 +57,7 @@ class Row:
     written: bool = False
     unit: str = "s"
     limits: tuple[str, ...] = ()  # "line", "memcpy": the larger is the limit
+    bare: str | None = None  # a kernel that does the row's work by the same means, without MPI
 
 
 class Method(Enum):

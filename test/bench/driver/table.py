@@ -59,6 +59,7 @@ def _line(group: GroupResult, result: Result, one: Comparison) -> list[str]:
         "" if one.target is None else f"{one.target:.2f}",
         _verdict(one),
         _ratio(one.aside_ratio),
+        _ratio(one.bare_ratio),
         "" if one.limit is None else f"{one.over_limit:.1f} x {one.limit}",
         str(min(judged, default="")),
     ]
@@ -76,7 +77,7 @@ def _group(group: GroupResult, markdown: bool, every_row: bool) -> Iterator[str]
         if not (shortened and one.met)
     ]
     heading = ["row", "cores", *group.contenders, "ratio", "target", "verdict"]
-    heading += [f"over {group.aside}", "limit", "samples"]
+    heading += [f"over {group.aside}", "bare", "limit", "samples"]
     if lines:
         yield from _layout([heading, *lines], markdown)
     if markdown:
