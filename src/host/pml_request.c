@@ -5,6 +5,7 @@
 #include <ompi/mca/coll/base/coll_tags.h>
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 
+#include "host/series.h"
 #include "p2p/cancel.h"
 
 /* Leaves the lock, because releasing a communicator can come back into ferry. */
@@ -63,14 +64,37 @@ void ferry_host_request_finish_later(ferry_deferred_t *deferred)
     }
 }
 
+static void end_job_if_fatal(const ompi_communicator_t *comm)
+{
+    if (comm->error_handler == MPI_ERRORS_ARE_FATAL) {
+        ferry_die("a collective call cannot go on, so the job ends (MPI_ERRORS_ARE_FATAL).");
+    }
+}
+
+/* 5.0's collectives between nodes (coll/han) go on after an error, and crash. */
+static bool is_overlooked(int tag)
+{
+    return FERRY_OMPI_5 && tag < MPI_ANY_TAG;
+}
+
 /* After such an error, the host's nonblocking collectives can wait for ever. MPI_Comm_dup uses
  * them. */
 int ferry_pml_not_started(int error, int tag, const ompi_communicator_t *comm)
 {
-    if (tag <= MCA_COLL_BASE_TAG_NONBLOCKING_BASE && comm->error_handler == MPI_ERRORS_ARE_FATAL) {
-        ferry_die("a collective call cannot go on, so the job ends (MPI_ERRORS_ARE_FATAL).");
+    if (tag <= MCA_COLL_BASE_TAG_NONBLOCKING_BASE || is_overlooked(tag)) {
+        end_job_if_fatal(comm);
     }
     return error;
+}
+
+void ferry_host_set_error(ferry_host_request_t *host, ucs_status_t status)
+{
+    const ferry_request_t *request = ucs_container_of(host, ferry_request_t, host);
+    if (status != UCS_ERR_MESSAGE_TRUNCATED && is_overlooked(request->posted.pattern.tag) &&
+        !ferry_link.finalizing) {
+        end_job_if_fatal(host->base.req_mpi_object.comm);
+    }
+    host->base.req_status.MPI_ERROR = ferry_host_error(status);
 }
 
 static int cancel(ompi_request_t *request, int complete)

@@ -20,6 +20,8 @@ void ferry_host_request_construct(void *object);
 void ferry_host_request_destruct(void *object);
 /* Finishes a request that has a callback, or that its owner has already freed. */
 void ferry_host_request_finish_later(ferry_deferred_t *deferred);
+/* Ends the job if the host would lose the error. */
+void ferry_host_set_error(ferry_host_request_t *host, ucs_status_t status);
 
 static inline void ferry_host_set_envelope(ferry_host_request_t *request, int source, int tag,
                                            size_t bytes)
@@ -27,11 +29,6 @@ static inline void ferry_host_set_envelope(ferry_host_request_t *request, int so
     request->base.req_status.MPI_SOURCE = source;
     request->base.req_status.MPI_TAG = tag;
     request->base.req_status._ucount = bytes;
-}
-
-static inline void ferry_host_set_error(ferry_host_request_t *request, ucs_status_t status)
-{
-    request->base.req_status.MPI_ERROR = ferry_host_error(status);
 }
 
 static inline void ferry_host_set_cancelled(ferry_host_request_t *request)
