@@ -53,7 +53,7 @@ mpi_command() {
         "OMPI_MCA_pml=${FERRY_TEST_PML:-ferry}" OMPI_MCA_mpi_yield_when_idle=1
         OMPI_MCA_btl_tcp_if_include=lo "$(launcher_interface lo)"
         "FERRY_TEST_PATH=$1" "${settings[@]}")
-    MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" "$MPIRUN" --oversubscribe --bind-to none)
+    MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" "$MPIRUN" --oversubscribe --bind-to "${BIND_TO:-none}")
 }
 
 # capture COMMAND...: runs it under the time limit; sets STATUS and fills the file $OUTPUT.
