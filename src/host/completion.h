@@ -32,6 +32,18 @@ static inline void ferry_host_signal(ompi_request_t *request)
     }
 }
 
+/* No callback and no other thread waits for this pending request, so a store completes it. */
+static inline bool ferry_host_is_unwatched(const ompi_request_t *request)
+{
+    return !ferry_link.threaded && !ferry_host_has_callback(request) &&
+           request->req_complete == REQUEST_PENDING;
+}
+
+static inline void ferry_host_signal_unwatched(ompi_request_t *request)
+{
+    request->req_complete = REQUEST_COMPLETED;
+}
+
 static inline bool ferry_host_is_complete(const ompi_request_t *request)
 {
     return __atomic_load_n((void *const *)&request->req_complete, __ATOMIC_ACQUIRE) ==

@@ -62,6 +62,9 @@ int ferry_pml_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_message_
 /* pml_request.c */
 int ferry_pml_start(size_t count, ompi_request_t **handles);
 int ferry_pml_request_free(ompi_request_t **handle);
+/* From `first` on, frees the requests that have succeeded and need no more than their memory back.
+ * Returns the index of the first other one. */
+size_t ferry_pml_free_plain(size_t first, size_t count, ompi_request_t **handles);
 /* Returns the error of a send or receive that could not start, unless the host would lose it. */
 int ferry_pml_not_started(int error, int tag, const ompi_communicator_t *comm);
 

@@ -51,6 +51,33 @@ int ferry_pml_request_free(ompi_request_t **handle)
     return OMPI_SUCCESS;
 }
 
+/* Nothing else is freed with it. */
+static FERRY_ALWAYS_INLINE bool is_plain_success(const ompi_request_t *base)
+{
+    return ferry_host_is_complete(base) && ferry_pml_owns(base) && !base->req_persistent &&
+           base->req_status.MPI_ERROR == MPI_SUCCESS && base->req_f_to_c_index == MPI_UNDEFINED &&
+           ompi_datatype_is_predefined(((const ferry_host_request_t *)base)->datatype) &&
+           ((const opal_object_t *)base->req_mpi_object.comm)->obj_reference_count > 1;
+}
+
+size_t ferry_pml_free_plain(size_t first, size_t count, ompi_request_t **handles)
+{
+    bool is_alone = !ferry_link.threaded && !opal_using_threads();
+    for (size_t i = first; i < count; i++) {
+        ompi_request_t *base = handles[i];
+        if (base != &ompi_request_empty && base != MPI_REQUEST_NULL) {
+            if (FERRY_UNLIKELY(!is_alone || !is_plain_success(base))) {
+                return i;
+            }
+            ((opal_object_t *)base->req_mpi_object.comm)->obj_reference_count--;
+            base->req_state = OMPI_REQUEST_INVALID;
+            ferry_pool_put(&ferry_p2p.requests, base);
+        }
+        handles[i] = MPI_REQUEST_NULL;
+    }
+    return count;
+}
+
 void ferry_host_request_finish_later(ferry_deferred_t *deferred)
 {
     ferry_request_t *request = ucs_container_of(deferred, ferry_request_t, deferred);

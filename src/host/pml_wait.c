@@ -117,12 +117,8 @@ static int retire_all(size_t count, ompi_request_t **handles, ompi_status_public
 }
 
 /* Frees a complete request of which nobody wants more than that it is gone. */
-static FERRY_ALWAYS_INLINE bool retire_quietly(ompi_request_t **handle)
+static bool retire_quietly(ompi_request_t **handle)
 {
-    if (*handle == &ompi_request_empty || *handle == MPI_REQUEST_NULL) {
-        *handle = MPI_REQUEST_NULL;
-        return true;
-    }
     return ferry_pml_owns(*handle) && !(*handle)->req_persistent &&
            (*handle)->req_status.MPI_ERROR == MPI_SUCCESS &&
            ferry_pml_request_free(handle) == OMPI_SUCCESS;
@@ -137,6 +133,9 @@ static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t
     bool passed_a_failure = false;
     bool all_retired = statuses == MPI_STATUSES_IGNORE;
     for (size_t next = 0; next < count && !failed;) {
+        if (all_retired && (next = ferry_pml_free_plain(next, count, handles)) == count) {
+            break;
+        }
         if (!is_pending(handles[next])) {
             all_retired = all_retired && retire_quietly(&handles[next]);
             passed_a_failure |= !all_retired && has_failed(handles[next]);
