@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "copy/plain.h"
 #include "copy/stride.h"
 
 /* Walks a layout that has no regular stride. It goes from the first byte to the last, once. */
@@ -50,22 +51,6 @@ static inline bool ferry_buffer_is_contiguous(const ferry_buffer_t *buffer)
 static inline int ferry_buffer_memory_type(const ferry_buffer_t *buffer)
 {
     return buffer->shape == FERRY_SHAPE_DEVICE ? buffer->memory_type : 0;
-}
-
-static inline bool ferry_is_copied_inline(size_t length)
-{
-    return length >= 8 && length <= 16;
-}
-
-/* memcpy, without the call for the sizes that set latency. Pointers may be NULL at length 0. */
-static inline void ferry_copy(void *to, const void *from, size_t length)
-{
-    if (ferry_is_copied_inline(length)) {
-        memcpy(to, from, 8);
-        memcpy((char *)to + length - 8, (const char *)from + length - 8, 8);
-    } else if (length > 0) {
-        memcpy(to, from, length);
-    }
 }
 
 static inline void ferry_buffer_pack(const ferry_buffer_t *buffer, size_t offset, void *packed,

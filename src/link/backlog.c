@@ -4,6 +4,7 @@
 #include "link/pool.h"
 #include "link/ring_lane.h"
 #include "link/say.h"
+#include "link/warming.h"
 
 static ferry_pool_t outgoing_pool;
 
@@ -49,7 +50,11 @@ static bool write_frame(ferry_peer_t *peer, ferry_outgoing_t *outgoing)
     ferry_buffer_pack(&outgoing->payload, outgoing->offset, payload, length);
     ferry_ring_publish(&peer->outlet, outgoing->kind, outgoing->header, outgoing->header_size,
                        length);
+    bool is_long = outgoing->kind == FERRY_FRAME_MORE;
     if (ferry_outgoing_advance(outgoing, length)) {
+        if (is_long) {
+            ferry_warming_start(&peer->outlet, outgoing->offset);
+        }
         ferry_outgoing_release(outgoing, UCS_OK);
     }
     return true;

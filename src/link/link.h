@@ -88,6 +88,13 @@ struct ferry_deferred {
     void (*run)(ferry_deferred_t *deferred);
 };
 
+/* link/warming.h */
+typedef struct ferry_warming {
+    const struct ferry_ring_end *writer;
+    uint32_t next;
+    uint32_t left;
+} ferry_warming_t;
+
 typedef struct ferry_link {
     bool threaded;
     atomic_bool locked;
@@ -103,6 +110,7 @@ typedef struct ferry_link {
     ucs_list_link_t deferred;
     ucs_list_link_t backlogged; /* peers with parcels waiting */
     ucs_list_link_t inlets;     /* the rings that this process polls */
+    ferry_warming_t warming;
     ucp_worker_h worker;
     void *lent_header; /* see ferry_am_lend */
     ferry_name_t name;

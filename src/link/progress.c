@@ -2,6 +2,7 @@
 #include "link/pool.h"
 #include "link/ring_lane.h"
 #include "link/shutdown.h"
+#include "link/warming.h"
 
 /* One busy neighbour may not keep the others, or the caller, waiting. */
 #define FRAMES_PER_POLL 32
@@ -99,6 +100,9 @@ static FERRY_ALWAYS_INLINE unsigned poll_lanes(bool spinning)
     if (ferry_link.ucp_heat > 0 || ferry_link.ring_count == 0 || ferry_link.shares_cores ||
         ferry_link.polls % POLLS_PER_QUIET_UCP_POLL == 0) {
         events += poll_ucp();
+    }
+    if (FERRY_UNLIKELY(ferry_link.warming.left > 0) && events == 0) {
+        ferry_warming_step();
     }
     return events;
 }

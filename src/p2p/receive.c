@@ -136,39 +136,43 @@ static FERRY_NOINLINE void match_short(ferry_peer_t *peer, const void *header, c
     }
 }
 
-/* The oldest posted receive, if the message is for it and needs only to be copied. */
-static FERRY_ALWAYS_INLINE ferry_request_t *plain_receive_for(ferry_envelope_t wire, size_t length)
+/* Completes the oldest posted receive, if the message is for it and needs only to be copied. */
+static FERRY_ALWAYS_INLINE bool receive_plainly(ferry_comm_t *comm, ferry_partner_t *partner,
+                                                ferry_pattern_t envelope, const void *data,
+                                                size_t length)
 {
-    ferry_comm_t *comm = ferry_comm_find(wire.context);
-    if (comm == NULL || ucs_list_is_empty(&comm->posted.order)) {
-        return NULL;
-    }
     ferry_request_t *request = ucs_list_head(&comm->posted.order, ferry_request_t, posted.order);
-    return ferry_pattern_matches(request->posted.pattern,
-                                 (ferry_pattern_t){wire.source, wire.tag}) &&
-                   request->posted.age_rank == 0 && length <= request->buffer.size &&
-                   request->buffer.shape == FERRY_SHAPE_CONTIGUOUS && !request->orphaned &&
-                   ferry_host_is_unwatched(&request->host.base)
-               ? request
-               : NULL;
-}
-
-/* A stream of tiny messages is bound by this path's length. It makes no call but its last. */
-static void on_short(ferry_peer_t *peer, const void *header, const void *data, size_t length)
-{
-    ferry_envelope_t wire = ferry_envelope_read(header);
-    ferry_request_t *request;
-    if (!ferry_is_copied_inline(length) || (request = plain_receive_for(wire, length)) == NULL) {
-        match_short(peer, header, data, length);
-        return;
+    if (!ferry_pattern_matches(request->posted.pattern, envelope) ||
+        request->posted.age_rank != 0 || length > request->buffer.size ||
+        request->buffer.shape != FERRY_SHAPE_CONTIGUOUS || request->orphaned ||
+        !ferry_host_is_unwatched(&request->host.base)) {
+        return false;
     }
     ucs_list_del(&request->posted.order);
     ferry_counters.posted.depth--;
-    ferry_host_set_envelope(&request->host, wire.source, wire.tag, length);
+    ferry_host_set_envelope(&request->host, envelope.source, envelope.tag, length);
     ferry_copy(request->buffer.base, data, length);
     request->stage = FERRY_STAGE_IDLE;
     ferry_host_signal_unwatched(&request->host.base);
-    ferry_credit_free(ferry_partner_of(peer), ferry_eager_cost(length));
+    ferry_credit_free(partner, ferry_eager_cost(length));
+    return true;
+}
+
+/* The time of a tiny message is this path's length. It makes no call but its last. */
+static void on_short(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    ferry_envelope_t wire = ferry_envelope_read(header);
+    ferry_pattern_t envelope = {wire.source, wire.tag};
+    ferry_comm_t *comm = ferry_comm_find(wire.context);
+    ferry_partner_t *partner = ferry_partner_of(peer);
+    bool received = comm != NULL && ferry_is_copied_inline(length) &&
+                    (ucs_list_is_empty(&comm->posted.order)
+                         ? ferry_waiter.comm == comm &&
+                               ferry_waiter_take(&ferry_waiter, partner, envelope, data, length)
+                         : receive_plainly(comm, partner, envelope, data, length));
+    if (!received) {
+        match_short(peer, header, data, length);
+    }
 }
 
 static void arrive(ferry_peer_t *peer, const void *header, ferry_arrival_t *arrival,

@@ -1,4 +1,4 @@
-/* UCP's active messages with no MPI and no matching above them: the least that ferry's ucp lane
+/* UCP's active messages with no PML above them: the least that ferry's ucp lane
  * can cost. They carry a header of the size of ferry's. */
 #include <string.h>
 
@@ -67,6 +67,8 @@ static void on_sent(void *request, ucs_status_t status, void *unused)
 
 static void send_one(int32_t place, size_t bytes)
 {
+    /* The host's checks of the arguments, which come before any PML. */
+    MPI_Send(sent, (int)bytes, MPI_BYTE, MPI_PROC_NULL, TAG_DATA, MPI_COMM_WORLD);
     static int32_t headers[MAX_DEPTH][HEADER_BYTES / sizeof(int32_t)];
     static ucp_request_param_t params = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_FLAGS, .cb.send = on_sent};

@@ -7,6 +7,7 @@
 #ifndef FERRY_BENCH_H
 #define FERRY_BENCH_H
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -70,7 +71,12 @@ void team_sleep(void);
 /* One of three zeroed words that all ranks share, or NULL if they are on several nodes. */
 atomic_ulong *team_shared_word(int index);
 /* For each turn of a loop that spins, so that it ends on a shared core too. */
-void team_relax(long turns);
+static inline void team_relax(long turns)
+{
+    if (turns >= 100000) {
+        sched_yield();
+    }
+}
 
 /* line.c: seconds for a cache line to cross between the two ranks' cores, without MPI. It is 0
  * unless the job is two ranks of one node, bound to different cores. */

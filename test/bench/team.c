@@ -10,7 +10,6 @@
 #include "bench.h"
 
 enum {
-    SPINS_BEFORE_YIELDS = 100000,
     YIELDS_BEFORE_NAPS = 2000,
     NAP_MICROSECONDS = 2000
 };
@@ -138,11 +137,4 @@ void team_sleep(void)
 atomic_ulong *team_shared_word(int index)
 {
     return shared == NULL ? NULL : &shared->lines[index].word;
-}
-
-void team_relax(long turns)
-{
-    if (turns >= SPINS_BEFORE_YIELDS) {
-        sched_yield();
-    }
 }

@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "copy/plain.h"
 #include "copy/stride.h"
 #include "copy/stride_kernel.h"
 
@@ -236,12 +237,31 @@ static void gaps_are_not_rewritten(void **state)
     assert_int_equal(mprotect(gap, page, PROT_READ | PROT_WRITE), 0);
 }
 
+/* Each buffer ends at an unmapped page, or nearly, so that every alignment occurs. */
+static void plain_copies_match(void **state)
+{
+    (void)state;
+    for (int i = 0; i < RANDOM_CASES; i++) {
+        size_t length = i % 2 == 0 ? (size_t)i / 2 : below(70000);
+        size_t spare = i % 3 == 0 ? below(MARGIN) : 0;
+        char *to = arenas[0] + ARENA_BYTES - length - spare;
+        char *from = arenas[1] + ARENA_BYTES - length - (i % 3 == 1 ? below(MARGIN) : 0);
+        memcpy(from, noise + below(ARENA_BYTES), length);
+        memcpy(to - MARGIN, noise, MARGIN + length + spare);
+        ferry_copy(to, from, length);
+        assert_int_equal(memcmp(to, from, length), 0);
+        assert_int_equal(memcmp(to - MARGIN, noise, MARGIN), 0);
+        assert_int_equal(memcmp(to + length, noise + MARGIN + length, spare), 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(portable_gather_matches),   cmocka_unit_test(portable_scatter_matches),
         cmocka_unit_test(avx2_gather_matches),       cmocka_unit_test(random_ranges_match),
         cmocka_unit_test(offsets_above_4_gib_match), cmocka_unit_test(gaps_are_not_rewritten),
+        cmocka_unit_test(plain_copies_match),
     };
     return cmocka_run_group_tests(tests, map_arenas, NULL);
 }
