@@ -32,6 +32,8 @@ void ferry_distance_measure(ferry_peer_t *peer)
     } else {
         peer->far_votes -= peer->far_votes > 0;
     }
-    peer->eager_limit = peer->far_votes > MOST_VOTES / 2 ? settings->ring_far_eager_limit
-                                                         : settings->ring_eager_limit;
+    bool is_far = peer->far_votes > MOST_VOTES / 2;
+    peer->eager_limit =
+        FERRY_MIN(settings->ring_eager_limit, is_far ? settings->ring_far_eager_limit : SIZE_MAX);
+    peer->exchange_eager_limit = is_far ? ferry_distance_exchange_limit() : SIZE_MAX;
 }

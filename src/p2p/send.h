@@ -65,6 +65,11 @@ static inline void ferry_send_adopt(ferry_request_t *request)
 static inline bool ferry_send_is_eager(const ferry_request_t *request)
 {
     const ferry_peer_t *peer = &request->partner->peer;
+    if (request->buffer.size > peer->exchange_eager_limit &&
+        !ucs_list_is_empty(&request->comm->posted.order) &&
+        ferry_buffer_is_contiguous(&request->buffer)) {
+        return false;
+    }
     bool blocks = !(request->send_flags & FERRY_SEND_MAY_WAIT) && !request->synchronous;
     return request->buffer.size <= (blocks && ferry_buffer_is_contiguous(&request->buffer)
                                         ? ferry_peer_blocking_eager_limit(peer)
