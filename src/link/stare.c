@@ -32,9 +32,9 @@ void ferry_stare_trial(ferry_inlet_t *inlet)
     inlet->tried_ns = tried_ns;
 }
 
-void ferry_stare_delay(const ferry_inlet_t *inlet)
+void ferry_stare_delay(uint32_t ns)
 {
-    int64_t end = ferry_fine_ns() + inlet->delay_ns;
+    int64_t end = ferry_fine_ns() + ns;
     while (ferry_fine_ns() < end) {
     }
 }

@@ -30,7 +30,30 @@ static inline bool ferry_link_can_stare(const ferry_peer_t *peer)
 }
 
 FERRY_INTERNAL void ferry_stare_trial(ferry_inlet_t *inlet);
-FERRY_INTERNAL void ferry_stare_delay(const ferry_inlet_t *inlet);
+FERRY_INTERNAL void ferry_stare_delay(uint32_t ns);
+
+/* Before the first look. The delay is `divisor` times shorter than a plain answer's. */
+static FERRY_ALWAYS_INLINE void ferry_stare_put_off(ferry_peer_t *peer, uint32_t divisor)
+{
+    ferry_inlet_t *inlet = peer->inlet;
+    if (inlet->sent_at_stare != peer->outlet.next.slot) {
+        inlet->sent_at_stare = peer->outlet.next.slot;
+        if (FERRY_UNLIKELY(++inlet->answers % FERRY_ANSWERS_PER_TRIAL == 0)) {
+            ferry_stare_trial(inlet);
+        } else if (inlet->delay_ns > 0) {
+            ferry_stare_delay(inlet->delay_ns / divisor);
+        }
+    }
+}
+
+/* The same before ordinary polls. A handler answers sooner than a program does. */
+static inline void ferry_stare_await_handler(ferry_peer_t *peer)
+{
+    if (!ferry_link.threaded && !ferry_link.shares_cores && ferry_link_can_stare(peer)) {
+        ferry_stare_put_off(peer, 2);
+        peer->inlet->quiet = true;
+    }
+}
 
 /* The next frame, or NULL. `length` is that of the payload, as far as the caller can guess. */
 static FERRY_ALWAYS_INLINE const ferry_slot_t *ferry_stare(ferry_peer_t *peer, size_t header_size,
@@ -38,13 +61,8 @@ static FERRY_ALWAYS_INLINE const ferry_slot_t *ferry_stare(ferry_peer_t *peer, s
 {
     ferry_inlet_t *inlet = peer->inlet;
     bool is_short = length <= FERRY_MAX_WATCHED_PAYLOAD;
-    if (is_short && inlet->sent_at_stare != peer->outlet.next.slot) {
-        inlet->sent_at_stare = peer->outlet.next.slot;
-        if (FERRY_UNLIKELY(++inlet->answers % FERRY_ANSWERS_PER_TRIAL == 0)) {
-            ferry_stare_trial(inlet);
-        } else if (inlet->delay_ns > 0) {
-            ferry_stare_delay(inlet);
-        }
+    if (is_short) {
+        ferry_stare_put_off(peer, 1);
     }
 
     /* A few lines of the data area cross beside the slot, not after it, if we ask for them. */

@@ -1,5 +1,6 @@
 #include "rma/complete.h"
 
+#include "link/stare.h"
 #include "rma/nic.h"
 #include "rma/pending.h"
 #include "rma/wait.h"
@@ -83,6 +84,9 @@ int ferry_complete(ferry_target_t *target, ferry_reach_t reach, const char *call
                                MPI_SUCCESS};
     if (reach == FERRY_AT_TARGET) {
         ask(target);
+    }
+    if (target->peer != NULL && !is_complete(&completion, target)) {
+        ferry_stare_await_handler(target->peer);
     }
     int error = ferry_rma_await(&completion.wait);
     return ferry_first_error(completion.error, error);

@@ -108,7 +108,8 @@ static void the_eager_limit_decides_the_protocol(void)
                                  : without_rings() ? "pml_ferry_ucp_eager_limit"
                                                    : "pml_ferry_ring_eager_limit");
         /* Between the two limits of a ring, the distance of the cores decides. */
-        size_t surely_eager = without_rings() ? limit : test_cvar("pml_ferry_ring_far_eager_limit");
+        size_t surely_eager =
+            without_rings() ? limit : test_cvar("pml_ferry_ring_far_eager_limit") / 2;
         check_shift_is_counted("eager", surely_eager < limit ? surely_eager : limit, 2);
         check_shift_is_counted("rendezvous", limit + 1, 1);
     }
