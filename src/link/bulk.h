@@ -19,6 +19,13 @@ static inline bool ferry_bulk_suits_buffer(ferry_peer_t *peer, const ferry_buffe
             ferry_bulk_peer_serves(peer, buffer->memory_type));
 }
 
+/* Whether it is also the best way. */
+static inline bool ferry_bulk_pays(ferry_peer_t *peer, const ferry_buffer_t *buffer)
+{
+    return peer->takes_bulk && !(peer->bulk_is_slower && ferry_buffer_is_contiguous(buffer)) &&
+           ferry_bulk_suits_buffer(peer, buffer);
+}
+
 /* `length` is the one that the handler was given. The buffer suits bulk. */
 FERRY_INTERNAL void ferry_bulk_fetch(ferry_peer_t *peer, const void *ticket,
                                      const ferry_buffer_t *buffer, size_t length,

@@ -12,6 +12,7 @@
 #include "link/resources.h"
 #include "link/ring_lane.h"
 #include "link/say.h"
+#include "select/inventory.h"
 
 #define LAUNCHER_GRACE_SECONDS 3
 
@@ -138,6 +139,9 @@ bool ferry_peer_identify(ferry_peer_t *peer)
     peer->attachable = can_attach && !can_map && ferry_link.settings.shared_copy;
     /* UCX aborts when a cross-memory attach that it counted on is refused. */
     peer->takes_bulk = !peer->shares_memory || can_map || can_attach;
+    /* From 1.16 its rendezvous over TCP copies the data at both ends, and a frame only at one. */
+    peer->bulk_is_slower =
+        peer->ucp_lane == FERRY_LANE_TCP && ferry_ucx_version() >= FERRY_UCX(1, 16);
     return true;
 }
 

@@ -59,7 +59,8 @@ struct ferry_peer {
     ferry_lane_t ucp_lane;   /* the lane when there is no ring */
     bool shares_memory;      /* on this node, and UCX_TLS allows shared memory on both sides */
     bool attachable;         /* link/attach.h works */
-    bool takes_bulk;         /* link/bulk.h works, and is no slower than frames */
+    bool takes_bulk;         /* link/bulk.h works */
+    bool bulk_is_slower;     /* than frames, for host memory */
     bool far_neighbour;      /* shares memory, but perhaps no cache */
     bool flushing;
     bool written_off; /* the observers know of its failure, so its frames are dropped */

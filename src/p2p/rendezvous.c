@@ -43,11 +43,12 @@ void ferry_rendezvous_answer(ferry_request_t *request, const ferry_arrival_t *of
         ferry_shared_copy(request, offer);
         return;
     }
-    ferry_rendezvous_accept(request,
-                            (ferry_accept_header_t){.part.length = length,
-                                                    .send_id = offer->send_id,
-                                                    .as_bulk = zero_copy && peer->takes_bulk,
-                                                    .is_last = true});
+    ferry_rendezvous_accept(
+        request,
+        (ferry_accept_header_t){.part.length = length,
+                                .send_id = offer->send_id,
+                                .as_bulk = zero_copy && ferry_bulk_pays(peer, &request->buffer),
+                                .is_last = true});
 }
 
 void ferry_rendezvous_fetch(ferry_request_t *request, const void *ticket, size_t length)

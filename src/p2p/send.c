@@ -38,8 +38,8 @@ static void send_eager(ferry_request_t *request)
 static bool can_send_direct(const ferry_request_t *request)
 {
     const ferry_peer_t *peer = &request->partner->peer;
-    return peer->lane == peer->ucp_lane && peer->takes_bulk && !ferry_send_is_eager(request) &&
-           ferry_bulk_suits_buffer(&request->partner->peer, &request->buffer) &&
+    return peer->lane == peer->ucp_lane && !ferry_send_is_eager(request) &&
+           ferry_bulk_pays(&request->partner->peer, &request->buffer) &&
            request->partner->credit >= FERRY_TICKET_BYTES;
 }
 

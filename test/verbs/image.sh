@@ -7,7 +7,7 @@ GUEST_MODULES=(virtio_pci 9pnet_virtio 9p crc32_generic dummy ib_uverbs rdma_rxe
 guest_obstacle() {
     local tool
     [[ $(uname -m) == x86_64 ]] || echo "the guest runs this machine's programs, and needs x86-64"
-    for tool in qemu-system-x86_64 busybox cpio depmod rdma apt-get; do
+    for tool in qemu-system-x86_64 busybox cpio depmod rdma apt-get xz; do
         if ! PATH=$PATH:/usr/sbin command -v "$tool" >/dev/null; then
             echo "$tool is missing; install the packages in test/verbs/packages.txt"
             return
@@ -38,6 +38,7 @@ make_image() (
     work=$(mktemp -d "$1/work.XXXXXX")
     trap 'rm -rf "$work"' EXIT
     unpack_kernel "$work"
+    [[ -d $work/lib/modules ]] || ln -s usr/lib "$work/lib"
     release=$(ls "$work/lib/modules")
     depmod -b "$work" "$release"
 
@@ -49,8 +50,9 @@ make_image() (
         modprobe -d "$work" -S "$release" -C /dev/null --show-depends -a "${GUEST_MODULES[@]}" |
             awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
             while read -r module; do
-                cp "$module" "$root/modules"
-                echo "/busybox insmod /modules/${module##*/}"
+                name=$(basename "$module" .xz)
+                xz -dcf "$module" >"$root/modules/$name"
+                echo "/busybox insmod /modules/$name"
             done
         echo '/busybox mount -t 9p -o trans=virtio job /job'
         echo 'exec /busybox sh /job/boot.sh'
