@@ -44,7 +44,8 @@ hide_unused_components() {
     done | xargs cp -t /run/components && mount --bind /run/components "$folder"
     export HWLOC_PLUGINS_PATH=/run/none
 }
-hide_unused_components
+# 5.0 has them inside its libraries.
+[[ $OMPI_SERIES != 4.1 ]] || hide_unused_components
 
 expect_one_notice() {
     (($(grep -c "\\b$1\\b" "$OUTPUT") == 1)) || fail "expected the notice $1 once"
