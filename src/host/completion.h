@@ -50,6 +50,17 @@ static inline bool ferry_host_is_complete(const ompi_request_t *request)
            REQUEST_COMPLETED;
 }
 
+/* A program that has only sessions has no MPI_COMM_WORLD, whose handler is then NULL. */
+static inline bool ferry_host_is_fatal(MPI_Errhandler handler)
+{
+#ifdef MPI_ERRORS_ABORT
+    if (handler == MPI_ERRORS_ABORT) {
+        return true;
+    }
+#endif
+    return handler == NULL || handler == MPI_ERRORS_ARE_FATAL;
+}
+
 static inline int ferry_host_error(ucs_status_t status)
 {
     switch (status) {

@@ -26,9 +26,8 @@ static void abort_job(void)
 
 static void unclaimed_failure(void)
 {
-    /* A program that has only sessions has no MPI_COMM_WORLD, and nobody else to tell. */
-    const ompi_errhandler_t *handler = ompi_mpi_comm_world.comm.error_handler;
-    if (!ferry_link.program_has_ended && (handler == NULL || handler == MPI_ERRORS_ARE_FATAL)) {
+    if (!ferry_link.program_has_ended &&
+        ferry_host_is_fatal(ompi_mpi_comm_world.comm.error_handler)) {
         ferry_die("messages may have been lost with that connection, so the job ends "
                   "(MPI_ERRORS_ARE_FATAL).");
     }

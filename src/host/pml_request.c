@@ -91,25 +91,26 @@ void ferry_host_request_finish_later(ferry_deferred_t *deferred)
     }
 }
 
-static void end_job_if_fatal(const ompi_communicator_t *comm)
+static void end_job(void)
 {
-    if (comm->error_handler == MPI_ERRORS_ARE_FATAL) {
-        ferry_die("a collective call cannot go on, so the job ends (MPI_ERRORS_ARE_FATAL).");
-    }
+    ferry_die("a collective call cannot go on, so the job ends (MPI_ERRORS_ARE_FATAL).");
 }
 
-/* 5.0's collectives between nodes (coll/han) go on after an error, and crash. */
-static bool is_overlooked(int tag)
+/* 5.0's collectives between nodes (coll/han) go on after an error, and crash. They may be using a
+ * hidden copy of the program's communicator, with a handler that the program has since replaced. */
+static bool would_be_overlooked(int tag, const ompi_communicator_t *comm)
 {
-    return FERRY_OMPI_5 && tag < MPI_ANY_TAG;
+    return FERRY_OMPI_5 && tag < MPI_ANY_TAG && ferry_host_is_fatal(comm->error_handler) &&
+           ferry_host_is_fatal(ompi_mpi_comm_world.comm.error_handler);
 }
 
 /* After such an error, the host's nonblocking collectives can wait for ever. MPI_Comm_dup uses
  * them. */
 int ferry_pml_not_started(int error, int tag, const ompi_communicator_t *comm)
 {
-    if (tag <= MCA_COLL_BASE_TAG_NONBLOCKING_BASE || is_overlooked(tag)) {
-        end_job_if_fatal(comm);
+    if ((tag <= MCA_COLL_BASE_TAG_NONBLOCKING_BASE && ferry_host_is_fatal(comm->error_handler)) ||
+        would_be_overlooked(tag, comm)) {
+        end_job();
     }
     return error;
 }
@@ -117,9 +118,9 @@ int ferry_pml_not_started(int error, int tag, const ompi_communicator_t *comm)
 void ferry_host_set_error(ferry_host_request_t *host, ucs_status_t status)
 {
     const ferry_request_t *request = ucs_container_of(host, ferry_request_t, host);
-    if (status != UCS_ERR_MESSAGE_TRUNCATED && is_overlooked(request->posted.pattern.tag) &&
-        !ferry_link.finalizing) {
-        end_job_if_fatal(host->base.req_mpi_object.comm);
+    if (status != UCS_ERR_MESSAGE_TRUNCATED && !ferry_link.finalizing &&
+        would_be_overlooked(request->posted.pattern.tag, host->base.req_mpi_object.comm)) {
+        end_job();
     }
     host->base.req_status.MPI_ERROR = ferry_host_error(status);
 }

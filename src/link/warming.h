@@ -8,7 +8,7 @@
 
 #define FERRY_WARMED_PER_POLL 1024
 
-/* The writer has just published the last of `length` bytes. */
+/* The writer has just ended a parcel of at most `length` bytes. */
 static inline void ferry_warming_start(const ferry_ring_end_t *writer, size_t length)
 {
     ferry_link.warming = (ferry_warming_t){writer, writer->next.byte,

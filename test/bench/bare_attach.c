@@ -1,5 +1,5 @@
-/* Both ranks copy half of each message by cross-memory attach, with no MPI above it: the least that
- * ferry's shared copy can cost. A word of shared memory for each rank keeps them in step. */
+/* Both ranks copy half of each message by cross-memory attach: ferry's shared copy, with no PML
+ * above it. A word of shared memory for each rank keeps them in step. */
 #include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>

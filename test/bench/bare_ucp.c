@@ -1,5 +1,5 @@
-/* UCP's active messages with no PML above them: the least that ferry's ucp lane
- * can cost. They carry a header of the size of ferry's. */
+/* UCP's active messages as they come, with no PML above them: eager up to 8 KiB, then UCP's
+ * rendezvous. They carry a header of the size of ferry's. */
 #include <string.h>
 
 #include <ucp/api/ucp.h>

@@ -1,5 +1,5 @@
 """Checks the files of a benchmark run: FOLDER has a figure for every row and component, from the
-components named. It judges no timing."""
+components named. It judges no timing, and prints what it skips."""
 
 import json
 import pathlib
@@ -19,8 +19,9 @@ for group in groups:
             assert samples, (where, name)
             if result["row"]["unit"] == "s":
                 assert all(sample["value"] > 0 for sample in samples), (where, name)
-        if (result["row"]["bare"] or "").startswith("bare-ucp"):
-            assert result["samples"]["bare"], where
+        if (bare := result["row"]["bare"]) and not result["samples"]["bare"]:
+            assert bare.startswith("bare-attach"), where
+            print(f"{where}, bare: this system forbids cross-memory attach")
         if group["references"] and result["row"]["unit"] == "s":
             assert all(one["ratio"] > 0 for one in result["comparisons"]), where
     for curve in ("latency", "bandwidth", "both-ways") if group["twins"] else ():

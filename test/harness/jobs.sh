@@ -79,6 +79,12 @@ mpi_test() {
     expect_cases_passed
 }
 
+# own_cores PATH [MPIRUN_OPTION...] PROGRAM [CASE...]: the same, with two ranks that never yield.
+own_cores() {
+    (($(nproc) >= 2)) || skip "it needs two cores"
+    mpi_test "$1" 2 --mca mpi_yield_when_idle 0 "${@:2}"
+}
+
 expect_cases_passed() {
     local case_line='^(ok [[:alnum:]_]+ [0-9.]+|skip [[:alnum:]_]+: .+)$'
     expect_status 0

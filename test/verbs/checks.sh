@@ -49,7 +49,7 @@ hide_unused_components() {
 
 expect_one_notice() {
     (($(grep -c "\\b$1\\b" "$OUTPUT") == 1)) || fail "expected the notice $1 once"
-    reject_output 'UCX +(WARN|ERROR)|[Ss]ignal'
+    reject_output 'UCX +(WARN|ERROR)|[Ss]ignal\b'
 }
 
 # Root is exempt from the limit until it gives up CAP_IPC_LOCK.
@@ -76,6 +76,9 @@ done
 
 # The registration cache
 
+# Current UCX would copy on so slow a device, and register nothing.
+export UCX_RNDV_SCHEME=get_zcopy
+
 check "remapped buffers" mpi_test rc_verbs 2 "$remap"
 
 a_stale_registration_shows() {
@@ -98,6 +101,7 @@ remap_beside_ucx() {
 }
 check "remapped buffers, pml/ucx lost, without osc/ucx" remap_beside_ucx sm 1
 check "remapped buffers, pml/ucx lost, with osc/ucx" remap_beside_ucx sm,ucx 2
+unset UCX_RNDV_SCHEME
 
 # One-sided
 

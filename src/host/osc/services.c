@@ -1,4 +1,5 @@
 /* Defines rma/host.h. */
+#include "host/completion.h"
 #include "host/osc/module.h"
 
 #include <ompi/mca/coll/coll.h>
@@ -62,7 +63,7 @@ ferry_label_t ferry_host_window_label(const ferry_window_t *window)
 
 bool ferry_host_errors_are_fatal(const ferry_window_t *window)
 {
-    return ferry_osc_module(window)->win->error_handler == MPI_ERRORS_ARE_FATAL;
+    return ferry_host_is_fatal(ferry_osc_module(window)->win->error_handler);
 }
 
 /* Until then, callbacks of MPI_COMM_SELF's attributes may still use windows. */

@@ -57,6 +57,7 @@ def make_plan(options: argparse.Namespace) -> Plan:
         options.sample_ms * 1e-3,
         options.timeout,
         options.far_ns * 1e-9,
+        options.format != "brief",
     )
 
 

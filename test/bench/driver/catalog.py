@@ -66,7 +66,12 @@ NODE_ROWS = with_limits(
         enzo(1 / 1.5),
     ]
 )
-WRITTEN_ROWS = tuple(replace(one, written=True) for one in NODE_ROWS if one.kernel != "allreduce")
+# A bare stream would not fill one buffer while another is copied.
+WRITTEN_ROWS = tuple(
+    replace(one, written=True, bare=None if one.kernel == "stream" else one.bare)
+    for one in NODE_ROWS
+    if one.kernel != "allreduce"
+)
 MATCH_ROWS = (
     Row("posted-named", "posted-named", 8, QUEUE, 0.8),
     Row("posted-any", "posted-any", 8, QUEUE, 0.02),

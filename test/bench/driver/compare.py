@@ -23,7 +23,7 @@ class Comparison:
     met: bool | None
     limit: str | None
     over_limit: float | None
-    bare_ratio: float | None  # the ratio if ferry and MPI cost nothing
+    bare_ratio: float | None  # of the row's bare kernel, to the same rival
 
 
 def at(result: Result, placement: str) -> dict[str, list[Sample]]:
@@ -77,7 +77,7 @@ def _compare(
     return Comparison(
         placement,
         values,
-        {name: len(theirs) for name, theirs in samples.items()},
+        {name: len(theirs) for name, theirs in samples.items() if name != BARE},
         against,
         ratio,
         aside_ratio,
@@ -94,7 +94,7 @@ def compare(group: GroupResult) -> list[tuple[Result, list[Comparison]]]:
     compared = []
     for result in group.results:
         target = result.row.target if spread is None else 1 + spread
-        measured = set(at(result, "mixed"))
+        measured = set(at(result, "mixed")) - {BARE}
         needed = {group.subject, *group.references} & measured or measured
         shared = [place for place in PLACEMENTS if needed and needed <= at(result, place).keys()]
         comparisons = [_compare(group, result, place, target) for place in shared or ["mixed"]]

@@ -15,6 +15,8 @@ from .model import BARE, Contender, Group, GroupResult, Method, Result, RunError
 ENZO_SIZES = pathlib.Path(__file__).resolve().parents[2] / "data" / "enzo-message-sizes.tsv"
 EXTRA_TURNS = 2
 BUSY_PEER_MESSAGES = 32
+# The bare kernels have a job of their own, since they start UCX a second time.
+BARE_HOST = Contender(BARE, "ob1")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Plan:
     sample_seconds: float
     timeout: float
     far_seconds: float
+    with_bare: bool
 
     def sample(self, value: float, before: float, after: float) -> Sample:
         if before == 0:
@@ -151,9 +154,8 @@ class Round:
                 for contender in waiting:
                     result.add(contender.name, self._samples(contender, result, result.row.kernel))
                 waiting = self._lagging(result)
-            if result.row.bare:
-                for contender in self._able([result])[:1]:
-                    result.add(BARE, self._samples(contender, result, result.row.bare))
+            if result.row.bare and self._plan.with_bare and BARE not in result.problems:
+                result.add(BARE, self._samples(BARE_HOST, result, result.row.bare))
             if "memcpy" in result.row.limits and not result.memcpy:
                 for contender in self._able([result])[:1]:
                     result.memcpy = [
@@ -190,6 +192,9 @@ class Round:
                         result.problems[contender.name] = str(error)
                     continue
                 self._outcome.components[contender.name] = {"pml": contender.pml}
+                self._outcome.commands[contender.name] = shlex.join(
+                    launcher.command(setting, contender, applications.APPLICATIONS[name].command)
+                )
                 for result in results:
                     sample = self._plan.sample(figures[result.row.name], *lines)
                     result.add(contender.name, [sample])

@@ -57,7 +57,7 @@ class Row:
     written: bool = False
     unit: str = "s"
     limits: tuple[str, ...] = ()  # "line", "memcpy": the larger is the limit
-    bare: str | None = None  # a kernel that does the row's work by the same means, without MPI
+    bare: str | None = None  # a kernel that does the row's work with no PML
 
 
 class Method(Enum):

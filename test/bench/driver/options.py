@@ -24,6 +24,8 @@ columns:
   ratio    the first column's median over that of the fastest stock component
   over X   the ratio to a stock component that the host does not choose by
            default there; it has no part in the verdict
+  bare     the ratio of the same traffic with no PML: by UCP's active messages,
+           or on one node by both ranks' cross-memory attach
   limit    ferry's time over the cache-line latency, or over one core's memcpy
   samples  the fewest behind either side of the ratio
 

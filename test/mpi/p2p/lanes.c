@@ -151,6 +151,56 @@ static void the_shared_copy_runs_only_where_it_should(void)
     }
 }
 
+/* Whether rank 0's message went by rendezvous. */
+static bool pass_to_rank_1(char *buffer, int bytes, bool expects_answer)
+{
+    MPI_Request answer = MPI_REQUEST_NULL;
+    unsigned long long before = counter("rendezvous", "messages");
+    if (test_rank == 1) {
+        MPI_Recv(buffer, bytes, MPI_BYTE, 0, BUSY_TAG, WORLD, MPI_STATUS_IGNORE);
+        MPI_Send(NULL, 0, MPI_BYTE, 0, DONE_TAG, WORLD);
+        return false;
+    }
+    MPI_Recv_init(NULL, 0, MPI_BYTE, 1, DONE_TAG, WORLD, &answer);
+    if (expects_answer) {
+        MPI_Start(&answer);
+    }
+    MPI_Send(buffer, bytes, MPI_BYTE, 1, BUSY_TAG, WORLD);
+    if (!expects_answer) {
+        MPI_Start(&answer);
+    }
+    MPI_Wait(&answer, MPI_STATUS_IGNORE);
+    MPI_Request_free(&answer);
+    return counter("rendezvous", "messages") > before;
+}
+
+/* For two ranks, set so that any cores count as far. A message above the far limit shows that. */
+static void far_exchanges_have_half_the_eager_limit(void)
+{
+    enum {
+        REPEATS = 100
+    };
+    int limit = (int)test_cvar("pml_ferry_ring_far_eager_limit");
+    char *buffer = filled_buffer(2 * (size_t)limit, 1);
+    for (int i = 0; i < REPEATS; i++) {
+        pass_to_rank_1(buffer, 2 * limit, false);
+    }
+    int far = 0;
+    int offered = 0;
+    for (int i = 0; i < REPEATS; i++) {
+        far += pass_to_rank_1(buffer, 2 * limit, false);
+        offered += pass_to_rank_1(buffer, limit, true);
+        CHECK(!pass_to_rank_1(buffer, limit, false));
+        CHECK(!pass_to_rank_1(buffer, limit / 2, true));
+    }
+    free(buffer);
+    if (job_total(far) < REPEATS / 2) {
+        test_skip("the ranks shared a core, or may not attach to each other");
+    } else {
+        CHECK_GE(job_total(offered), 1);
+    }
+}
+
 /* Talks to rank 0 until its messages take a ring, and then a little longer. */
 static void earn_a_ring(void)
 {
@@ -258,6 +308,7 @@ const struct test_case lanes[] = {
     TEST_CASE(the_eager_limit_decides_the_protocol),
     TEST_CASE(the_shared_copy_runs_only_where_it_should),
     TEST_CASE_BY_NAME(idle_rings_go_to_busy_peers),
+    TEST_CASE_BY_NAME(far_exchanges_have_half_the_eager_limit),
     TEST_CASE(excluded_lanes_carried_nothing),
     TEST_CASE(queue_depths_follow_the_queues),
     TEST_END,

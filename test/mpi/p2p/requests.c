@@ -233,6 +233,24 @@ static void requests_have_fortran_handles(void)
     }
 }
 
+static void waitall_gives_fortran_handles_back(void)
+{
+    MPI_Fint first = 0;
+    for (int i = 0; i < 100; i++) {
+        int64_t sent = i;
+        int64_t value;
+        MPI_Request pair[2];
+        MPI_Irecv(&value, 1, MPI_INT64_T, previous_rank(), 9, WORLD, &pair[0]);
+        MPI_Isend(&sent, 1, MPI_INT64_T, next_rank(), 9, WORLD, &pair[1]);
+        MPI_Fint handle = MPI_Request_c2f(pair[0]);
+        first = i == 0 ? handle : first;
+        MPI_Waitall(2, pair, MPI_STATUSES_IGNORE);
+        CHECK_EQ(value, i);
+        CHECK_EQ(handle, first);
+        CHECK(MPI_Request_f2c(handle) == NULL);
+    }
+}
+
 static void the_null_process_completes_at_once(void)
 {
     int value = 5;
@@ -269,6 +287,7 @@ const struct test_case requests[] = {
     TEST_CASE(every_completion_call_reports_each_request_once),
     TEST_CASE(get_status_leaves_the_request_alive),
     TEST_CASE(requests_have_fortran_handles),
+    TEST_CASE(waitall_gives_fortran_handles_back),
     TEST_CASE(the_null_process_completes_at_once),
     TEST_END,
 };
