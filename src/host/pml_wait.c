@@ -175,10 +175,30 @@ static int test_all(size_t count, ompi_request_t **handles, int *completed,
     return retire_all(count, handles, statuses, some_failed);
 }
 
+/* False if none is active. */
+static bool all_active_are_pending(size_t count, ompi_request_t *const *requests)
+{
+    bool any_pending = false;
+    for (size_t i = 0; i < count; i++) {
+        if (is_pending(requests[i])) {
+            any_pending = true;
+        } else if (requests[i]->req_state != OMPI_REQUEST_INACTIVE) {
+            return false;
+        }
+    }
+    return any_pending;
+}
+
 /* The host's MPI_Testany overlooks it too. A request that it has freed is now the null one. */
 static int test_any(size_t count, ompi_request_t **handles, int *index, int *completed,
                     ompi_status_public_t *status)
 {
+    if (all_active_are_pending(count, handles)) {
+        *index = MPI_UNDEFINED;
+        *completed = false;
+        opal_progress();
+        return OMPI_SUCCESS;
+    }
     int error = host_functions.req_test_any(count, handles, index, completed, status);
     return error == OMPI_SUCCESS && *index != MPI_UNDEFINED ? handles[*index]->req_status.MPI_ERROR
                                                             : error;

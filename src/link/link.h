@@ -105,6 +105,7 @@ typedef struct ferry_link {
     uint32_t polls;
     uint32_t wait_turns;
     uint32_t skips;
+    uint32_t glances;  /* calls of ferry_link_progress that may still leave out the clock */
     uint32_t ucp_heat; /* polls for which UCP still counts as busy */
     uint32_t flight_count;
     ucs_list_link_t deferred;

@@ -8,6 +8,8 @@
 #define FRAMES_PER_POLL 32
 /* An idle poll of UCP can cost a system call, during which a ring goes unread. */
 #define POLLS_PER_QUIET_UCP_POLL 256
+#define CALLS_OF_A_BUSY_TICK 1024
+#define MOST_GLANCES 15
 #define TICK_MS 100
 #define TICKS_PER_TRIM 10
 
@@ -82,6 +84,12 @@ static unsigned poll_ucp(void)
     return events;
 }
 
+static FERRY_ALWAYS_INLINE bool ucp_is_due(uint32_t poll)
+{
+    return ferry_link.ucp_heat > 0 || ferry_link.ring_count == 0 || ferry_link.shares_cores ||
+           poll % POLLS_PER_QUIET_UCP_POLL == 0;
+}
+
 static FERRY_ALWAYS_INLINE unsigned poll_lanes(bool spinning)
 {
     unsigned events = 0;
@@ -97,8 +105,7 @@ static FERRY_ALWAYS_INLINE unsigned poll_lanes(bool spinning)
         inlet->quiet = frames == 0;
         events += frames;
     }
-    if (ferry_link.ucp_heat > 0 || ferry_link.ring_count == 0 || ferry_link.shares_cores ||
-        ferry_link.polls % POLLS_PER_QUIET_UCP_POLL == 0) {
+    if (ucp_is_due(ferry_link.polls)) {
         events += poll_ucp();
     }
     if (FERRY_UNLIKELY(ferry_link.warming.left > 0) && events == 0) {
@@ -112,14 +119,39 @@ unsigned ferry_link_poll(void)
     return poll_lanes(true);
 }
 
-unsigned ferry_link_progress(void)
+static FERRY_NOINLINE unsigned progress_fully(void)
 {
+    static unsigned calls_this_tick;
     unsigned events = poll_lanes(false);
     /* A program that tests only now and then between long computations still hears from UCP. */
     uint64_t now_ms = ferry_coarse_ms();
     if (FERRY_UNLIKELY(now_ms != ferry_link.now_ms)) {
+        calls_this_tick = 0;
         events += poll_ucp();
         keep_time(now_ms);
     }
+    ferry_link.glances = ++calls_this_tick > CALLS_OF_A_BUSY_TICK ? MOST_GLANCES : 0;
     return events;
+}
+
+static FERRY_ALWAYS_INLINE bool has_nothing_to_do(void)
+{
+    ferry_inlet_t *inlet;
+    ucs_list_for_each (inlet, &ferry_link.inlets, in_inlets) {
+        if (ferry_ring_peek(&inlet->reader) != NULL) {
+            return false;
+        }
+    }
+    return ucs_list_is_empty(&ferry_link.backlogged) && !ucp_is_due(ferry_link.polls + 1);
+}
+
+/* For a program that tests in a tight loop, most calls are a glance at the rings, with no clock. */
+unsigned ferry_link_progress(void)
+{
+    if (ferry_link.glances == 0 || !has_nothing_to_do()) {
+        return progress_fully();
+    }
+    ferry_link.glances--;
+    ferry_link.polls++;
+    return 0;
 }
