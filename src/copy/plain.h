@@ -2,7 +2,6 @@
 #ifndef FERRY_COPY_PLAIN_H
 #define FERRY_COPY_PLAIN_H
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "export.h"
@@ -13,15 +12,13 @@
 
 FERRY_INTERNAL void ferry_copy_long(void *to, const void *from, size_t length);
 
-static inline bool ferry_is_copied_inline(size_t length)
-{
-    return length >= 8 && length <= 16;
-}
+/* A macro, because the static analyser follows calls only so deep. */
+#define FERRY_IS_COPIED_INLINE(length) ((length) >= 8 && (length) <= 16)
 
 /* memcpy, without the call for the sizes that set latency. Pointers may be NULL at length 0. */
 static inline void ferry_copy(void *to, const void *from, size_t length)
 {
-    if (ferry_is_copied_inline(length)) {
+    if (FERRY_IS_COPIED_INLINE(length)) {
         memcpy(to, from, 8);
         memcpy((char *)to + length - 8, (const char *)from + length - 8, 8);
     } else if (length >= FERRY_LONG_COPY) {

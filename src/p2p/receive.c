@@ -165,7 +165,7 @@ static void on_short(ferry_peer_t *peer, const void *header, const void *data, s
     ferry_pattern_t envelope = {wire.source, wire.tag};
     ferry_comm_t *comm = ferry_comm_find(wire.context);
     ferry_partner_t *partner = ferry_partner_of(peer);
-    bool received = comm != NULL && ferry_is_copied_inline(length) &&
+    bool received = comm != NULL && FERRY_IS_COPIED_INLINE(length) &&
                     (ucs_list_is_empty(&comm->posted.order)
                          ? ferry_waiter.comm == comm &&
                                ferry_waiter_take(&ferry_waiter, partner, envelope, data, length)
