@@ -64,7 +64,11 @@ capture() {
     timeout --kill-after=10 "$limit" "$@" >"$OUTPUT" 2>&1 || STATUS=$?
     # The launcher of Open MPI 5.0 says this when its ssh is quicker than itself.
     sed -i '/plm:ssh: Warning: setpgid(.*) failed in parent/d' "$OUTPUT"
-    ((STATUS != 124 && STATUS != 137)) || fail "killed, or still running after $limit s"
+    ((STATUS == 124 || STATUS == 137)) || return 0
+    grep -qaE '^prterun (has exited due to|noticed that|detected that)' "$OUTPUT" ||
+        fail "killed, or still running after $limit s"
+    skip_part "the launcher's exit" "Open MPI 5.0's mpirun ended a failed job, and then hung itself"
+    STATUS=1
 }
 
 # mpi_run PATH RANKS [MPIRUN_OPTION...] PROGRAM [ARGUMENT...]
