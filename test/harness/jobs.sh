@@ -58,13 +58,14 @@ mpi_command() {
 
 # capture COMMAND...: runs it under the time limit; sets STATUS and fills the file $OUTPUT.
 capture() {
-    local limit=$((${TIMEOUT:-120} * ${FERRY_TEST_SLOWDOWN:-1}))
+    local limit=$((${TIMEOUT:-120} * ${FERRY_TEST_SLOWDOWN:-1})) start=$SECONDS
     echo "+$(printf ' %q' "$@")"
     STATUS=0
     timeout --kill-after=10 "$limit" "$@" >"$OUTPUT" 2>&1 || STATUS=$?
     # The launcher of Open MPI 5.0 says this when its ssh is quicker than itself.
     sed -i '/plm:ssh: Warning: setpgid(.*) failed in parent/d' "$OUTPUT"
     ((STATUS == 124 || STATUS == 137)) || return 0
+    ((SECONDS - start >= limit)) || fail "killed"
     grep -qaE '^prterun (has exited due to|noticed that|detected that)' "$OUTPUT" ||
         fail "killed, or still running after $limit s"
     skip_part "the launcher's exit" "Open MPI 5.0's mpirun ended a failed job, and then hung itself"
