@@ -56,6 +56,13 @@ mpi_command() {
     MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" "$MPIRUN" --oversubscribe --bind-to "${BIND_TO:-none}")
 }
 
+# After a timeout: 5.0's mpirun had announced the job's end. Or, where a rank fails in MPI_Init,
+# 4.1's was so stuck that it ignored SIGTERM.
+launcher_hung() {
+    grep -qaE '^prterun (has exited due to|noticed that|detected that)' "$OUTPUT" ||
+        [[ ${FAILS_IN_INIT:-} == true && $STATUS == 137 ]]
+}
+
 # capture COMMAND...: runs it under the time limit; sets STATUS and fills the file $OUTPUT.
 capture() {
     local limit=$((${TIMEOUT:-120} * ${FERRY_TEST_SLOWDOWN:-1})) start=$SECONDS
@@ -66,9 +73,8 @@ capture() {
     sed -i '/plm:ssh: Warning: setpgid(.*) failed in parent/d' "$OUTPUT"
     ((STATUS == 124 || STATUS == 137)) || return 0
     ((SECONDS - start >= limit)) || fail "killed"
-    grep -qaE '^prterun (has exited due to|noticed that|detected that)' "$OUTPUT" ||
-        fail "killed, or still running after $limit s"
-    skip_part "the launcher's exit" "Open MPI 5.0's mpirun ended a failed job, and then hung itself"
+    launcher_hung || fail "killed, or still running after $limit s"
+    skip_part "the launcher's exit" "mpirun hung while it ended a failed job"
     STATUS=1
 }
 
