@@ -14,7 +14,7 @@ export OMPI_MCA_opal_mca_base_component_path=${FERRY:?must be the prefix of ferr
 # Stop if ferry cannot run, rather than go on with another PML.
 export OMPI_MCA_pml=ferry
 
-# End a deadlocked job after its report, rather than use up the allocation.
-export OMPI_MCA_pml_ferry_stall_abort=1
+# End a job whose deadlock is proven, rather than use up the allocation. A slow one goes on.
+export OMPI_MCA_pml_ferry_deadlock_abort=1
 
 srun --mpi=pmix "$@"

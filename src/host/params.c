@@ -49,9 +49,9 @@ static const struct {
     {"copy_chunk", &ferry_p2p.settings.copy_chunk, 512 * KIB, FERRY_MIN_FRAGMENT, GIB,
      "Largest piece that either rank claims in a shared copy"},
     {"credit_allowance", &ferry_p2p.settings.credit_allowance, 32 * KIB, 0, GIB,
-     "Bytes that any peer may always send ahead of their receives; the same on all ranks"},
+     "Bytes of early messages that a peer may always keep here, whatever the budget"},
     {"credit_budget", &ferry_p2p.settings.credit_budget, 32 * MIB, 0, 1024 * GIB,
-     "Further such bytes that a process lends to its busy peers, at most half to one"},
+     "Bytes of early messages that a process keeps before it slows their senders"},
 };
 
 static int add(const char *name, mca_base_var_type_t type, void *value,
@@ -81,6 +81,8 @@ static void register_diagnosis(void)
         "never. auto means pml_ferry_stall_seconds if that is set, and otherwise 600");
     add("stall_abort", MCA_BASE_VAR_TYPE_BOOL, &watch->abort, OPAL_INFO_LVL_2,
         "End the job, with a non-zero status, after a stall report");
+    add("deadlock_abort", MCA_BASE_VAR_TYPE_BOOL, &watch->deadlock_abort, OPAL_INFO_LVL_2,
+        "End the job, with a non-zero status, after the report of a proven deadlock only");
     add("stall_signal", MCA_BASE_VAR_TYPE_STRING, &stall_signal, OPAL_INFO_LVL_3,
         "A signal, such as USR1, that makes a running job report what it waits for");
 }
@@ -91,7 +93,6 @@ void ferry_params_register(void)
     ferry_link_settings_t *link = &ferry_link.settings;
     *link = (ferry_link_settings_t){.ring = true,
                                     .shared_copy = true,
-                                    .coalesce = true,
                                     .ring_after = 16,
                                     .ring_far_ns = 70,
                                     .ring_delay_ns = 500};

@@ -22,6 +22,7 @@ typedef struct ferry_watch_settings {
     double stall_seconds; /* 0 turns the watch off */
     double patience_seconds;
     bool abort;
+    bool deadlock_abort;
     int signal; /* 0 for none */
 } ferry_watch_settings_t;
 
