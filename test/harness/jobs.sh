@@ -40,7 +40,16 @@ path_settings() {
     esac
 }
 
-# mpi_command PATH: sets the array MPI_COMMAND to an mpirun that lacks only -np and the program.
+# nproc would answer with OpenMP's settings.
+count_cores() {
+    env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc
+}
+
+need_cores() {
+    (($(count_cores) >= $1)) || skip "it needs $1 cores"
+}
+
+# mpi_command PATH [RANKS]: sets the array MPI_COMMAND to an mpirun that lacks only -np and the program.
 # It starts with MPI_ENVIRONMENT, an env command, so --mca and -x arguments override the settings.
 mpi_command() {
     local settings components=SYSTEM_DEFAULT
@@ -48,11 +57,13 @@ mpi_command() {
     [[ ! -d $FERRY_COMPONENTS ]] || components=$FERRY_COMPONENTS:$components
     settings=$(path_settings "$1")
     mapfile -t settings <<<"$settings"
+    # Yielding switches ferry's fast waits off. Open MPI would decide by its slots, which know
+    # nothing of test hosts, threads or a second job on the same cores.
+    (($# < 2)) || settings+=("OMPI_MCA_mpi_yield_when_idle=$((${BUSY_THREADS:-$2} > $(count_cores)))")
     MPI_ENVIRONMENT=(env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
         "OMPI_MCA_opal_mca_base_component_path=$components"
-        "OMPI_MCA_pml=${FERRY_TEST_PML:-ferry}" OMPI_MCA_mpi_yield_when_idle=1
-        OMPI_MCA_btl_tcp_if_include=lo "$(launcher_interface lo)"
-        "FERRY_TEST_PATH=$1" "${settings[@]}")
+        "OMPI_MCA_pml=${FERRY_TEST_PML:-ferry}" OMPI_MCA_btl_tcp_if_include=lo
+        "$(launcher_interface lo)" "FERRY_TEST_PATH=$1" "${settings[@]}")
     MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" "$MPIRUN" --oversubscribe --bind-to "${BIND_TO:-none}")
 }
 
@@ -80,7 +91,7 @@ capture() {
 
 # mpi_run PATH RANKS [MPIRUN_OPTION...] PROGRAM [ARGUMENT...]
 mpi_run() {
-    mpi_command "$1"
+    mpi_command "$1" "$2"
     capture "${MPI_COMMAND[@]}" -np "${@:2}"
 }
 
@@ -88,12 +99,6 @@ mpi_run() {
 mpi_test() {
     mpi_run "$@"
     expect_cases_passed
-}
-
-# own_cores PATH [MPIRUN_OPTION...] PROGRAM [CASE...]: the same, with two ranks that never yield.
-own_cores() {
-    (($(nproc) >= 2)) || skip "it needs two cores"
-    mpi_test "$1" 2 --mca mpi_yield_when_idle 0 "${@:2}"
 }
 
 expect_cases_passed() {

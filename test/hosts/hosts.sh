@@ -75,7 +75,7 @@ links_are_up() {
 # hosts_command RANKS_PER_HOST: sets MPI_COMMAND to an mpirun that fills the hosts in order.
 hosts_command() {
     local slots=("${HOSTS[@]/%/:$1}")
-    mpi_command default
+    mpi_command default $(($1 * ${#HOSTS[@]}))
     MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" FERRY_TEST_PATH=hosts UCX_NET_DEVICES=eth0
         "$(launcher_interface 10.1.0.0/24)" OMPI_MCA_btl_tcp_if_include=10.2.0.0/24
         "OMPI_MCA_plm_rsh_agent=$SOURCE/test/hosts/enter" OMPI_MCA_plm_rsh_no_tree_spawn=1

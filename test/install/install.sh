@@ -12,11 +12,11 @@ documented() {
         fail "docs/installing.md has no commands under \"$1\""
 }
 
-# Keeps jobs on loopback and lets them share cores, and says nothing of ferry.
+# Keeps jobs on loopback, and says nothing of ferry.
 plain_environment() {
     unset "${!OMPI_MCA_@}" "${!UCX_@}"
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 UCX_NET_DEVICES=lo \
-        OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_mpi_yield_when_idle=1
+        OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
 }
 
 # Sets up the current folder as the manual's reader has it: a home, mpirun, and ./your-program,

@@ -11,6 +11,11 @@ test_mpi_hello_SOURCES = test/mpi/hello.c
 test_mpi_hello_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_mpi_hello_LDADD = $(MPI_TEST_LDADD)
 
+check_PROGRAMS += test/mpi/yield
+test_mpi_yield_SOURCES = test/mpi/yield.c
+test_mpi_yield_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+test_mpi_yield_LDADD = $(MPI_TEST_LDADD)
+
 check_PROGRAMS += test/mpi/p2p/p2p
 test_mpi_p2p_p2p_SOURCES = test/mpi/p2p/main.c test/mpi/p2p/groups.h \
     test/mpi/p2p/cancels.c test/mpi/p2p/communicators.c test/mpi/p2p/datatypes.c \
