@@ -33,14 +33,14 @@ static void prepare(const command_t *command)
     mine = (buffers_t){getpid(), send_buffer(bytes), receive_buffer(bytes)};
     MPI_Sendrecv(&mine, sizeof(mine), MPI_BYTE, 1 - team_rank, TAG_TEAM, &theirs, sizeof(theirs),
                  MPI_BYTE, 1 - team_rank, TAG_TEAM, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    allowed = team_shared_word(0) != NULL && copy(false, 0, 1);
+    allowed = team_shared_word(WORD_STEPS) != NULL && copy(false, 0, 1);
     MPI_Allreduce(MPI_IN_PLACE, &allowed, 1, MPI_C_BOOL, MPI_LAND, MPI_COMM_WORLD);
 }
 
 static void keep_step(void)
 {
-    atomic_store_explicit(team_shared_word(1 + team_rank), ++steps, memory_order_release);
-    const atomic_ulong *peer = team_shared_word(2 - team_rank);
+    atomic_store_explicit(team_shared_word(WORD_STEPS + team_rank), ++steps, memory_order_release);
+    const atomic_ulong *peer = team_shared_word(WORD_STEPS + 1 - team_rank);
     for (long polls = 0; atomic_load_explicit(peer, memory_order_acquire) < steps; polls++) {
         team_relax(polls);
     }

@@ -16,12 +16,12 @@
 #include <mpi.h>
 
 typedef struct {
-    char kernel[32];
+    char kernel[48];
     size_t bytes; /* of each message, as packed */
     int depth;    /* messages in flight */
     bool written; /* the sender fills each buffer just before it sends it, within the timing */
     int samples;
-    double seconds; /* per sample */
+    double seconds; /* per sample; 0 for one iteration, with no warm-up */
 } command_t;
 
 /* Every rank makes each call. prepare and finish may be NULL. */
@@ -39,7 +39,13 @@ typedef struct {
 extern const kernel_t transfer_kernels[];
 extern const kernel_t match_kernels[];
 extern const kernel_t pattern_kernels[];
+extern const kernel_t collective_kernels[];
+extern const kernel_t burst_kernels[];
+extern const kernel_t heap_kernels[];
+extern const kernel_t thread_kernels[];
 extern const kernel_t window_kernels[];
+extern const kernel_t window_life_kernels[];
+extern const kernel_t lock_kernels[];
 extern const kernel_t bare_ucp_kernels[];
 extern const kernel_t bare_attach_kernels[];
 
@@ -47,6 +53,7 @@ enum {
     TAG_DATA = 0, /* and upwards, as far as the depth */
     TAG_ACK = 32000,
     TAG_TEAM,
+    TAG_NEVER_SENT,
     MAX_DEPTH = TAG_ACK
 };
 
@@ -68,7 +75,14 @@ void team_broadcast(void *data, size_t bytes);
 double team_mean(double value); /* valid on rank 0 */
 /* On one node, sleeps until every rank has called it. Otherwise returns at once. */
 void team_sleep(void);
-/* One of three zeroed words that all ranks share, or NULL if they are on several nodes. */
+enum {
+    WORD_LINE,
+    WORD_STEPS, /* one for each of two ranks */
+    WORD_SPELLS_BEGUN = WORD_STEPS + 2,
+    WORD_SPELLS_ENDED,
+    WORD_COUNT
+};
+/* A zeroed word that all ranks share, or NULL if they are on several nodes. */
 atomic_ulong *team_shared_word(int index);
 /* For each turn of a loop that spins, so that it ends on a shared core too. */
 static inline void team_relax(long turns)
@@ -85,6 +99,16 @@ double line_latency(void);
 
 /* sample.c */
 json_object *take_samples(const kernel_t *kernel, const command_t *command);
+/* A kernel that calls this on rank 0 is timed by the sum of its parts, not from start to end. */
+void sample_part(double seconds);
+
+/* spell.c. For each spell, one rank calls spell_compute and the other spell_end. */
+void spell_compute(void);
+void spell_await(void); /* returns once the other rank has left MPI */
+void spell_end(void);
+void poll_once(void);
+/* Naps between polls, so that the jobs of all components can idle on the same cores at once. */
+void poll_idly(double seconds, void (*poll)(void));
 
 /* scale.c */
 void scale_note_init(double seconds);
@@ -92,6 +116,8 @@ json_object *scale_figures(const command_t *command);
 
 /* components.c: the names of a framework's components that every rank has loaded. */
 json_object *loaded_components(const char *framework);
+/* The path of the loaded file whose name starts so, which tells one build from another, or "". */
+json_object *loaded_file(const char *name);
 
 /* pattern.c */
 void load_message_sizes(const char *path);

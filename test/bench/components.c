@@ -47,3 +47,26 @@ json_object *loaded_components(const char *framework)
     }
     return json_object_new_string(mine.names);
 }
+
+typedef struct {
+    const char *name;
+    const char *path;
+} file_search_t;
+
+static int note_file(struct dl_phdr_info *object, size_t size, void *data)
+{
+    (void)size;
+    file_search_t *search = data;
+    const char *name = strrchr(object->dlpi_name, '/');
+    if (name != NULL && strncmp(name + 1, search->name, strlen(search->name)) == 0) {
+        search->path = object->dlpi_name;
+    }
+    return 0;
+}
+
+json_object *loaded_file(const char *name)
+{
+    file_search_t search = {name, ""};
+    dl_iterate_phdr(note_file, &search);
+    return json_object_new_string(search.path);
+}

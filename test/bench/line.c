@@ -25,7 +25,7 @@ void line_start(void)
     CPU_AND(&common, &common, &mine);
     bool apart = team_mean(team_rank != 0 && CPU_COUNT(&common) != 0) == 0;
     team_broadcast(&apart, sizeof(apart));
-    line = apart && team_size == 2 ? team_shared_word(0) : NULL;
+    line = apart && team_size == 2 ? team_shared_word(WORD_LINE) : NULL;
     turn = (unsigned long)team_rank;
 }
 

@@ -8,8 +8,10 @@
 
 static const kernel_t *find_kernel(const char *name)
 {
-    const kernel_t *lists[] = {transfer_kernels, match_kernels,    pattern_kernels,
-                               window_kernels,   bare_ucp_kernels, bare_attach_kernels};
+    const kernel_t *lists[] = {transfer_kernels,   match_kernels,    pattern_kernels,
+                               collective_kernels, burst_kernels,    heap_kernels,
+                               thread_kernels,     window_kernels,   window_life_kernels,
+                               lock_kernels,       bare_ucp_kernels, bare_attach_kernels};
     for (size_t i = 0; i < sizeof(lists) / sizeof(*lists); i++) {
         for (const kernel_t *kernel = lists[i]; kernel->name != NULL; kernel++) {
             if (strcmp(kernel->name, name) != 0) {
@@ -33,12 +35,12 @@ static command_t read_command(void)
         return command;
     }
     char buffers[16] = "";
-    int fields = sscanf(line, "%31s %zu %d %15s %d %lf", command.kernel, &command.bytes,
+    int fields = sscanf(line, "%47s %zu %d %15s %d %lf", command.kernel, &command.bytes,
                         &command.depth, buffers, &command.samples, &command.seconds);
     command.written = strcmp(buffers, "written") == 0;
     if (fields != 6 || command.bytes > INT_MAX || command.depth < 1 || command.depth > MAX_DEPTH ||
         !(command.written || strcmp(buffers, "untouched") == 0) || command.samples < 1 ||
-        !(command.seconds > 0)) {
+        !(command.seconds >= 0)) {
         die("expected KERNEL BYTES DEPTH untouched|written SAMPLES SECONDS, with under 2 GiB and "
             "a depth of 1 to %d, but read: %s",
             MAX_DEPTH, line);
@@ -73,6 +75,8 @@ static void announce(void)
     json_object *components = json_object_new_object();
     json_object_object_add(components, "pml", loaded_components("pml"));
     json_object_object_add(components, "osc", loaded_components("osc"));
+    json_object_object_add(components, "plugin", loaded_file("mca_pml_ferry."));
+    json_object_object_add(components, "library", loaded_file("libferry."));
     answer("components", components);
 }
 

@@ -1,4 +1,5 @@
-/* Traffic among any number of ranks: collectives, a ring, and a recorded mix of sizes. */
+/* Traffic among any number of ranks: a ring, sends ahead of their receives, and a recorded mix of
+ * sizes. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,24 +23,6 @@ static void prepare_per_peer(const command_t *command)
     received = receive_buffer(command->bytes * (size_t)team_size);
 }
 
-static long allreduce(const command_t *command, long iterations)
-{
-    int count = (int)(command->bytes / sizeof(double));
-    for (long i = 0; i < iterations; i++) {
-        MPI_Allreduce(sent, received, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    }
-    return iterations;
-}
-
-static long alltoall(const command_t *command, long iterations)
-{
-    int bytes = (int)command->bytes;
-    for (long i = 0; i < iterations; i++) {
-        MPI_Alltoall(sent, bytes, MPI_BYTE, received, bytes, MPI_BYTE, MPI_COMM_WORLD);
-    }
-    return iterations;
-}
-
 static long ring(const command_t *command, long iterations)
 {
     int bytes = (int)command->bytes;
@@ -50,6 +33,26 @@ static long ring(const command_t *command, long iterations)
                      TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
     MPI_Barrier(MPI_COMM_WORLD);
+    return iterations;
+}
+
+/* Every rank sends all its messages to every other before it receives one. MPI does not promise
+ * that this ends, but programs count on it. */
+static long send_first(const command_t *command, long iterations)
+{
+    int bytes = (int)command->bytes;
+    int messages = command->depth * (team_size - 1);
+    for (long i = 0; i < iterations; i++) {
+        for (int message = 0; message < messages; message++) {
+            int peer = (team_rank + 1 + message / command->depth) % team_size;
+            MPI_Send(sent, bytes, MPI_BYTE, peer, TAG_DATA, MPI_COMM_WORLD);
+        }
+        for (int message = 0; message < messages; message++) {
+            int peer = (team_rank + 1 + message / command->depth) % team_size;
+            MPI_Recv(received, bytes, MPI_BYTE, peer, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
     return iterations;
 }
 
@@ -143,8 +146,7 @@ static long replay(const command_t *command, long iterations)
 }
 
 const kernel_t pattern_kernels[] = {
-    {"allreduce", prepare_per_peer, allreduce, NULL, true},
-    {"alltoall", prepare_per_peer, alltoall, NULL, true},
+    {"send-first", prepare_per_peer, send_first, NULL, true},
     {"ring", prepare_per_peer, ring, NULL, true},
     {"replay", prepare_replay, replay, NULL, true},
     {NULL, NULL, NULL, NULL, false},

@@ -18,7 +18,7 @@ typedef struct {
     pthread_barrier_t barrier;
     struct {
         _Alignas(256) atomic_ulong word;
-    } lines[3];
+    } lines[WORD_COUNT];
 } shared_t;
 
 int team_rank;

@@ -1,5 +1,5 @@
-/* Ping-pongs and streams between two ranks, and memcpy as their limit. Every message in flight
- * has its own buffer. */
+/* Ping-pongs, streams and exchanges between two ranks, and memcpy as their limit. Every message
+ * in flight has its own buffer. */
 #include <string.h>
 
 #include "bench.h"
@@ -123,6 +123,17 @@ static long post_compute_wait(const command_t *command, long iterations)
     return iterations;
 }
 
+static long to_self(const command_t *command, long iterations)
+{
+    int bytes = (int)command->bytes;
+    for (long i = 0; team_rank == 0 && i < iterations; i++) {
+        MPI_Irecv(received, bytes, MPI_BYTE, 0, TAG_DATA, MPI_COMM_WORLD, &requests[0]);
+        MPI_Isend(sent, bytes, MPI_BYTE, 0, TAG_DATA, MPI_COMM_WORLD, &requests[1]);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    }
+    return iterations;
+}
+
 static long copy(const command_t *command, long iterations)
 {
     for (long i = 0; team_rank == 0 && i < iterations; i++) {
@@ -149,6 +160,8 @@ const kernel_t transfer_kernels[] = {
     {"strided", prepare_strided, strided, finish_strided, false},
     {"stream", prepare_contiguous, stream, NULL, false},
     {"both-ways", prepare_contiguous, both_ways, NULL, false},
+    {"exchange", prepare_contiguous, both_ways, NULL, false},
+    {"self", prepare_contiguous, to_self, NULL, false},
     {"post-compute-wait", prepare_contiguous, post_compute_wait, NULL, false},
     {"memcpy", prepare_copy, copy, NULL, true},
     {NULL, NULL, NULL, NULL, false},

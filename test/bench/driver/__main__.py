@@ -2,17 +2,18 @@
 
 import argparse
 import functools
+import itertools
 import shutil
 import signal
 import sys
 import time
 
 from . import options as command_line
-from . import plot, record, table
+from . import plot, record, summary, table
 from .compare import derive_untouched_peer_memory
 from .launch import Launcher, core_leaders
 from .measure import Plan, Round
-from .model import MIB, Group, GroupResult, Result
+from .model import BASELINE, MIB, Group, GroupResult, Method, Result
 
 
 class Progress:
@@ -69,10 +70,19 @@ def empty_outcome(group: Group) -> GroupResult:
         names[0] if group.contenders[0].pml == "ferry" else "ferry",
         names,
         [name for name in group.references if name in names],
-        list(group.twins or ()),
+        list(group.twins) if group.twins and group.twins[1] in names else [],
         group.aside,
         [Result(row) for row in group.rows],
+        headline=group.headline,
     )
+
+
+def jobs_of(part: tuple[Group, GroupResult]) -> object:
+    """Starting jobs takes longer than most rows, so groups for which this is equal share them."""
+    group = part[0]
+    if group.method is not Method.KERNELS or not group.headline:
+        return group.name
+    return group.setting, group.contenders, group.most_rounds, group.stretch
 
 
 def interrupt_once(number: int, _frame: object) -> None:
@@ -91,24 +101,28 @@ def measure(options: argparse.Namespace, groups: list[Group]) -> tuple[list[Grou
         signal.signal(ending, interrupt_once)
     try:
         for number in range(options.rounds):
-            for group, outcome in zip(groups, outcomes, strict=True):
-                if number < (group.most_rounds or options.rounds):
-                    stage = f"round {number + 1} of {options.rounds}, {group.name}"
-                    with Round(plan, group, outcome, number) as turn:
+            for _, sharing in itertools.groupby(zip(groups, outcomes, strict=True), jobs_of):
+                parts = list(sharing)
+                if number < (parts[0][0].most_rounds or options.rounds):
+                    names = " ".join(group.name for group, _ in parts)
+                    stage = f"round {number + 1} of {options.rounds}, {names}"
+                    with Round(plan, parts, number) as turn:
                         turn.run(functools.partial(progress.show, stage))
     except KeyboardInterrupt:
         status = 130
     progress.clear()
     derive_untouched_peer_memory(outcomes)
 
+    shown = set()
     for group, outcome in zip(groups, outcomes, strict=True):
         for contender in group.contenders:
-            problems = (result.problems.get(contender.name, "absent") for result in outcome.results)
-            failed = any(not problem.startswith("absent") for problem in problems)
+            failed = any(result.failure(contender.name) for result in outcome.results)
+            ours = contender.pml == "ferry" and contender.name != BASELINE
             output = outcome.output.get(contender.name)
-            if output and (failed or contender.pml == "ferry"):
+            if output and (failed or ours) and output not in shown:
+                shown.add(output)
                 print(f"{group.name}, {contender.name} printed:\n{output}", file=sys.stderr)
-            if failed and contender.pml == "ferry":
+            if failed and ours:
                 status = status or 1
     return outcomes, status
 
@@ -127,16 +141,19 @@ def saved_outcomes(options: argparse.Namespace, groups: list[Group]) -> list[Gro
 
 
 def report(options: argparse.Namespace, outcomes: list[GroupResult]) -> None:
+    markdown = options.format != "text"
     if options.format == "brief":
-        lines = table.brief(outcomes)
+        lines = list(table.brief(outcomes))
     else:
-        markdown = options.format == "markdown"
-        lines = table.full(outcomes, markdown=markdown, every_row=options.every_row)
+        tables = table.full(outcomes, markdown=markdown, every_row=options.every_row)
+        lines = [] if options.format == "headline" else list(tables)
+        lines += [*summary.whole(outcomes, markdown), *table.totals(outcomes)]
+    (options.output / "headline.md").write_text("\n".join(summary.whole(outcomes, True)))
     # Not earlier: a job that dies closes its pipe too.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     print(*lines, sep="\n", flush=True)
     for outcome in outcomes:
-        for path in plot.draw(outcome, options.output) if outcome.twins else ():
+        for path in plot.draw(outcome, options.output) if plot.has_curves(outcome) else ():
             if not options.quiet:
                 print(f"Drew {path}", file=sys.stderr)
 
@@ -151,8 +168,7 @@ def main() -> int:
     if options.list:
         for group in groups:
             for row in group.rows:
-                target = "" if row.target is None else f"  {row.target:.2f}"
-                print(f"{group.name}/{row.name}{target}")
+                print(f"{group.name}/{row.name}  {table.target_text(row, row.target)}".rstrip())
         return 0
     try:
         options.output.mkdir(parents=True, exist_ok=True)

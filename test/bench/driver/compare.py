@@ -25,6 +25,11 @@ class Comparison:
     over_limit: float | None
     bare_ratio: float | None  # of the row's bare kernel, to the same rival
 
+    def support(self, subject: str) -> int:
+        """The fewest samples behind either side of the ratio."""
+        names = (subject, self.against)
+        return min((count for name, count in self.counts.items() if name in names), default=0)
+
 
 def at(result: Result, placement: str) -> dict[str, list[Sample]]:
     chosen = {
@@ -38,18 +43,27 @@ def medians(samples: dict[str, list[Sample]]) -> dict[str, float]:
     return {name: median(one.value for one in theirs) for name, theirs in samples.items()}
 
 
-def noise(group: GroupResult) -> float | None:
-    """How far a stock component differs from itself, in nine comparisons out of ten."""
-    differences = []
-    for result in group.results if group.twins else ():
-        for placement in PLACEMENTS:
-            values = medians(at(result, placement))
-            if all(name in values for name in group.twins):
-                low, high = sorted(values[name] for name in group.twins)
-                differences.append(high / low - 1)
+def twin_difference(group: GroupResult, values: dict[str, float]) -> float | None:
+    if not group.twins or not all(name in values for name in group.twins):
+        return None
+    low, high = sorted(values[name] for name in group.twins)
+    return high / low - 1
+
+
+def spread_of(differences: list[float]) -> float | None:
     if not differences:
         return None
     return sorted(differences)[math.ceil(NOISE_QUANTILE * len(differences)) - 1]
+
+
+def noise(group: GroupResult) -> float | None:
+    """How far a stock component differs from itself, in nine comparisons out of ten."""
+    differences = (
+        twin_difference(group, medians(at(result, placement)))
+        for result in group.results
+        for placement in PLACEMENTS
+    )
+    return spread_of([one for one in differences if one is not None])
 
 
 def _limit(result: Result, samples: list[Sample]) -> tuple[str, float] | None:
@@ -74,6 +88,12 @@ def _compare(
         if group.aside in values:
             aside_ratio = values[group.subject] / values[group.aside]
     met = None if placement == "mixed" or ratio is None or target is None else ratio <= target
+    row = result.row
+    if row.finishes or row.most_seconds:
+        seconds = values.get(group.subject)
+        met = None if seconds is None else seconds <= (row.most_seconds or seconds)
+    if result.failure(group.subject) and (target or row.finishes or row.most_seconds):
+        met = False
     return Comparison(
         placement,
         values,
@@ -90,7 +110,7 @@ def _compare(
 
 
 def compare(group: GroupResult) -> list[tuple[Result, list[Comparison]]]:
-    spread = noise(group)
+    spread = noise(group) if group.is_sweep else None
     compared = []
     for result in group.results:
         target = result.row.target if spread is None else 1 + spread

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import pathlib
 import queue
 import subprocess
 import threading
@@ -28,8 +29,9 @@ def stop(process: subprocess.Popen[str]) -> None:
 
 
 class Job:
-    def __init__(self, command: list[str], contender: Contender) -> None:
+    def __init__(self, command: list[str], contender: Contender, folder: pathlib.Path) -> None:
         self.contender = contender
+        self._folder = folder
         self._components: dict[str, str] | None = None
         self._replies: queue.Queue[str | None] = queue.Queue()
         self._output: list[str] = []
@@ -61,7 +63,7 @@ class Job:
         for line in self._process.stderr or ():
             self._output.append(line)
 
-    def _reply(self, key: str, seconds: float) -> Any:
+    def reply(self, key: str, seconds: float) -> Any:
         try:
             line = self._replies.get(timeout=seconds)
         except queue.Empty:
@@ -74,7 +76,7 @@ class Job:
     def components(self) -> dict[str, str]:
         """Waits until the job has started, and checks what it runs on."""
         if self._components is None:
-            loaded: dict[str, str] = self._reply("components", START_SECONDS)
+            loaded: dict[str, str] = self.reply("components", START_SECONDS)
             wanted = {"pml": self.contender.pml}
             if self.contender.osc:
                 wanted["osc"] = self.contender.osc
@@ -82,15 +84,18 @@ class Job:
                 if loaded[framework] != name:
                     raise RunError(f"failed: its {framework} is '{loaded[framework]}', not {name}")
             self._components = {framework: loaded[framework] for framework in wanted}
+            if self.contender.pml == "ferry" and (plugin := loaded.get("plugin")):
+                self._components |= {"plugin": plugin, "library": loaded["library"]}
+                if pathlib.Path(plugin).parent != self._folder:
+                    raise RunError(f"failed: it loaded {plugin}, not the one in {self._folder}")
         return self._components
 
-    def ask(self, command: str, key: str, seconds: float) -> Any:
+    def send(self, command: str) -> None:
         self.components()
         assert self._process.stdin is not None
         # If the job is gone, the missing reply says how it ended.
         with contextlib.suppress(BrokenPipeError):
             print(command, file=self._process.stdin, flush=True)
-        return self._reply(key, seconds)
 
     def dismiss(self) -> None:
         assert self._process.stdin is not None

@@ -33,10 +33,13 @@ class Launcher:
     stock_memory: int  # bytes of address space per rank; 0 for no cap
     mpirun_options: tuple[str, ...]
 
+    def folder(self, contender: Contender) -> pathlib.Path:
+        return contender.components or self.components
+
     def absent(self, contender: Contender) -> str | None:
         """Names the component of ferry's that a contender needs and that is not installed."""
         for framework, name in (("pml", contender.pml), ("osc", contender.osc)):
-            plugin = self.components / f"mca_{framework}_ferry.so"
+            plugin = self.folder(contender) / f"mca_{framework}_ferry.so"
             if name == "ferry" and not plugin.exists():
                 return f"absent: there is no {plugin}"
         return None
@@ -77,10 +80,12 @@ class Launcher:
                 mca["oob_tcp_if_include"] = "lo"
                 shared_memory = "vader"
             mca["btl"] = "self,tcp" if setting.path is Path.TCP else f"self,{shared_memory}"
+        if not is_series_5(self.mpirun):
+            mca["odls_base_sigkill_timeout"] = "0"  # or each hang costs two seconds more
         if contender.pml == "ucx":
             mca["pml_ucx_tls"] = mca["pml_ucx_devices"] = "any"
         if contender.pml == "ferry":
-            mca["opal_mca_base_component_path"] = f"{self.components}:SYSTEM_DEFAULT"
+            mca["opal_mca_base_component_path"] = f"{self.folder(contender)}:SYSTEM_DEFAULT"
         return mca | dict(contender.mca)
 
 

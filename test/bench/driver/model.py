@@ -1,11 +1,13 @@
 """What is measured, on what, and what came of it."""
 
+import pathlib
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, StrEnum
 
 KIB = 1024
 MIB = 1024 * KIB
 BARE = "bare"  # stands for a contender, among the samples of a row that has such a kernel
+BASELINE = "baseline"  # the contender that is another build of ferry
 
 
 def size_text(size: int) -> str:
@@ -27,12 +29,21 @@ class Contender:
     pml: str
     osc: str | None = None
     mca: tuple[tuple[str, str], ...] = ()
+    components: pathlib.Path | None = None  # of another build of ferry
 
 
 class Path(Enum):
     NODE = "node"
     TCP = "tcp"
     NETWORK = "network"
+
+
+class Headline(StrEnum):
+    NODE = "One node"
+    RINGS_OFF = "Rings off"
+    TCP = "TCP"
+    NONBLOCKING = "Nonblocking collectives"
+    ONE_SIDED = "One-sided"
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,13 @@ class Row:
     unit: str = "s"
     limits: tuple[str, ...] = ()  # "line", "memcpy": the larger is the limit
     bare: str | None = None  # a kernel that does the row's work with no PML
+    most_seconds: float | None = None  # a target that is a time
+    finishes: bool = False  # the target is only that it ends
+    once: bool = False  # one iteration in a round, with no warm-up
+    idles: bool = False  # it naps for most of its time, so all contenders run it at once
+    most_rounds: int | None = None
+    stretch: float = 1.0  # of a sample's time
+    patience: float = 1.0  # of the time limit
 
 
 class Method(Enum):
@@ -77,10 +95,11 @@ class Group:
     references: tuple[str, ...]
     rows: tuple[Row, ...]
     method: Method = Method.KERNELS
-    twins: tuple[str, str] | None = None  # a sweep's stock contender and its copy, for the noise
-    aside: str | None = None  # a stock contender that gets a ratio of its own, and no verdict
+    twins: tuple[str, str] | None = None  # a stock contender and its copy, for the noise
+    aside: str | None = None  # a stock contender that gets a ratio of its own
     most_rounds: int | None = None
     stretch: float = 1.0  # of a sample's time
+    headline: Headline | None = None
 
 
 @dataclass(frozen=True)
@@ -100,6 +119,11 @@ class Result:
     def add(self, contender: str, samples: list[Sample]) -> None:
         self.samples.setdefault(contender, []).extend(samples)
 
+    def failure(self, contender: str) -> str | None:
+        """'failed' or 'timed out'. A component that is not installed has not failed."""
+        kind = self.problems.get(contender, "absent").partition(":")[0]
+        return None if kind == "absent" else kind
+
 
 @dataclass
 class GroupResult:
@@ -114,3 +138,8 @@ class GroupResult:
     components: dict[str, dict[str, str]] = field(default_factory=dict)  # as the jobs reported
     commands: dict[str, str] = field(default_factory=dict)
     output: dict[str, str] = field(default_factory=dict)  # a healthy job has none
+    headline: str | None = None
+
+    @property
+    def is_sweep(self) -> bool:
+        return bool(self.twins) and self.headline is None

@@ -8,7 +8,15 @@ from dataclasses import replace
 
 from . import catalog
 from .launch import is_series_5
-from .model import KIB, MIB, Contender, Group
+from .model import BASELINE, KIB, MIB, Contender, Group, Headline
+
+HEADLINES = {
+    "one-node": Headline.NODE,
+    "rings-off": Headline.RINGS_OFF,
+    "on-tcp": Headline.TCP,
+    "nonblocking-collectives": Headline.NONBLOCKING,
+    "one-sided": Headline.ONE_SIDED,
+}
 
 DESCRIPTION = """\
 Measures ferry beside pml/ob1 and pml/ucx, and their one-sided components.
@@ -22,8 +30,9 @@ columns:
            sample. Only like samples are compared. "mixed" pools them all, when
            no placement has samples of every component, and is not judged
   ratio    the first column's median over that of the fastest stock component
+  X-again  a second job of a stock component, which shows the noise
   over X   the ratio to a stock component that the host does not choose by
-           default there; it has no part in the verdict
+           default there
   bare     the ratio of the same traffic with no PML: by UCP's active messages,
            or on one node by both ranks' cross-memory attach
   limit    ferry's time over the cache-line latency, or over one core's memcpy
@@ -34,10 +43,12 @@ rows:
   trip. stream, both-ways: per message, with 64 or 16 MiB in flight. Times in
   the group "written" include filling the buffer. Memory per untouched peer is
   the slope from the next smaller job, with the host's share; per busy peer, the
-  growth after 32 messages to each. --list names all the rows.
+  growth after 32 messages to each. --list names all the rows, and
+  docs/performance.md describes the others.
 
 examples:
-  make bench BENCH_ARGS='--groups main'
+  make bench BENCH_ARGS='--groups headline --format headline'
+  test/bench/run --groups nonblocking,created --baseline /opt/ferry
   test/bench/run --rows 'node/(latency|stream)-8$' --components ferry,ob1
   test/bench/run --rows sweep/latency --sizes 8K,32K,128K \\
       --variant pml_ferry_ring_eager_limit=65536
@@ -80,6 +91,14 @@ def _variant(text: str) -> Contender:
     return Contender(text.replace("pml_ferry_", ""), "ferry", mca=mca)
 
 
+def _installation(text: str) -> pathlib.Path:
+    top = pathlib.Path(text).resolve()
+    for pattern in ("", "lib*/openmpi/", "lib/*/openmpi/"):
+        for plugin in sorted(top.glob(f"{pattern}mca_pml_ferry.so")):
+            return plugin.parent
+    raise argparse.ArgumentTypeError(f"there is no mca_pml_ferry.so in {top} or its lib/openmpi")
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of at least 1")
@@ -99,7 +118,9 @@ def parser() -> argparse.ArgumentParser:
         "--groups",
         type=_names,
         metavar="LIST",
-        help="default: all. 'main' is the main table, and 'scale' all three job sizes",
+        help="default: all. 'headline' is every group that counts in the headline, and 'one-node', "
+        "'rings-off', 'on-tcp', 'nonblocking-collectives' and 'one-sided' are its parts. "
+        "'main' is a shorter choice, and 'scale' all three job sizes",
     )
     add("--rows", type=_pattern, metavar="REGEX", help="only the rows whose GROUP/ROW matches")
     add("--components", type=_names, metavar="LIST", help="any of ferry, ob1 and ucx; default: all")
@@ -120,13 +141,20 @@ def parser() -> argparse.ArgumentParser:
         metavar="NAME=VALUE,...",
         help="one more column: ferry with these MCA parameters; repeatable",
     )
+    add(
+        "--baseline",
+        type=_installation,
+        metavar="DIR",
+        help="one more column: the build of ferry with this prefix, or with its plugins in this "
+        "folder. The rows that lost over 10%% to it are listed",
+    )
 
     add = top.add_argument_group("how").add_argument
     for option, default, text in (
-        ("--rounds", 4, "rounds of fresh jobs; the sweeps stop at 3, and scale at 2"),
+        ("--rounds", 4, "rounds of fresh jobs; the costliest rows stop at 1 to 3"),
         ("--samples", 3, "samples per row, component and round"),
-        ("--sample-ms", 8, "length of a sample"),
-        ("--timeout", 10, "seconds that a job may overrun a row before it is ended"),
+        ("--sample-ms", 2, "length of a sample"),
+        ("--timeout", 5, "seconds that a job may overrun a row before it is ended"),
         ("--far-ns", 140, "cache-line latency from which the cores count as far"),
     ):
         add(option, type=_count, default=default, metavar="N", help=f"{text} (default: {default})")
@@ -154,14 +182,19 @@ def parser() -> argparse.ArgumentParser:
     )
 
     add = top.add_argument_group("output").add_argument
-    add("--format", choices=("text", "markdown", "brief"), default="text", help="default: text")
+    add(
+        "--format",
+        choices=("text", "markdown", "headline", "brief"),
+        default="text",
+        help="default: text. 'headline' is Markdown without the groups' tables",
+    )
     add("--every-row", action="store_true", help="also print the sweeps' rows that meet the target")
     add(
         "--output",
         type=pathlib.Path,
         default=pathlib.Path("bench-results"),
         metavar="DIR",
-        help="for bench.json and the SVG curves (default: bench-results)",
+        help="for bench.json, headline.md and the SVG curves (default: bench-results)",
     )
     add(
         "--report",
@@ -186,9 +219,12 @@ def _named_groups(options: argparse.Namespace) -> list[Group]:
         groups = catalog.network_groups(options.sizes)
         sets = {"main": groups[:3]}
     else:
-        groups = catalog.main_groups() + catalog.further_groups(options.sizes)
+        groups = catalog.headline_groups() + catalog.further_groups(options.sizes)
         scale = [group for group in groups if group.name.startswith("scale-")]
-        sets = {"main": catalog.main_groups(), "scale": scale}
+        sets = {"main": [group for group in groups if group.name in catalog.MAIN], "scale": scale}
+        sets["headline"] = [group for group in groups if group.headline]
+        for name, headline in HEADLINES.items():
+            sets[name] = [group for group in groups if group.headline is headline]
     sets |= {"all": groups} | {group.name: [group] for group in groups}
     chosen: list[Group] = []
     for name in options.groups or ["all"]:
@@ -207,6 +243,10 @@ def _contenders(group: Group, options: argparse.Namespace) -> tuple[Contender, .
         replace(subject, name=variant.name, mca=subject.mca + variant.mca)
         for variant in dict.fromkeys(options.variant)
     ]
+    if options.baseline:
+        variants.append(replace(group.contenders[0], name=BASELINE, components=options.baseline))
+    if options.format == "brief" and group.headline and group.twins:
+        others = [one for one in others if one.name != group.twins[1]]
     wanted = options.components or ("ferry", *catalog.STOCK)
     return tuple(one for one in (subject, *variants, *others) if one.pml in wanted)
 

@@ -105,6 +105,10 @@ def _figure(title: str, panels: dict[str, Curves], colours: dict[str, str], rate
     return svg
 
 
+def has_curves(group: GroupResult) -> bool:
+    return group.is_sweep or (group.name == "node" and bool(group.twins))
+
+
 def draw(group: GroupResult, folder: pathlib.Path) -> Iterator[pathlib.Path]:
     names = [name for name in group.contenders if name not in group.twins[1:]]
     colours = {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(names)}

@@ -12,6 +12,7 @@ import sys
 from dataclasses import asdict
 from typing import Any
 
+from . import headline
 from .compare import compare, noise
 from .model import GroupResult, Result, Row, Sample
 
@@ -45,7 +46,17 @@ def save(path: pathlib.Path, machine: dict[str, Any], groups: list[GroupResult])
             for result, comparisons in compare(group)
         ]
         saved.append(asdict(group) | {"noise": noise(group), "results": results})
-    path.write_text(json.dumps({"machine": machine, "groups": saved}, allow_nan=False) + "\n")
+    whole = {
+        "machine": machine,
+        "groups": saved,
+        "headline": [asdict(summary) for summary in headline.summaries(groups)],
+        "lost_to_baseline": [row.name for row in headline.losses(groups)],
+    }
+    path.write_text(json.dumps(whole, allow_nan=False) + "\n")
+
+
+def load_machine(path: pathlib.Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_text())["machine"])
 
 
 def _result(saved: dict[str, Any]) -> Result:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from .compare import Comparison, at, compare, noise
-from .model import GroupResult, Result, size_text
+from .model import GroupResult, Result, Row, size_text
 
 SCALES = {
     "s": ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")),
@@ -20,7 +20,7 @@ def quantity(value: float, unit: str) -> str:
     return f"{value:.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f} {name}"
 
 
-def _layout(lines: list[list[str]], markdown: bool) -> Iterator[str]:
+def layout(lines: list[list[str]], markdown: bool) -> Iterator[str]:
     lines = [
         list(line)
         for line in zip(*(c for c in zip(*lines, strict=True) if any(c[1:])), strict=True)
@@ -35,14 +35,22 @@ def _layout(lines: list[list[str]], markdown: bool) -> Iterator[str]:
         yield "  ".join([first.ljust(widths[0]), *cells]).rstrip()
 
 
-def _cell(result: Result, values: dict[str, float], name: str) -> str:
+def cell(result: Result, values: dict[str, float], name: str) -> str:
     if name in result.problems:
         return result.problems[name].partition(":")[0]
     return quantity(values[name], result.row.unit) if name in values else "-"
 
 
-def _ratio(ratio: float | None) -> str:
+def ratio_text(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.{2 if ratio >= 0.1 else 4}f}"
+
+
+def target_text(row: Row, target: float | None) -> str:
+    if row.finishes:
+        return "finishes"
+    if row.most_seconds:
+        return quantity(row.most_seconds, "s")
+    return "" if target is None else f"{target:.2f}"
 
 
 def _verdict(comparison: Comparison) -> str:
@@ -50,18 +58,17 @@ def _verdict(comparison: Comparison) -> str:
 
 
 def _line(group: GroupResult, result: Result, one: Comparison) -> list[str]:
-    judged = [one.counts[name] for name in (group.subject, one.against) if name in one.counts]
     return [
         result.row.name,
         "" if one.placement == "any" or not one.counts else one.placement,
-        *(_cell(result, one.medians, name) for name in group.contenders),
-        _ratio(one.ratio),
-        "" if one.target is None else f"{one.target:.2f}",
+        *(cell(result, one.medians, name) for name in group.contenders),
+        ratio_text(one.ratio),
+        target_text(result.row, one.target),
         _verdict(one),
-        _ratio(one.aside_ratio),
-        _ratio(one.bare_ratio),
+        ratio_text(one.aside_ratio),
+        ratio_text(one.bare_ratio),
         "" if one.limit is None else f"{one.over_limit:.1f} x {one.limit}",
-        str(min(judged, default="")),
+        str(one.support(group.subject) or ""),
     ]
 
 
@@ -69,7 +76,7 @@ def _group(group: GroupResult, markdown: bool, every_row: bool) -> Iterator[str]
     yield f"{'### ' if markdown else ''}{group.name}: {group.title}"
     if markdown:
         yield ""
-    shortened = bool(group.twins) and len(group.results) > LONG_SWEEP and not every_row
+    shortened = group.is_sweep and len(group.results) > LONG_SWEEP and not every_row
     lines = [
         _line(group, result, one)
         for result, comparisons in compare(group)
@@ -79,7 +86,7 @@ def _group(group: GroupResult, markdown: bool, every_row: bool) -> Iterator[str]
     heading = ["row", "cores", *group.contenders, "ratio", "target", "verdict"]
     heading += [f"over {group.aside}", "bare", "limit", "samples"]
     if lines:
-        yield from _layout([heading, *lines], markdown)
+        yield from layout([heading, *lines], markdown)
     if markdown:
         yield ""
     if (spread := noise(group)) is not None:
@@ -91,12 +98,12 @@ def _group(group: GroupResult, markdown: bool, every_row: bool) -> Iterator[str]
     yield ""
 
 
-def _summary(groups: list[GroupResult]) -> Iterator[str]:
+def totals(groups: list[GroupResult]) -> Iterator[str]:
     lines: dict[str, list[float]] = {"near": [], "far": []}
     verdicts: Counter[bool | None] = Counter()
     for group in groups:
         for result, comparisons in compare(group):
-            verdicts.update(one.met for one in comparisons if one.target is not None)
+            verdicts.update(one.met for one in comparisons if target_text(result.row, one.target))
             for placement, found in lines.items():
                 found += [one.line for theirs in at(result, placement).values() for one in theirs]
     for placement, found in lines.items():
@@ -109,7 +116,6 @@ def _summary(groups: list[GroupResult]) -> Iterator[str]:
 def full(groups: list[GroupResult], *, markdown: bool, every_row: bool) -> Iterator[str]:
     for group in groups:
         yield from _group(group, markdown, every_row)
-    yield from _summary(groups)
 
 
 def brief(groups: list[GroupResult]) -> Iterator[str]:
@@ -124,11 +130,11 @@ def brief(groups: list[GroupResult]) -> Iterator[str]:
             cells = [
                 f"{row.size / values[name] / 1e9:.2f} GB/s"
                 if streams and name in values
-                else _cell(result, values, name)
+                else cell(result, values, name)
                 for name in group.contenders
             ]
             size = size_text(row.size).replace("K", " Ki").replace("M", " Mi")
             title = row.kernel.replace("stream", "bandwidth")
             lines.append([f"{title}, {size}{' ' if size.isdigit() else ''}B", *cells])
         lines[0][0] = group.title
-        yield from _layout(lines, markdown=False)
+        yield from layout(lines, markdown=False)
