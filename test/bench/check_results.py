@@ -1,5 +1,6 @@
 """Checks the files of a benchmark run: FOLDER has a figure for every row and component, from the
-components named. It judges no timing, and prints what it skips."""
+components named, and each row counts once in the headline. It judges no timing, and prints
+what it skips."""
 
 import json
 import pathlib
@@ -7,7 +8,8 @@ import sys
 from xml.etree import ElementTree
 
 folder = pathlib.Path(sys.argv[1])
-groups = json.loads((folder / "bench.json").read_text())["groups"]
+saved = json.loads((folder / "bench.json").read_text())
+groups = saved["groups"]
 assert groups
 for group in groups:
     assert group["components"][group["subject"]]["pml"] == "ferry", group["components"]
@@ -24,6 +26,21 @@ for group in groups:
             print(f"{where}, bare: this system forbids cross-memory attach")
         if group["references"] and result["row"]["unit"] == "s":
             assert all(one["ratio"] > 0 for one in result["comparisons"]), where
-    for curve in ("latency", "bandwidth", "both-ways") if group["twins"] else ():
+    is_sweep = group["twins"] and not group["headline"]
+    for curve in ("latency", "bandwidth", "both-ways") if is_sweep else ():
         svg = ElementTree.parse(folder / f"{group['name']}-{curve}.svg")
         assert svg.findall("{*}polyline"), curve
+
+counted = [
+    name
+    for one in saved["headline"]
+    for kind in ("faster", "level", "slower")
+    for name in one[kind]
+]
+rivalled = [
+    f"{group['name']}/{result['row']['name']}"
+    for group in groups
+    if group["headline"] and group["references"]
+    for result in group["results"]
+]
+assert sorted(counted) == sorted(rivalled), set(counted) ^ set(rivalled)

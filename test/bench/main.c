@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <ucp/api/ucp.h>
+
 #include "bench.h"
 
 static const kernel_t *find_kernel(const char *name)
@@ -77,6 +79,7 @@ static void announce(void)
     json_object_object_add(components, "osc", loaded_components("osc"));
     json_object_object_add(components, "plugin", loaded_file("mca_pml_ferry."));
     json_object_object_add(components, "library", loaded_file("libferry."));
+    json_object_object_add(components, "ucx", json_object_new_string(ucp_get_version_string()));
     answer("components", components);
 }
 

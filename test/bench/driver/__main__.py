@@ -9,11 +9,13 @@ import sys
 import time
 
 from . import options as command_line
-from . import plot, record, summary, table
+from . import page, plot, record, summary, table
 from .compare import derive_untouched_peer_memory
 from .launch import Launcher, core_leaders
 from .measure import Plan, Round
 from .model import BASELINE, MIB, Group, GroupResult, Method, Result
+
+INTERRUPTED = 130
 
 
 class Progress:
@@ -57,6 +59,7 @@ def make_plan(options: argparse.Namespace) -> Plan:
         options.samples,
         options.sample_ms * 1e-3,
         options.timeout,
+        options.near_ns * 1e-9,
         options.far_ns * 1e-9,
         options.format != "brief",
     )
@@ -109,7 +112,7 @@ def measure(options: argparse.Namespace, groups: list[Group]) -> tuple[list[Grou
                     with Round(plan, parts, number) as turn:
                         turn.run(functools.partial(progress.show, stage))
     except KeyboardInterrupt:
-        status = 130
+        status = INTERRUPTED
     progress.clear()
     derive_untouched_peer_memory(outcomes)
 
@@ -174,12 +177,19 @@ def main() -> int:
         options.output.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         parser.error(f"cannot make --output {options.output}: {error.strerror}")
+    try:
+        if options.page:
+            page.check(options.page)
+    except (OSError, ValueError) as error:
+        parser.error(f"cannot use --page {options.page}: {error}")
 
     if options.report:
         try:
             saved = saved_outcomes(options, groups)
         except (OSError, ValueError, KeyError, TypeError) as error:
             parser.error(f"--report takes bench.json files of this benchmark: {error}")
+        if options.page:
+            page.update(options.page, record.load_machine(options.report[0]), saved)
         report(options, saved)
         return 0
 
@@ -189,6 +199,8 @@ def main() -> int:
     machine = record.describe_machine(options.mpirun)
     outcomes, status = measure(options, groups)
     record.save(options.output / "bench.json", machine, outcomes)
+    if options.page and status != INTERRUPTED:
+        page.update(options.page, machine, outcomes)
     report(options, outcomes)
     if not options.quiet:
         print(f"Wrote {options.output / 'bench.json'}", file=sys.stderr)

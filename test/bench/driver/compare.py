@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from statistics import median
 
-from .model import BARE, GroupResult, Result, Sample
+from .model import BARE, SIBLINGS, GroupResult, Result, Sample
 
 PLACEMENTS = ("near", "far", "any")
 NOISE_QUANTILE = 0.9
@@ -43,6 +43,12 @@ def medians(samples: dict[str, list[Sample]]) -> dict[str, float]:
     return {name: median(one.value for one in theirs) for name, theirs in samples.items()}
 
 
+def placements(group: GroupResult) -> tuple[str, ...]:
+    """A hypervisor now and then puts both CPUs on one core, which is not how jobs are run."""
+    found = any(at(result, place) for result in group.results for place in PLACEMENTS)
+    return PLACEMENTS if found else (SIBLINGS,)
+
+
 def twin_difference(group: GroupResult, values: dict[str, float]) -> float | None:
     if not group.twins or not all(name in values for name in group.twins):
         return None
@@ -60,8 +66,8 @@ def noise(group: GroupResult) -> float | None:
     """How far a stock component differs from itself, in nine comparisons out of ten."""
     differences = (
         twin_difference(group, medians(at(result, placement)))
+        for placement in placements(group)
         for result in group.results
-        for placement in PLACEMENTS
     )
     return spread_of([one for one in differences if one is not None])
 
@@ -116,7 +122,12 @@ def compare(group: GroupResult) -> list[tuple[Result, list[Comparison]]]:
         target = result.row.target if spread is None else 1 + spread
         measured = set(at(result, "mixed")) - {BARE}
         needed = {group.subject, *group.references} & measured or measured
-        shared = [place for place in PLACEMENTS if needed and needed <= at(result, place).keys()]
+        shared = [
+            place
+            for place in (*PLACEMENTS, SIBLINGS)
+            if needed and needed <= at(result, place).keys()
+        ]
+        shared = [place for place in shared if place != SIBLINGS] or shared
         comparisons = [_compare(group, result, place, target) for place in shared or ["mixed"]]
         compared.append((result, comparisons))
     return compared

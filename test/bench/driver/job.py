@@ -85,7 +85,11 @@ class Job:
                     raise RunError(f"failed: its {framework} is '{loaded[framework]}', not {name}")
             self._components = {framework: loaded[framework] for framework in wanted}
             if self.contender.pml == "ferry" and (plugin := loaded.get("plugin")):
-                self._components |= {"plugin": plugin, "library": loaded["library"]}
+                self._components |= {
+                    "plugin": plugin,
+                    "library": loaded["library"],
+                    "ucx": loaded["ucx"],
+                }
                 if pathlib.Path(plugin).parent != self._folder:
                     raise RunError(f"failed: it loaded {plugin}, not the one in {self._folder}")
         return self._components

@@ -9,11 +9,13 @@ from types import TracebackType
 from typing import Any, Self
 
 from . import applications
+from .compare import PLACEMENTS
 from .job import START_SECONDS, Job
 from .launch import Launcher
 from .model import (
     BARE,
     BASELINE,
+    SIBLINGS,
     Contender,
     Group,
     GroupResult,
@@ -45,13 +47,19 @@ class Plan:
     samples: int
     sample_seconds: float
     timeout: float
+    near_seconds: float
     far_seconds: float
     with_bare: bool
+
+    def _placement(self, line: float) -> str:
+        return (
+            "far" if line >= self.far_seconds else "near" if line >= self.near_seconds else SIBLINGS
+        )
 
     def sample(self, value: float, before: float, after: float) -> Sample:
         if before == 0:
             return Sample(value, "any", 0)
-        places = {"far" if line >= self.far_seconds else "near" for line in (before, after)}
+        places = {self._placement(line) for line in (before, after)}
         return Sample(value, places.pop() if len(places) == 1 else "moved", (before + after) / 2)
 
 
@@ -197,7 +205,7 @@ class Round:
             for contender in self._able([result])
         }
         return min(
-            ([one for one in seen if place not in seen[one]] for place in ("near", "far", "any")),
+            ([one for one in seen if place not in seen[one]] for place in (*PLACEMENTS, SIBLINGS)),
             key=len,
         )
 
@@ -206,7 +214,7 @@ class Round:
         if contender.name == twin and first in result.problems:
             return False
         ours, theirs = (
-            [one.value for one in result.samples.get(name, [])]
+            [one.value for one in result.samples.get(name, []) if one.placement in PLACEMENTS]
             for name in (self._outcomes[0].subject, contender.name)
         )
         if not ours or not theirs or min(theirs) < FAR_BEHIND * max(ours):

@@ -7,6 +7,7 @@ from enum import Enum, StrEnum
 KIB = 1024
 MIB = 1024 * KIB
 BARE = "bare"  # stands for a contender, among the samples of a row that has such a kernel
+SIBLINGS = "siblings"  # the placement on two hardware threads of one core
 BASELINE = "baseline"  # the contender that is another build of ferry
 
 
@@ -105,7 +106,7 @@ class Group:
 @dataclass(frozen=True)
 class Sample:
     value: float
-    placement: str  # near, far, moved (in mid-sample), or any (not measurable)
+    placement: str  # siblings, near, far, moved (in mid-sample), or any (not measurable)
     line: float  # seconds for a cache line to cross
 
 

@@ -28,7 +28,8 @@ EPILOG = """\
 columns:
   cores    near or far, by the bare cache-line latency before and after each
            sample. Only like samples are compared. "mixed" pools them all, when
-           no placement has samples of every component, and is not judged
+           no placement has samples of every component, and is not judged.
+           "siblings", two threads of one core, shows only if there is no other
   ratio    the first column's median over that of the fastest stock component
   X-again  a second job of a stock component, which shows the noise
   over X   the ratio to a stock component that the host does not choose by
@@ -48,6 +49,7 @@ rows:
 
 examples:
   make bench BENCH_ARGS='--groups headline --format headline'
+  test/bench/run --report bench-results/bench.json --page docs/performance.md
   test/bench/run --groups nonblocking,created --baseline /opt/ferry
   test/bench/run --rows 'node/(latency|stream)-8$' --components ferry,ob1
   test/bench/run --rows sweep/latency --sizes 8K,32K,128K \\
@@ -155,6 +157,7 @@ def parser() -> argparse.ArgumentParser:
         ("--samples", 3, "samples per row, component and round"),
         ("--sample-ms", 2, "length of a sample"),
         ("--timeout", 5, "seconds that a job may overrun a row before it is ended"),
+        ("--near-ns", 38, "cache-line latency below which the CPUs count as siblings in one core"),
         ("--far-ns", 140, "cache-line latency from which the cores count as far"),
     ):
         add(option, type=_count, default=default, metavar="N", help=f"{text} (default: {default})")
@@ -202,6 +205,12 @@ def parser() -> argparse.ArgumentParser:
         nargs="+",
         metavar="JSON",
         help="print and draw earlier runs, with their samples pooled",
+    )
+    add(
+        "--page",
+        type=pathlib.Path,
+        metavar="FILE",
+        help="write the results into docs/performance.md, and redraw the figures beside it",
     )
     add("--quiet", action="store_true", help="show no progress")
 

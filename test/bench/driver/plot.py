@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
-from .compare import PLACEMENTS, at, medians
+from .compare import at, medians, placements
 from .model import GroupResult, size_text
 
 Curves = dict[str, list[tuple[int, float]]]
@@ -109,12 +109,14 @@ def has_curves(group: GroupResult) -> bool:
     return group.is_sweep or (group.name == "node" and bool(group.twins))
 
 
-def draw(group: GroupResult, folder: pathlib.Path) -> Iterator[pathlib.Path]:
-    names = [name for name in group.contenders if name not in group.twins[1:]]
+def draw(
+    group: GroupResult, folder: pathlib.Path, leave_out: tuple[str, ...] = ()
+) -> Iterator[pathlib.Path]:
+    names = [name for name in group.contenders if name not in (*group.twins[1:], *leave_out)]
     colours = {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(names)}
     for kernel, (stem, title, rate) in FIGURES.items():
         panels: dict[str, Curves] = {}
-        for placement in PLACEMENTS:
+        for placement in placements(group):
             for name in names:
                 for result in group.results:
                     seconds = medians(at(result, placement)).get(name)
@@ -125,6 +127,10 @@ def draw(group: GroupResult, folder: pathlib.Path) -> Iterator[pathlib.Path]:
                             curves = panels.setdefault(placement, {})
                             curves.setdefault(name, []).append((size, value))
         if panels:
+            # A placement that the cores had only for a moment gives a few stray points.
+            points = {place: sum(map(len, curves.values())) for place, curves in panels.items()}
+            most = max(points.values())
+            panels = {place: one for place, one in panels.items() if 2 * points[place] >= most}
             path = folder / f"{group.name}-{stem}.svg"
             ElementTree(_figure(title, panels, colours, rate)).write(path, encoding="utf-8")
             yield path

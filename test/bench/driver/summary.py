@@ -27,7 +27,7 @@ def _name(row: Standing, one: Comparison) -> str:
     return f"{row.name}, {one.placement}" if len(row.comparisons) > 1 else row.name
 
 
-def _times(row: Standing, one: Comparison) -> list[str]:
+def times(row: Standing, one: Comparison) -> list[str]:
     """ferry, the faster stock component, and the ratio."""
     unit = row.result.row.unit
     stock = f"{quantity(one.medians[one.against], unit)}, {one.against}" if one.against else ""
@@ -65,7 +65,7 @@ def overview(groups: list[GroupResult], markdown: bool) -> Iterator[str]:
     for summary in summaries:
         for row in (rows[name] for name in summary.failed + summary.slower):
             noise = None if row.failure else headline.row_noise(row, summary.noise)
-            lines.append([_name(row, row.worst), *_times(row, row.worst), _percent(noise)])
+            lines.append([_name(row, row.worst), *times(row, row.worst), _percent(noise)])
     yield from _section("Rows past the noise", lines, markdown)
     if unrivalled := [name for summary in summaries for name in summary.unrivalled]:
         yield f"No stock component finished these, so they have no ratio: {', '.join(unrivalled)}."
@@ -76,7 +76,7 @@ def missed(groups: list[GroupResult], markdown: bool) -> Iterator[str]:
     lines = [["Row", "ferry", "Faster stock", "Ratio", "Target"]]
     for row in headline.standings([group for group in groups if group.headline]):
         lines += [
-            [_name(row, one), *_times(row, one), target_text(row.result.row, one.target)]
+            [_name(row, one), *times(row, one), target_text(row.result.row, one.target)]
             for one in row.comparisons
             if one.met is False
         ]
