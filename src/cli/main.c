@@ -141,6 +141,7 @@ static int report(const options_t *options, const ferry_settings_t *settings)
     }
     ferry_verdict_t *verdict = ferry_judge(inventory, settings);
     ferry_findings_t findings = {settings, inventory, verdict, ferry_preview_components(verdict)};
+    ferry_preview_parameters(&findings.host, verdict);
     if (inventory->live) { /* the installation here says nothing about someone else's cluster */
         ferry_preview_notify(&findings.host, verdict);
     }

@@ -33,11 +33,14 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/p2p/shared_copy.c src/p2p/shared_copy.h \
     src/p2p/wire.h \
     src/copy/layout.c src/device/blocks.c \
+    src/host/abi.c src/host/abi.h \
     src/host/accelerator.c src/host/accelerator.h \
     src/host/directory.c src/host/directory.h \
     src/host/fence.c src/host/fence.h \
     src/host/imports.c src/host/imports.h \
     src/host/layout.c src/host/layout.h \
+    src/host/mca.c src/host/mca.h \
+    src/host/mca_review.c src/host/mca_review.h \
     src/host/memory_hooks.c src/host/memory_hooks.h \
     src/host/muster.c src/host/muster.h \
     src/host/needs.c src/host/needs.h \

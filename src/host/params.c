@@ -3,12 +3,18 @@
 #include <signal.h>
 #include <strings.h>
 
+#include "host/abi.h"
+#include "host/mca.h"
+#include "host/mca_review.h"
 #include "host/pml.h"
 #include "p2p/wire.h"
+#include "select/notice.h"
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 #define GIB (KIB * MIB)
+#define LEAST_RING_SIZE ((size_t)4 * FERRY_MIN_FRAGMENT)
+#define MOST_RING_SIZE (64 * MIB)
 #define DEFAULT_PATIENCE_SECONDS 600.0
 
 ferry_pml_params_t ferry_pml_params;
@@ -17,7 +23,9 @@ ferry_pml_params_t ferry_pml_params;
 static char *stall_seconds;
 static char *stall_patience;
 static char *stall_signal;
-static int stall_seconds_index;
+static bool stall_seconds_set;
+
+static size_t ring_size_asked;
 
 static const struct {
     const char *name;
@@ -27,7 +35,7 @@ static const struct {
     size_t most;
     const char *help;
 } sizes[] = {
-    {"ring_size", &ferry_link.settings.ring_size, 256 * KIB, 4 * FERRY_MIN_FRAGMENT, 64 * MIB,
+    {"ring_size", &ferry_link.settings.ring_size, 256 * KIB, LEAST_RING_SIZE, MOST_RING_SIZE,
      "Room for payloads in each ring, rounded up to a power of two"},
     {"ring_budget", &ferry_link.settings.ring_budget, 4 * MIB, 0, 1024 * GIB,
      "Bytes of rings that a process offers in all; idle ones then move to busier peers"},
@@ -54,11 +62,50 @@ static const struct {
      "Bytes of early messages that a process keeps before it slows their senders"},
 };
 
-static int add(const char *name, mca_base_var_type_t type, void *value,
-               mca_base_var_info_lvl_t level, const char *help)
+static bool add(const char *name, mca_base_var_type_t type, void *value,
+                mca_base_var_info_lvl_t level, const char *help)
 {
-    return mca_base_component_var_register(&mca_pml_ferry_component.pmlm_version, name, help, type,
-                                           NULL, 0, 0, level, MCA_BASE_VAR_SCOPE_READONLY, value);
+    return ferry_mca_register("pml", name, type, NULL, value, level, help);
+}
+
+/* A ring that the budget cannot hold would never be made. A budget of 0 asks for just that. */
+static void fit_ring_to_budget(ferry_link_settings_t *link)
+{
+    ring_size_asked = link->ring_size;
+    size_t largest = LEAST_RING_SIZE;
+    while (largest < MOST_RING_SIZE && 2 * largest <= link->ring_budget) {
+        largest *= 2;
+    }
+    if (link->ring && largest <= link->ring_budget && link->ring_size <= MOST_RING_SIZE) {
+        link->ring_size = FERRY_MIN(link->ring_size, largest);
+    }
+}
+
+static void review_ring(ferry_verdict_t *verdict)
+{
+    const ferry_link_settings_t *link = &ferry_link.settings;
+    ferry_arena_t *arena = ferry_verdict_arena(verdict);
+    bool has_no_room = link->ring && link->ring_budget > 0 && link->ring_budget < LEAST_RING_SIZE;
+    if (link->ring_size == ring_size_asked && !has_no_room) {
+        return;
+    }
+    size_t rounded = LEAST_RING_SIZE;
+    while (rounded < ring_size_asked) {
+        rounded *= 2;
+    }
+    ferry_notify(verdict, FERRY_NOTICE_PARAMETER_REPLACED,
+                 ferry_format(arena,
+                              "Lower pml_ferry_ring_size, or raise pml_ferry_ring_budget to %s for "
+                              "each neighbour that should have a ring",
+                              ferry_bytes_text(arena, rounded)),
+                 "pml_ferry_ring_size=%s%s does not fit pml_ferry_ring_budget=%s, which would turn "
+                 "rings off. %s.",
+                 ferry_bytes_text(arena, ring_size_asked),
+                 rounded != ring_size_asked ? ", rounded up to a power of two," : "",
+                 ferry_bytes_text(arena, link->ring_budget),
+                 has_no_room ? "No smaller ring fits either, so none is used"
+                             : ferry_format(arena, "%s is used in its place",
+                                            ferry_bytes_text(arena, link->ring_size)));
 }
 
 static void register_diagnosis(void)
@@ -73,7 +120,7 @@ static void register_diagnosis(void)
         "peers. 2: every rank does");
     add("summary", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.summary, OPAL_INFO_LVL_2,
         "Print one table of the job's messages at MPI_Finalize");
-    stall_seconds_index =
+    stall_seconds_set =
         add("stall_seconds", MCA_BASE_VAR_TYPE_STRING, &stall_seconds, OPAL_INFO_LVL_2,
             "Seconds of waiting before a rank looks into it and reports any deadlock; 0 for never");
     add("stall_patience", MCA_BASE_VAR_TYPE_STRING, &stall_patience, OPAL_INFO_LVL_3,
@@ -116,6 +163,7 @@ void ferry_params_register(void)
         add(sizes[i].name, MCA_BASE_VAR_TYPE_SIZE_T, sizes[i].value, OPAL_INFO_LVL_5,
             sizes[i].help);
     }
+    fit_ring_to_budget(link);
 }
 
 /* 0 for none, and -1 for a name that is no signal that a process can catch and live. */
@@ -146,57 +194,76 @@ static int signal_named(const char *text)
     return -1;
 }
 
-static bool is_set(int index)
-{
-    mca_base_var_source_t source;
-    return mca_base_var_get_value(index, NULL, &source, NULL) == OPAL_SUCCESS &&
-           source != MCA_BASE_VAR_SOURCE_DEFAULT;
-}
+/* These return a message that names a bad value, or NULL. */
 
-static char message[256];
-
-static bool read_seconds(const char *name, const char *text, double *seconds)
+static const char *read_seconds(ferry_arena_t *arena, const char *name, const char *text,
+                                double *seconds)
 {
     char *end = NULL;
     char unit[4] = "s";
+    char extra;
     *seconds = text == NULL ? -1 : strtod(text, &end);
-    if (*seconds >= 0 && end != text && sscanf(end, " %3s", unit) <= 1 && strcmp(unit, "s") == 0) {
-        return true;
+    if (*seconds >= 0 && end != text && sscanf(end, " %3s %c", unit, &extra) <= 1 &&
+        strcmp(unit, "s") == 0) {
+        return NULL;
     }
-    snprintf(message, sizeof(message),
-             "pml_ferry_%s is \"%.40s\", but must be a number of seconds, or 0 for never.", name,
-             text == NULL ? "" : text);
-    return false;
+    return ferry_format(arena,
+                        "pml_ferry_%s is \"%s\", but must be a number of seconds, or 0 for never.",
+                        name, ferry_printable(arena, text == NULL ? "" : text));
 }
 
-const char *ferry_params_check(void)
+static const char *complete(ferry_arena_t *arena)
 {
     for (size_t i = 0; i < sizeof(sizes) / sizeof(sizes[0]); i++) {
         if (*sizes[i].value < sizes[i].least || *sizes[i].value > sizes[i].most) {
-            snprintf(message, sizeof(message),
-                     "pml_ferry_%s is %zu, but must be from %zu to %zu. Its default is %zu.",
-                     sizes[i].name, *sizes[i].value, sizes[i].least, sizes[i].most,
-                     sizes[i].standard);
-            return message;
+            return ferry_format(
+                arena, "pml_ferry_%s is %zu, but must be from %zu to %zu. Its default is %zu.",
+                sizes[i].name, *sizes[i].value, sizes[i].least, sizes[i].most, sizes[i].standard);
         }
     }
     ferry_watch_settings_t *watch = &ferry_pml_params.watch;
-    if (!read_seconds("stall_seconds", stall_seconds, &watch->stall_seconds)) {
-        return message;
-    }
+    const char *fault = read_seconds(arena, "stall_seconds", stall_seconds, &watch->stall_seconds);
     if (stall_patience != NULL && strcasecmp(stall_patience, "auto") == 0) {
         watch->patience_seconds =
-            is_set(stall_seconds_index) ? watch->stall_seconds : DEFAULT_PATIENCE_SECONDS;
-    } else if (!read_seconds("stall_patience", stall_patience, &watch->patience_seconds)) {
-        return message;
+            stall_seconds_set ? watch->stall_seconds : DEFAULT_PATIENCE_SECONDS;
+    } else if (fault == NULL) {
+        fault = read_seconds(arena, "stall_patience", stall_patience, &watch->patience_seconds);
     }
     watch->signal = signal_named(stall_signal);
-    if (watch->signal < 0) {
-        snprintf(message, sizeof(message),
-                 "pml_ferry_stall_signal is \"%.40s\", but must be one of USR1, USR2, HUP, QUIT, "
-                 "ALRM, URG, CONT and WINCH, or its number.",
-                 stall_signal);
-        return message;
+    if (fault == NULL && watch->signal < 0) {
+        fault =
+            ferry_format(arena,
+                         "pml_ferry_stall_signal is \"%s\", but must be one of USR1, USR2, HUP, "
+                         "QUIT, ALRM, URG, CONT and WINCH, or its number.",
+                         ferry_printable(arena, stall_signal));
     }
-    return NULL;
+    return fault;
+}
+
+bool ferry_params_complete(void)
+{
+    ferry_arena_t arena = {0};
+    bool valid = complete(&arena) == NULL;
+    ferry_arena_free(&arena);
+    return valid;
+}
+
+void ferry_params_review(ferry_verdict_t *verdict)
+{
+    if (!ferry_abi_matches()) { /* ferry-info may have found the components of another build */
+        ferry_abi_judge(verdict);
+        return;
+    }
+    const char *fault = complete(ferry_verdict_arena(verdict));
+    if (fault != NULL) {
+        verdict->outcome = FERRY_DECLINES;
+        verdict->priority = FERRY_PRIORITY_DECLINED;
+        verdict->summary = "one of its parameters is invalid";
+        ferry_notify(verdict, FERRY_NOTICE_PARAMETER_INVALID,
+                     "Correct or unset it; ompi_info --param pml ferry --level 9 describes each",
+                     "%s", fault);
+    } else {
+        review_ring(verdict);
+    }
+    ferry_mca_review(verdict);
 }

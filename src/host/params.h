@@ -2,6 +2,8 @@
 #ifndef FERRY_HOST_PARAMS_H
 #define FERRY_HOST_PARAMS_H
 
+#include <ferry/select.h>
+
 #include "watch/watch.h"
 
 typedef struct ferry_pml_params {
@@ -14,7 +16,10 @@ typedef struct ferry_pml_params {
 extern ferry_pml_params_t ferry_pml_params;
 
 void ferry_params_register(void);
-/* Completes the settings. For a bad value it returns a message that names it; otherwise NULL. */
-const char *ferry_params_check(void);
+/* Completes the settings. False if one is out of range, so that ferry cannot run. */
+bool ferry_params_complete(void);
+/* Adds a notice for each parameter of either component that is not used as it was given, and makes
+ * the verdict decline if one is out of range. ferry-info finds this by name. */
+FERRY_INTERNAL void ferry_params_review(ferry_verdict_t *verdict);
 
 #endif

@@ -1,6 +1,7 @@
 /* The symbol that the host looks for in mca_pml_ferry.so. */
 #include "host/pml.h"
 
+#include "host/abi.h"
 #include "host/params.h"
 #include "host/selection.h"
 #include "host/selection_parameters.h"
@@ -9,6 +10,9 @@
 
 static int register_params(void)
 {
+    if (!ferry_abi_matches()) {
+        return OMPI_SUCCESS; /* open_component declines: ompi_info comes only this far */
+    }
     ferry_selection_register_parameters();
     ferry_params_register();
     ferry_variables_register();

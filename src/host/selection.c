@@ -10,7 +10,9 @@
 #include <opal/mca/base/mca_base_component_repository.h>
 #include <opal/mca/btl/base/base.h>
 
+#include "host/abi.h"
 #include "host/directory.h"
+#include "host/mca.h"
 #include "host/params.h"
 #include "host/pml.h"
 #include "host/selection_parameters.h"
@@ -37,32 +39,34 @@ static void speak(unsigned scopes)
     spoken |= scopes;
 }
 
+/* Told to use ferry, the host has loaded no other PML, so the job cannot go on. */
+static _Noreturn void refuse_host(void)
+{
+    if (!ferry_abi_is_first_rank()) {
+        ferry_voice_yield(); /* it returns only if rank 0 has the right Open MPI */
+    }
+    ferry_abi_report("pml=ferry was asked for and cannot run, so the job ends.");
+    ferry_voice_end_job(false);
+}
+
 bool ferry_selection_enter(void)
 {
-    ferry_settings_t settings = {0};
-    ferry_selection_read_parameters(&settings);
-    const char *list = ferry_selection_component_list("pml");
-    bool competes = list[0] == '\0' || list[0] == '^';
-
-    /* Nothing of another series' internals may be touched, not even to learn our rank. */
-    ferry_verdict_t *refusal = ferry_verdict_new(NULL);
-    bool refused = ferry_selection_refuse_host(refusal);
-    const char *rank = getenv("PMIX_RANK");
-    if (refused && (competes || settings.named)) {
-        if (rank == NULL || strcmp(rank, "0") == 0) {
-            fputs("ferry: declines.\n", stderr);
-            ferry_report_notice(stderr, &refusal->notices[0], false);
-        } else if (settings.named) {
-            ferry_voice_yield();
+    bool named = ferry_mca_names_ferry("pml");
+    bool competes = !named && ferry_mca_admits("pml", "ferry");
+    if (!ferry_abi_matches()) {
+        if (named) {
+            refuse_host();
         }
+        if (competes && ferry_abi_is_first_rank()) {
+            ferry_abi_report("pml/ferry and osc/ferry decline, and the job runs without them.");
+        }
+        return false;
     }
-    ferry_verdict_free(refusal);
-
     /* Unless one is named, the host tries only the PMLs on its own list. */
-    if (!refused && competes) {
+    if (competes) {
         opal_pointer_array_add(&mca_pml_base_pml, ferry_must(strdup("ferry")));
     }
-    return !refused;
+    return true;
 }
 
 static bool openib_is_active(void)
@@ -109,13 +113,8 @@ static bool is_verbose(void)
 
 static void reach_verdict(const ferry_settings_t *settings, bool threaded)
 {
-    const char *bad_parameter = ferry_params_check();
-    if (bad_parameter != NULL) {
-        verdict = ferry_verdict_new(NULL);
-        verdict->summary = "one of its parameters is invalid";
-        ferry_notify(verdict, FERRY_NOTICE_PARAMETER_INVALID,
-                     "Correct or unset it; ompi_info --param pml ferry --level 9 describes each",
-                     "%s", bad_parameter);
+    if (!ferry_params_complete()) {
+        verdict = ferry_verdict_new(settings->silence); /* ferry_params_review says why */
         return;
     }
     if (ferry_series_wants_fault_tolerance()) {
@@ -186,6 +185,7 @@ mca_pml_base_module_t *ferry_selection_decide(bool threaded, int *priority)
     settings->ranks = ompi_process_info.num_procs;
     settings->local_ranks = opal_process_info.num_local_peers + 1;
     reach_verdict(settings, threaded);
+    ferry_params_review(verdict);
     bool named = settings->named;
     ferry_settings_free(settings);
 

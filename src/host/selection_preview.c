@@ -10,6 +10,8 @@
 #include <opal/mca/base/base.h>
 #include <opal/runtime/opal.h>
 
+#include "host/abi.h"
+#include "host/mca.h"
 #include "host/selection_parameters.h"
 #include "select/notice.h"
 
@@ -54,9 +56,8 @@ bool ferry_preview_open(ferry_settings_t *settings)
 
     ferry_arena_t arena = {0};
     const char *obstacle;
-    settings->openib =
-        ferry_selection_list_admits(ferry_selection_component_list("btl"), "openib") &&
-        find_component(&arena, "btl", "openib", &obstacle) != NULL;
+    settings->openib = ferry_mca_admits("btl", "openib") &&
+                       find_component(&arena, "btl", "openib", &obstacle) != NULL;
     ferry_arena_free(&arena);
     return true;
 }
@@ -80,11 +81,7 @@ ferry_preview_t ferry_preview_components(ferry_verdict_t *verdict)
                                .components = {{.framework = "pml"}, {.framework = "osc"}}};
     for (size_t i = 0; i < FERRY_COUNT(preview.components); i++) {
         ferry_component_preview_t *component = &preview.components[i];
-        const char *list = ferry_selection_component_list(component->framework);
-        if (i == 0 && list[0] != '^') { /* the host tries only the first PML named */
-            list = ferry_format(arena, "%.*s", (int)strcspn(list, ","), list);
-        }
-        component->admitted = ferry_selection_list_admits(list, "ferry");
+        component->admitted = ferry_mca_admits(component->framework, "ferry");
         const char *obstacle = NULL;
         const char *path = find_component(arena, component->framework, "ferry", &obstacle);
         if (path != NULL) {
@@ -96,6 +93,29 @@ ferry_preview_t ferry_preview_components(ferry_verdict_t *verdict)
         }
     }
     return preview;
+}
+
+/* Only the components know their parameters. Both stay mapped after dlclose. */
+void ferry_preview_parameters(const ferry_preview_t *preview, ferry_verdict_t *verdict)
+{
+    ferry_arena_t *arena = ferry_verdict_arena(verdict);
+    void (*review)(ferry_verdict_t *) = NULL;
+    for (size_t i = 0; i < FERRY_COUNT(preview->components) && ferry_abi_matches(); i++) {
+        const ferry_component_preview_t *previewed = &preview->components[i];
+        const char *obstacle;
+        const char *path = find_component(arena, previewed->framework, "ferry", &obstacle);
+        void *handle = path != NULL && previewed->error == NULL ? dlopen(path, RTLD_NOW) : NULL;
+        if (handle != NULL) {
+            const mca_base_component_t *component =
+                dlsym(handle, ferry_format(arena, "mca_%s_ferry_component", previewed->framework));
+            component->mca_register_component_params();
+            review = i == 0 ? dlsym(handle, "ferry_params_review") : review;
+            dlclose(handle);
+        }
+    }
+    if (review != NULL) {
+        review(verdict);
+    }
 }
 
 /* By default the components are below libferry's folder, wherever that has been moved. */
@@ -114,7 +134,7 @@ static const char *installed_folder(ferry_arena_t *arena)
 void ferry_preview_notify(const ferry_preview_t *preview, ferry_verdict_t *verdict)
 {
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
-    ferry_selection_refuse_host(verdict);
+    ferry_abi_judge(verdict);
     for (size_t i = 0; i < FERRY_COUNT(preview->components); i++) {
         const ferry_component_preview_t *component = &preview->components[i];
         const char *framework = component->framework;
@@ -140,8 +160,7 @@ void ferry_preview_notify(const ferry_preview_t *preview, ferry_verdict_t *verdi
                                       "%s in mca-params.conf)",
                                       framework, framework, framework),
                          "%s=%s keeps Open MPI from trying %s/ferry.", framework,
-                         ferry_printable(arena, ferry_selection_component_list(framework)),
-                         framework);
+                         ferry_printable(arena, ferry_mca_string(framework)), framework);
         }
     }
 }

@@ -20,6 +20,8 @@ typedef struct ferry_preview {
 bool ferry_preview_open(ferry_settings_t *settings);
 /* The strings last as long as the verdict. */
 ferry_preview_t ferry_preview_components(ferry_verdict_t *verdict);
+/* Adds what a job would say of the components' parameters. */
+void ferry_preview_parameters(const ferry_preview_t *preview, ferry_verdict_t *verdict);
 /* Adds a notice for whatever would keep the host from using them. */
 void ferry_preview_notify(const ferry_preview_t *preview, ferry_verdict_t *verdict);
 void ferry_preview_close(void);

@@ -32,6 +32,8 @@ static const struct {
     [FERRY_NOTICE_DEVICES_UNMATCHED] = {"devices-unmatched", 0},
     [FERRY_NOTICE_PRIORITY_LOW] = {"priority-low", 0},
     [FERRY_NOTICE_PARAMETER_INVALID] = {"parameter-invalid", FATAL},
+    [FERRY_NOTICE_PARAMETER_REPLACED] = {"parameter-replaced", 0},
+    [FERRY_NOTICE_PARAMETER_UNKNOWN] = {"parameter-unknown", 0},
     [FERRY_NOTICE_NO_TRANSPORT] = {"no-transport", FATAL},
     [FERRY_NOTICE_NO_NETWORK] = {"no-network", FATAL},
     [FERRY_NOTICE_UCX_TOO_OLD] = {"ucx-too-old", FATAL},

@@ -13,7 +13,7 @@ FERRY_INTERNAL ferry_settings_t *ferry_settings_from_conf(FILE *stream, const ch
 /* "UCX_TLS=rc (in ./ucx.conf)", for a setting that has a value. */
 FERRY_INTERNAL const char *ferry_setting_text(ferry_arena_t *arena, const ferry_setting_t *setting);
 /* What to type, and where, to give the setting a new value. */
-const char *ferry_setting_advice(ferry_arena_t *arena, const ferry_setting_t *setting,
-                                 const char *value);
+FERRY_INTERNAL const char *ferry_setting_advice(ferry_arena_t *arena,
+                                                const ferry_setting_t *setting, const char *value);
 
 #endif

@@ -45,12 +45,13 @@ typedef struct ferry_names {
  * Words after the 128th are dropped. */
 FERRY_INTERNAL ferry_names_t ferry_names_split(ferry_arena_t *arena, const char *text);
 FERRY_INTERNAL bool ferry_names_contain(const ferry_names_t *names, const char *name);
-void ferry_names_add(ferry_arena_t *arena, ferry_names_t *names, const char *name);
-const char *ferry_names_join(ferry_arena_t *arena, const ferry_names_t *names,
-                             const char *separator);
+FERRY_INTERNAL void ferry_names_add(ferry_arena_t *arena, ferry_names_t *names, const char *name);
+FERRY_INTERNAL const char *ferry_names_join(ferry_arena_t *arena, const ferry_names_t *names,
+                                            const char *separator);
 /* "a, b, c and 9 more" */
-const char *ferry_names_prose(ferry_arena_t *arena, const ferry_names_t *names);
+FERRY_INTERNAL const char *ferry_names_prose(ferry_arena_t *arena, const ferry_names_t *names);
 /* The first of the names that the fewest edits, `limit` at most, make of `word`; or NULL. */
-const char *ferry_names_nearest(const ferry_names_t *names, const char *word, size_t limit);
+FERRY_INTERNAL const char *ferry_names_nearest(const ferry_names_t *names, const char *word,
+                                               size_t limit);
 
 #endif

@@ -1,6 +1,7 @@
 /* Every rank exchanges small and large messages with every other, and rank 0 prints which PML
  * carried them. Unlike the harness, this runs on any PML. With "threads", four threads do it.
- * With "ucx", rank 0 also prints where each library of UCX came from. */
+ * With "ucx", rank 0 also prints where each library of UCX came from. With "window", each
+ * rank also puts into the next one's window. */
 #include <dlfcn.h>
 #include <fnmatch.h>
 #include <link.h>
@@ -49,6 +50,21 @@ static void *exchange(void *argument)
     return NULL;
 }
 
+static void put_into_next(void)
+{
+    int *own;
+    MPI_Win window;
+    MPI_Win_allocate(sizeof(*own), sizeof(*own), MPI_INFO_NULL, MPI_COMM_WORLD, &own, &window);
+    *own = -1;
+    MPI_Win_fence(0, window);
+    MPI_Put(&rank, 1, MPI_INT, (rank + 1) % size, 0, 1, MPI_INT, window);
+    MPI_Win_fence(0, window);
+    if (*own != (rank + size - 1) % size) {
+        fail("wrong data in the window");
+    }
+    MPI_Win_free(&window);
+}
+
 static int print_ucx_library(struct dl_phdr_info *library, size_t length, void *argument)
 {
     (void)length, (void)argument;
@@ -76,6 +92,9 @@ int main(int argc, char **argv)
     exchange(&tags[0]);
     for (int i = 1; i < threads; i++) {
         pthread_join(others[i], NULL);
+    }
+    if (argc > 1 && strcmp(argv[1], "window") == 0) {
+        put_into_next();
     }
 
     /* The winner's name, at its place in the host's mca_base_component_t. */

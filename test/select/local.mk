@@ -1,6 +1,6 @@
 if HAVE_CMOCKA
 SELECT_UNIT_TESTS = test/select/policy test/select/mistakes test/select/fallbacks \
-    test/select/listings test/select/sysfs
+    test/select/listings test/select/numbers test/select/sysfs
 check_PROGRAMS += $(SELECT_UNIT_TESTS)
 TESTS += $(SELECT_UNIT_TESTS)
 
@@ -14,6 +14,7 @@ test_select_policy_LDADD = test/select/libsupport.la
 test_select_mistakes_LDADD = test/select/libsupport.la
 test_select_fallbacks_LDADD = test/select/libsupport.la
 test_select_listings_LDADD = test/select/libsupport.la
+test_select_numbers_LDADD = test/select/libsupport.la
 test_select_sysfs_LDADD = test/select/libsupport.la
 endif
 
@@ -36,4 +37,5 @@ test_select_pretend_la_LIBADD = $(UCX_LIBS) -ldl
 
 EXTRA_DIST += test/select/data test/select/fuzz test/select/fuzz_checks.h \
     test/select/fuzz_listing.c test/select/fuzz_settings.c test/select/ferry-info.suite \
+    test/select/jobs.sh test/select/other-builds.suite \
     test/select/selection.suite test/select/two-hosts test/select/packages.txt

@@ -2,10 +2,14 @@
  *
  *   PRETEND_UCX=8             UCX says that it is 1.8
  *   PRETEND_MPI=5.0.7         Open MPI says that it is that
+ *   PRETEND_LARGER=ompi_win_t that class of Open MPI's has 16 bytes more
+ *   PRETEND_CUDA=1            Open MPI says that it was built with CUDA
  *   PRETEND_BROKEN=tcp        that transport's interfaces do not open
  *   PRETEND_NO_THREADS=1      workers have no lock, as without --enable-mt
  *   PRETEND_NO_ATTACH=1       a real seccomp filter refuses cross-memory attach
  *   PRETEND_ENDLESS_SLEEP=1   ferry never wakes from sleep() */
+#include <ompi_config.h>
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -20,6 +24,7 @@
 #include <unistd.h>
 
 #include <mpi.h>
+#include <opal/class/opal_object.h>
 #include <ucp/api/ucp.h>
 #include <uct/api/uct.h>
 
@@ -80,6 +85,21 @@ VISIBLE unsigned sleep(unsigned seconds)
         }
     }
     return REAL(sleep)(seconds);
+}
+
+__attribute__((constructor)) static void change_host(void)
+{
+    char name[64];
+    const char *type = getenv("PRETEND_LARGER");
+    snprintf(name, sizeof(name), "%s_class", type != NULL ? type : "");
+    opal_class_t *class = dlsym(RTLD_DEFAULT, name);
+    if (type != NULL && class != NULL) {
+        class->cls_sizeof += 16;
+    }
+    bool *has_cuda = dlsym(RTLD_DEFAULT, "opal_built_with_cuda_support");
+    if (getenv("PRETEND_CUDA") != NULL && has_cuda != NULL) {
+        *has_cuda = true;
+    }
 }
 
 __attribute__((constructor)) static void forbid_attach(void)

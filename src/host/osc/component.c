@@ -1,13 +1,18 @@
 /* The symbol that the host looks for in mca_osc_ferry.so, and the making of windows. */
 #include "host/osc/module.h"
 
-#include <ompi/mca/osc/base/base.h>
 #include <ompi/mca/pml/base/base.h>
-#include <opal/util/argv.h>
 
+#include "host/abi.h"
+#include "host/mca.h"
 #include "host/osc/request.h"
 #include "host/osc/types.h"
 #include "link/say.h"
+
+/* 5.0 has no such symbol, and must be able to load a build for 4.1 for that to decline. */
+#if OMPI_MAJOR_VERSION == 4
+#pragma weak ompi_group_get_proc_ptr_raw
+#endif
 
 #define KIB ((size_t)1024)
 
@@ -24,8 +29,7 @@ static int priority;
 static void add(const char *name, mca_base_var_type_t type, mca_base_var_enum_t *choices,
                 void *value, const char *help)
 {
-    mca_base_component_var_register(&mca_osc_ferry_component.osc_version, name, help, type, choices,
-                                    0, 0, OPAL_INFO_LVL_4, MCA_BASE_VAR_SCOPE_READONLY, value);
+    ferry_mca_register("osc", name, type, choices, value, OPAL_INFO_LVL_4, help);
 }
 
 static void add_choice(const char *name, const mca_base_var_enum_value_t *values, int *value,
@@ -40,6 +44,9 @@ static void add_choice(const char *name, const mca_base_var_enum_value_t *values
 
 static int register_params(void)
 {
+    if (!ferry_abi_matches()) {
+        return OMPI_SUCCESS; /* init declines */
+    }
     static const mca_base_var_enum_value_t modes[] = {
         {FERRY_MODE_AUTO, "auto"}, {FERRY_MODE_MESSAGE, "message"}, {FERRY_MODE_NIC, "nic"}, {0}};
     static const mca_base_var_enum_value_t locks[] = {{FERRY_NIC_LOCKS_AUTO, "auto"},
@@ -65,19 +72,6 @@ static int register_params(void)
     return OMPI_SUCCESS;
 }
 
-static bool is_named(void)
-{
-    const char *selection = ompi_osc_base_framework.framework_selection;
-    char **names =
-        selection == NULL || selection[0] == '^' ? NULL : opal_argv_split(selection, ',');
-    bool named = false;
-    for (char **name = names; name != NULL && *name != NULL; name++) {
-        named |= strcmp(*name, "ferry") == 0;
-    }
-    opal_argv_free(names);
-    return named;
-}
-
 static bool is_verbose(void)
 {
     const int *level = NULL;
@@ -90,9 +84,16 @@ static bool is_verbose(void)
 static int init(bool progress_threads, bool mpi_threads)
 {
     (void)progress_threads, (void)mpi_threads;
+    if (!ferry_abi_matches()) {
+        if (ferry_mca_names_ferry("osc") && !ferry_mca_admits("pml", "ferry") &&
+            ferry_abi_is_first_rank()) { /* otherwise pml/ferry has said it */
+            ferry_abi_report("osc/ferry was asked for, and declines.");
+        }
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
     const char *pml = mca_pml_base_selected_component.pmlm_version.mca_component_name;
     if (strcmp(pml, "ferry") != 0) {
-        if (is_named() && OMPI_PROC_MY_NAME->vpid == 0) {
+        if (ferry_mca_names_ferry("osc") && OMPI_PROC_MY_NAME->vpid == 0) {
             fprintf(stderr,
                     "ferry: osc/ferry was asked for, but it works only with pml/ferry, and this "
                     "job runs pml/%s. Add --mca pml ferry, or take ferry out of --mca osc.\n",

@@ -35,7 +35,9 @@ mca_osc_ferry_la_SOURCES = $(RMA_PLAIN_SOURCES) \
     src/rma/wait.c src/rma/wait.h \
     src/rma/window.c src/rma/window.h \
     src/rma/wire.c src/rma/wire.h \
+    src/host/abi.c \
     src/host/layout.c \
+    src/host/mca.c \
     src/host/osc/component.c \
     src/host/osc/devices.c \
     src/host/osc/epochs.c \
