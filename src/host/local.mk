@@ -1,5 +1,9 @@
 # NDEBUG, as the host itself is built: its inline functions assert.
-HOST_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(PMIX_CFLAGS) -DNDEBUG
+HOST_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(PMIX_CFLAGS) -DNDEBUG \
+    -include host/weak_symbols.h
+if OMPI_5
+HOST_CPPFLAGS += -DFERRY_FOR_OMPI_5
+endif
 HOST_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO) $(OMPI_CFLAGS) -fno-plt
 COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
 
@@ -9,7 +13,7 @@ DISTCLEANFILES = ompi-headers/*/*/*/*/*.h
 # The adapters that both components use.
 noinst_LTLIBRARIES += src/host/libadapters.la
 src_host_libadapters_la_SOURCES = src/host/completion.h src/host/datatype.c src/host/datatype.h \
-    src/host/process.h src/host/progress.h
+    src/host/process.h src/host/progress.h src/host/weak_symbols.h
 src_host_libadapters_la_CPPFLAGS = $(HOST_CPPFLAGS)
 src_host_libadapters_la_CFLAGS = $(HOST_CFLAGS)
 
@@ -60,6 +64,7 @@ mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES) \
     src/host/selection_parameters.c src/host/selection_parameters.h \
     src/host/selection_peers.c src/host/selection_peers.h \
     src/host/selection_record.c src/host/selection_record.h \
+    src/host/selection_routes.c src/host/selection_routes.h \
     src/host/selection_voice.c src/host/selection_voice.h \
     src/host/series.h src/host/series_4_1.c src/host/series_5_0.c \
     src/host/stand_in.c src/host/stand_in.h \

@@ -18,6 +18,7 @@
 #include "host/selection_parameters.h"
 #include "host/selection_peers.h"
 #include "host/selection_record.h"
+#include "host/selection_routes.h"
 #include "host/selection_voice.h"
 #include "link/say.h"
 #include "select/notice.h"
@@ -168,9 +169,12 @@ static int settle_and_enable(bool enabled)
         }
         speak(ferry_voice_by_rank() | ferry_voice_by_difference());
         forget_verdict();
-        if (!uses_ferry) {
+        if (uses_ferry) {
+            ferry_routes_compare();
+        } else {
             ferry_record_forget();
-        } else if (is_verbose()) {
+        }
+        if (uses_ferry && is_verbose()) {
             ferry_say("selected, with %s", ferry_link.resources);
         }
     }

@@ -7,7 +7,7 @@
 #include "select/probe.h"
 
 /* The number changes with the record's layout. */
-#define RECORD_KEY "pml.ferry.verdict.1"
+#define RECORD_KEY "pml.ferry.verdict.2"
 
 enum {
     LONGEST_EXCUSE = 400 /* every rank receives every record */
@@ -60,11 +60,22 @@ static const char *tcp_addresses(ferry_arena_t *arena, const ferry_inventory_t *
     return text;
 }
 
+static ferry_transport_set_t open_transports(const ferry_verdict_t *verdict)
+{
+    ferry_transport_set_t set = 0;
+    for (size_t i = 0; i < verdict->ruling_count; i++) {
+        const ferry_ruling_t *ruling = &verdict->rulings[i];
+        set |= ruling->use == FERRY_USE_TRAFFIC ? ferry_transport_set_of(ruling->transport) : 0;
+    }
+    return set;
+}
+
 void ferry_record_publish(const ferry_inventory_t *inventory, const ferry_verdict_t *verdict,
                           const char *excuse, bool stops)
 {
     ferry_arena_t arena = {0};
-    ferry_record_t head = {.job_notices = digest_of(verdict, false),
+    ferry_record_t head = {.transports = excuse == NULL ? open_transports(verdict) : 0,
+                           .job_notices = digest_of(verdict, false),
                            .local_notices = digest_of(verdict, true),
                            .network_stack = network_stack(&arena),
                            .uses_ferry = excuse == NULL,

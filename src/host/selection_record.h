@@ -6,6 +6,7 @@
 #include "select/inventory.h"
 
 typedef struct ferry_record {
+    ferry_transport_set_t transports; /* that UCX opened for traffic */
     uint32_t job_notices; /* digests, so that like ranks do not all print the same; 0 for none */
     uint32_t local_notices;
     uint32_t network_stack; /* the same for processes that share their IP addresses by right */

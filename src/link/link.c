@@ -12,7 +12,6 @@
 #include "link/resources.h"
 #include "link/ring_lane.h"
 #include "link/shutdown.h"
-#include "select/inventory.h"
 
 #define SPINS_BEFORE_YIELD 256
 
@@ -33,42 +32,15 @@ static ucs_status_t open_context(const ferry_link_setup_t *setup, const char **s
         return status;
     }
     ferry_link.resources = ferry_resources_of_context(ferry_link.context);
-    if (ferry_link.resources == NULL) {
+    if (ferry_link.resources == NULL ||
+        !ferry_resources_abilities(ferry_link.context, &ferry_link.abilities)) {
         return UCS_ERR_NO_MEMORY;
     }
-    ferry_link.abilities = ferry_resources_abilities(ferry_link.resources);
     /* UCX aborts when it is asked about a worker that has no transport for active messages. */
-    bool has_messages = (ferry_link.abilities & (FERRY_CAN_SHARE_MEMORY | FERRY_CAN_RDMA)) ||
-                        strstr(ferry_link.resources, "tcp/") != NULL ||
-                        strstr(ferry_link.resources, "self/") != NULL;
+    bool has_messages =
+        (ferry_link.abilities & (FERRY_CAN_SHARE_MEMORY | FERRY_CAN_RDMA | FERRY_CAN_TCP)) ||
+        strstr(ferry_link.resources, "self/") != NULL;
     return has_messages ? UCS_OK : UCS_ERR_NO_DEVICE;
-}
-
-/* False if the user has set it. */
-static bool set_default(const char *variable, const char *value)
-{
-    return getenv(variable) == NULL && setenv(variable, value, 0) == 0;
-}
-
-/* By default UCX blocks in connect(), so that a host which drops packets would hold this rank for
- * minutes, with no stall report. From 1.16 it also makes a system call for every 8 KiB, which
- * triples the time. The variables are set only where UCX will read them, or it warns. */
-static ucs_status_t create_worker(const ucp_worker_params_t *params)
-{
-    static const char connect[] = "UCX_TCP_CONN_NB";
-    static const char segment[] = "UCX_TCP_TX_SEG_SIZE";
-    bool has_tcp = strstr(ferry_link.resources, "tcp/") != NULL;
-    bool our_connect = has_tcp && set_default(connect, "y");
-    bool our_segment = has_tcp && ferry_ucx_version() >= FERRY_UCX(1, 16) &&
-                       getenv("UCX_TCP_RX_SEG_SIZE") == NULL && set_default(segment, "64k");
-    ucs_status_t status = ucp_worker_create(ferry_link.context, params, &ferry_link.worker);
-    if (our_connect) {
-        unsetenv(connect);
-    }
-    if (our_segment) {
-        unsetenv(segment);
-    }
-    return status;
 }
 
 static ucs_status_t open_worker(const char **step)
@@ -80,7 +52,7 @@ static ucs_status_t open_worker(const char **step)
                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED,
                                   .flags = UCP_WORKER_FLAG_IGNORE_REQUEST_LEAK};
     *step = "ucp_worker_create";
-    ucs_status_t status = create_worker(&params);
+    ucs_status_t status = ucp_worker_create(ferry_link.context, &params, &ferry_link.worker);
     if (status != UCS_OK) {
         ferry_link.worker = NULL;
         return status;

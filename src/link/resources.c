@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "link/link.h"
+#include "select/inventory.h"
 #include "select/printed.h"
 
 static void add_word(const char *transport, const char *device, bool wireup_only, void *stream)
@@ -40,41 +41,48 @@ char *ferry_resources_of_endpoint(ucp_ep_h ep)
     return words_of(NULL, ep);
 }
 
-static unsigned abilities_of(const char *resource)
+bool ferry_resources_have_reliable(const char *resources)
 {
-    static const struct {
-        const char *prefix;
-        unsigned abilities;
-    } known[] = {
-        {"posix/", FERRY_CAN_SHARE_MEMORY},
-        {"sysv/", FERRY_CAN_SHARE_MEMORY},
-        {"xpmem/", FERRY_CAN_SHARE_MEMORY | FERRY_CAN_MAP},
-        {"knem/", FERRY_CAN_MAP},
-        {"cma/", FERRY_CAN_ATTACH},
-        {"self/", 0},
-        {"tcp/", FERRY_CAN_TCP},
-        {"cuda", 0},
-        {"gdr", 0},
-        {"rocm", 0},
-        {"ze_", 0},
-        {"gaudi", 0},
-        {"rc_gda/", 0},
-    };
-    for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++) {
-        if (strncmp(resource, known[i].prefix, strlen(known[i].prefix)) == 0) {
-            return known[i].abilities;
+    for (const ferry_transport_t *known = ferry_transports; known->name != NULL; known++) {
+        const char *found = strstr(resources, known->name);
+        if ((known->traits & FERRY_TRAIT_RELIABLE) && found != NULL &&
+            found[strlen(known->name)] == '/') {
+            return true;
         }
     }
-    return FERRY_CAN_RDMA;
+    return false;
 }
 
-unsigned ferry_resources_abilities(const char *resources)
+unsigned ferry_resource_abilities(const char *transport, const char *device)
 {
-    unsigned abilities = 0;
-    while (*resources != '\0') {
-        abilities |= abilities_of(resources);
-        resources += strcspn(resources, " ");
-        resources += strspn(resources, " ");
+    const ferry_transport_t *known = ferry_transport_find(transport);
+    unsigned traits = known != NULL ? known->traits : 0;
+    unsigned abilities = (traits & FERRY_TRAIT_MAPS ? FERRY_CAN_MAP : 0) |
+                         (traits & FERRY_TRAIT_ATTACHES ? FERRY_CAN_ATTACH : 0);
+    switch (
+        ferry_resource_role(&(ferry_resource_t){.transport = transport,
+                                                .device = device,
+                                                .type = ferry_resource_type(transport, device)})) {
+    case FERRY_ROLE_SHARED_MEMORY:
+        return abilities | FERRY_CAN_SHARE_MEMORY;
+    case FERRY_ROLE_TCP:
+        return abilities | FERRY_CAN_TCP;
+    case FERRY_ROLE_RDMA:
+    case FERRY_ROLE_NETWORK:
+        return abilities | FERRY_CAN_RDMA;
+    default:
+        return abilities;
     }
-    return abilities;
+}
+
+static void add_abilities(const char *transport, const char *device, bool wireup_only,
+                          void *abilities)
+{
+    *(unsigned *)abilities |= wireup_only ? 0 : ferry_resource_abilities(transport, device);
+}
+
+bool ferry_resources_abilities(ucp_context_h context, unsigned *abilities)
+{
+    *abilities = 0;
+    return ferry_visit_context(context, add_abilities, abilities);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "link/resources.h"
 #include "rma/host.h"
 #include "rma/nic_state.h"
 
@@ -10,12 +11,6 @@ typedef struct offer {
     ferry_grant_t board;
     ferry_grant_t memory;
 } offer_t;
-
-static bool names_rdma(const char *resources)
-{
-    return strstr(resources, "rc_verbs/") != NULL || strstr(resources, "rc_mlx5/") != NULL ||
-           strstr(resources, "dc_mlx5/") != NULL;
-}
 
 /* UCP takes a NIC's atomics only if it has all six operations, which rules out rc_verbs. It tells
  * its choice nowhere but in the line "#   atomics: 3:rc_mlx5/mlx5_0:1". */
@@ -26,7 +21,7 @@ static bool ucp_uses_nic_atomics(void)
     FILE *stream = ferry_require_memory(open_memstream(&listing, &size), "a window");
     ucp_worker_print_info(ferry_link.worker, stream);
     char *line = fclose(stream) == 0 ? strstr(listing, "atomics:") : NULL;
-    bool uses = line != NULL && names_rdma(strsep(&line, "\n"));
+    bool uses = line != NULL && ferry_resources_have_reliable(strsep(&line, "\n"));
     free(listing);
     return uses;
 }
@@ -35,7 +30,7 @@ unsigned ferry_nic_abilities(void)
 {
     static bool known;
     static unsigned abilities;
-    if (!known && names_rdma(ferry_link.resources)) {
+    if (!known && ferry_resources_have_reliable(ferry_link.resources)) {
         abilities = FERRY_NIC_RDMA | (ucp_uses_nic_atomics() ? FERRY_NIC_ATOMICS : 0);
     }
     known = true;

@@ -1,6 +1,7 @@
 #include "select/fabrics.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 static const ferry_fabric_t omni_path = {"Omni-Path", "pml/cm with mtl/psm2 or mtl/ofi"};
 static const ferry_fabric_t efa = {"EFA", "pml/cm with mtl/ofi"};
@@ -44,9 +45,26 @@ const ferry_fabric_t *ferry_fabric_of(const ferry_device_t *device)
     /* A usNIC's verbs device hangs off the card's Ethernet function, which has another id. */
     bool named_only = device->pci_vendor == 0 || device->pci_vendor == 0x1137;
     for (size_t i = 0; i < FERRY_COUNT(by_name) && named_only; i++) {
-        if (fnmatch(by_name[i].pattern, device->name, FNM_CASEFOLD) == 0) {
+        /* For a time, udev called every card rdmap... EFA has no RC. */
+        if (fnmatch(by_name[i].pattern, device->name, FNM_CASEFOLD) == 0 &&
+            !(by_name[i].fabric == &efa && device->opens_rc)) {
             return by_name[i].fabric;
         }
     }
     return NULL;
+}
+
+bool ferry_device_is_infiniband(const ferry_device_t *device)
+{
+    if (device->link_layer != NULL) {
+        return strcmp(device->link_layer, "InfiniBand") == 0;
+    }
+    /* A listing has only names. An mlx card may be either, and gets the benefit of the doubt. */
+    static const char *const patterns[] = {"mlx[0-9]_[0-9]*", "mlx[0-9]_ib*", "ib*", "qib[0-9]*"};
+    for (size_t i = 0; i < FERRY_COUNT(patterns); i++) {
+        if (fnmatch(patterns[i], device->name, 0) == 0) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -11,5 +11,6 @@ typedef struct ferry_fabric {
 
 /* NULL for any other device. */
 const ferry_fabric_t *ferry_fabric_of(const ferry_device_t *device);
+bool ferry_device_is_infiniband(const ferry_device_t *device);
 
 #endif

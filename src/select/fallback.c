@@ -314,7 +314,8 @@ static const char *remaining_devices(ferry_trial_t *trial)
         } else if (inventory->resources[i - inventory->device_count].type == FERRY_DEVICE_NETWORK) {
             name = inventory->resources[i - inventory->device_count].device;
         }
-        if (name != NULL && !ferry_names_contain(&trial->avoided_devices, name) &&
+        if (name != NULL && strcmp(name, FERRY_NO_DEVICE) != 0 &&
+            !ferry_names_contain(&trial->avoided_devices, name) &&
             ferry_devices_include(&trial->ucx_devices[FERRY_DEVICE_NETWORK], name)) {
             ferry_names_add(trial->arena, &names, name);
         }

@@ -31,6 +31,23 @@ void ferry_inventory_free(ferry_inventory_t *inventory)
     }
 }
 
+ferry_device_type_t ferry_resource_type(const char *transport, const char *device)
+{
+    const ferry_transport_t *known = ferry_transport_find(transport);
+    if (known != NULL) {
+        return known->type;
+    }
+    /* UCX names a GPU's transports after its maker's platform: cuda_copy, cuda_ipc. */
+    for (known = ferry_transports; known->name != NULL; known++) {
+        if (known->type == FERRY_DEVICE_ACCELERATOR &&
+            strncmp(transport, known->name, strcspn(known->name, "_") + 1) == 0) {
+            return FERRY_DEVICE_ACCELERATOR;
+        }
+    }
+    return strncmp(device, "memory", strlen("memory")) == 0 ? FERRY_DEVICE_INTRA_NODE
+                                                            : FERRY_DEVICE_NETWORK;
+}
+
 ferry_resource_t *ferry_inventory_resource(ferry_inventory_t *inventory, const char *transport,
                                            const char *device)
 {
@@ -45,13 +62,7 @@ ferry_resource_t *ferry_inventory_resource(ferry_inventory_t *inventory, const c
     ferry_resource_t *resource = &inventory->resources[inventory->resource_count++];
     resource->transport = ferry_format(&inventory->arena, "%s", transport);
     resource->device = ferry_format(&inventory->arena, "%s", device);
-
-    const ferry_transport_t *known = ferry_transport_find(transport);
-    if (known != NULL) {
-        resource->type = known->type;
-    } else if (strncmp(device, "memory", strlen("memory")) == 0) {
-        resource->type = FERRY_DEVICE_INTRA_NODE;
-    }
+    resource->type = ferry_resource_type(transport, device);
     return resource;
 }
 

@@ -43,6 +43,7 @@ typedef struct ferry_device {
     const char *name; /* eth0, mlx5_0:1 or mlx5_0 */
     bool rdma;
     bool bridge;
+    bool opens_rc; /* a listing shows an RC or DC interface at work on it */
     ferry_port_state_t state;
     const char *link_layer;
     const char *driver;
@@ -100,6 +101,8 @@ bool ferry_device_may_work(const ferry_device_t *device);
 FERRY_INTERNAL const char *ferry_port_state_name(ferry_port_state_t state);
 FERRY_INTERNAL const char *ferry_device_type_name(ferry_device_type_t type);
 
+/* By the allow-list, or else as the names suggest. */
+ferry_device_type_t ferry_resource_type(const char *transport, const char *device);
 /* By the allow-list, or else by its capabilities. */
 FERRY_INTERNAL ferry_role_t ferry_resource_role(const ferry_resource_t *resource);
 

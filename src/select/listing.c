@@ -6,6 +6,8 @@
 
 #include "select/inventory.h"
 
+#define UNFILTERED "; give the output of ucx_info -d unfiltered"
+
 enum {
     MOST_ENTRIES = 1024,
     LONGEST_NAME = 63
@@ -15,9 +17,18 @@ typedef struct reader {
     ferry_inventory_t *inventory;
     size_t line_number;
     const char *error;
-    bool is_listing;
-    bool saw_device;
-    bool saw_bare_transport;
+    /* What tells a listing that was filtered or sorted. */
+    bool saw_domain;
+    bool saw_remark;
+    bool saw_device; /* under a transport */
+    size_t transport_lines;
+    size_t device_lines;
+    size_t changes_of_kind; /* between those two */
+    bool last_was_device;
+    unsigned long number; /* before this line, from uniq -c or cat -n; or 0 */
+    unsigned long last_number;
+    bool numbers_fall;
+    bool has_repeated_name;
     /* The block that is being read. The strings point into the text. */
     const char *domain;
     bool domain_is_rdma;
@@ -77,23 +88,6 @@ static const char *usual_driver(const char *device, const char *transport)
     return starts_with(device, "mlx4_") ? "mlx4_core" : NULL;
 }
 
-static void add_resource(reader_t *reader, const char *name)
-{
-    reader->transport_is_bare = false;
-    reader->resource = ferry_inventory_resource(reader->inventory, reader->transport, name);
-    const ferry_transport_t *known = ferry_transport_find(reader->transport);
-    bool rdma = known != NULL ? known->role == FERRY_ROLE_RDMA : reader->domain_is_rdma;
-    if (strcmp(name, FERRY_NO_DEVICE) != 0 &&
-        (rdma || (known != NULL && known->role == FERRY_ROLE_TCP))) {
-        ferry_device_t *device = ferry_inventory_device(reader->inventory, name);
-        device->rdma = rdma;
-        device->state = FERRY_PORT_ACTIVE; /* UCX lists no others */
-        if (device->driver == NULL) {
-            device->driver = usual_driver(name, reader->transport);
-        }
-    }
-}
-
 static void add_idle_card(reader_t *reader, const char *name, ferry_port_state_t state)
 {
     ferry_device_t *device = ferry_inventory_device(reader->inventory, name);
@@ -102,10 +96,45 @@ static void add_idle_card(reader_t *reader, const char *name, ferry_port_state_t
     device->driver = usual_driver(name, "");
 }
 
+/* Until 1.9 these were listed as transports. They only set up connections. */
+static bool is_connection_manager(const char *transport)
+{
+    return strcmp(transport, "cm") == 0 || strcmp(transport, "rdmacm") == 0 ||
+           strcmp(transport, "sockcm") == 0;
+}
+
+static void add_resource(reader_t *reader, const char *name)
+{
+    reader->transport_is_bare = false;
+    if (is_connection_manager(reader->transport)) {
+        return;
+    }
+    /* Until 1.6, shared memory was one transport, with posix, sysv and xpmem as its devices. */
+    const char *transport = reader->transport;
+    if (strcmp(transport, "mm") == 0) {
+        const char *kind = strcmp(name, FERRY_NO_DEVICE) != 0 ? name : reader->domain;
+        transport = kind != NULL && ferry_transport_find(kind) != NULL ? kind : "posix";
+        name = "memory";
+    }
+    reader->resource = ferry_inventory_resource(reader->inventory, transport, name);
+    const ferry_transport_t *known = ferry_transport_find(transport);
+    bool rdma = known != NULL ? known->role == FERRY_ROLE_RDMA : reader->domain_is_rdma;
+    if (strcmp(name, FERRY_NO_DEVICE) != 0 &&
+        (rdma || (known != NULL && known->role == FERRY_ROLE_TCP))) {
+        ferry_device_t *device = ferry_inventory_device(reader->inventory, name);
+        device->rdma = rdma;
+        device->state = FERRY_PORT_ACTIVE; /* UCX lists no others */
+        if (device->driver == NULL) {
+            device->driver = usual_driver(name, transport);
+        }
+    } else if (rdma && reader->domain != NULL && reader->domain_is_rdma) {
+        add_idle_card(reader, reader->domain, FERRY_PORT_UNOFFERED);
+    }
+}
+
 static void end_transport(reader_t *reader)
 {
     if (reader->transport != NULL && reader->transport_is_bare) {
-        reader->saw_bare_transport = true;
         add_resource(reader, FERRY_NO_DEVICE);
     }
     reader->transport = NULL;
@@ -121,7 +150,7 @@ static bool looks_like_card(const char *domain)
 static void start_domain(reader_t *reader, char *value)
 {
     end_transport(reader);
-    reader->is_listing = true;
+    reader->saw_domain = true;
     bool old_style = starts_with(value, "ib/");
     reader->domain = take_name(reader, "memory domain", value + (old_style ? strlen("ib/") : 0));
     reader->domain_is_rdma = old_style;
@@ -130,7 +159,8 @@ static void start_domain(reader_t *reader, char *value)
 /* What old releases called the transports. */
 static const char *current_name(const char *transport)
 {
-    static const char *const renamed[][2] = {{"rc", "rc_verbs"}, {"ud", "ud_verbs"}};
+    static const char *const renamed[][2] = {
+        {"rc", "rc_verbs"}, {"ud", "ud_verbs"}, {"dc", "dc_mlx5"}};
     for (size_t i = 0; transport != NULL && i < FERRY_COUNT(renamed); i++) {
         if (strcmp(transport, renamed[i][0]) == 0) {
             return renamed[i][1];
@@ -143,6 +173,7 @@ static const char *current_name(const char *transport)
 static void read_remark(reader_t *reader, char *remark)
 {
     static const char failed_domain[] = "failed to open memory domain ";
+    reader->saw_remark |= starts_with(remark, "no supported") || starts_with(remark, "failed to");
     if (starts_with(remark, "no supported devices")) {
         if (reader->transport != NULL && reader->transport_is_bare) {
             add_resource(reader, FERRY_NO_DEVICE);
@@ -155,7 +186,9 @@ static void read_remark(reader_t *reader, char *remark)
         if (reader->transport_is_bare) {
             add_resource(reader, FERRY_NO_DEVICE);
         }
-        reader->resource->failure = "UCX failed to open its interface";
+        if (reader->resource != NULL) {
+            reader->resource->failure = "UCX failed to open its interface";
+        }
     } else if (starts_with(remark, failed_domain)) {
         remark[strcspn(remark, ">")] = '\0';
         start_domain(reader, remark + strlen(failed_domain));
@@ -194,6 +227,30 @@ static void read_attribute(ferry_resource_t *resource, const char *label, const 
     }
 }
 
+static void count_name_line(reader_t *reader, bool is_device)
+{
+    bool is_first = reader->transport_lines + reader->device_lines == 0;
+    reader->changes_of_kind += !is_first && is_device != reader->last_was_device;
+    reader->last_was_device = is_device;
+    reader->device_lines += is_device;
+    reader->transport_lines += !is_device;
+    reader->has_repeated_name |= reader->number > 1;
+}
+
+static void read_device(reader_t *reader, char *value)
+{
+    const char *name = take_name(reader, "device", value);
+    if (name == NULL) {
+        return;
+    }
+    /* Within a node there is nothing to choose, so a lost name loses nothing. */
+    const ferry_transport_t *known = ferry_transport_find(reader->transport);
+    bool needs_none = known != NULL && (known->type == FERRY_DEVICE_INTRA_NODE ||
+                                        known->type == FERRY_DEVICE_LOOPBACK);
+    reader->saw_device = true;
+    add_resource(reader, needs_none && strcmp(name, FERRY_NO_DEVICE) == 0 ? "memory" : name);
+}
+
 static void read_field(reader_t *reader, const char *label, char *value, bool has_hash)
 {
     if (strcasecmp(label, "Memory domain") == 0) {
@@ -205,19 +262,21 @@ static void read_field(reader_t *reader, const char *label, char *value, bool ha
         reader->domain = NULL;
     } else if (strcmp(label, "Transport") == 0 && (has_hash || strchr(value, ' ') == NULL)) {
         end_transport(reader);
-        reader->is_listing = true;
+        count_name_line(reader, false);
         reader->transport = current_name(take_name(reader, "transport", value));
         reader->transport_has_hash = has_hash;
         reader->transport_is_bare = true;
-    } else if (reader->transport == NULL || has_hash != reader->transport_has_hash) {
-        return; /* another program's output */
-    } else if (strcmp(label, "Device") == 0) {
-        const char *name = take_name(reader, "device", value);
-        if (name != NULL) {
-            reader->saw_device = true;
-            add_resource(reader, name);
+    } else if (reader->transport == NULL) {
+        if (strcmp(label, "Device") == 0) {
+            count_name_line(reader, true);
         }
-    } else if (reader->resource != NULL) {
+    } else if (strcmp(label, "Device") == 0 && (has_hash == reader->transport_has_hash ||
+                                                (has_hash && reader->transport_is_bare))) {
+        count_name_line(reader, true);
+        reader->transport_has_hash = has_hash; /* a paste often loses its very first # */
+        read_device(reader, value);
+    } else if (has_hash == reader->transport_has_hash && reader->resource != NULL) {
+        /* Any other line is another program's output. */
         read_attribute(reader->resource, label, value);
     }
 }
@@ -249,14 +308,29 @@ static void read_memlock(reader_t *reader, const char *line)
     }
 }
 
+/* Returns the rest of the line. Line numbers rise, and counts of like lines do not. */
+static char *read_number(reader_t *reader, char *line)
+{
+    char *start = line + strspn(line, "> \t");
+    char *end = start + strspn(start, "0123456789");
+    reader->number = end > start && isspace((unsigned char)*end) ? strtoul(start, NULL, 10) : 0;
+    char *rest = reader->number > 0 ? end + strspn(end, " \t") : start;
+    if (reader->number > 0 &&
+        (strstr(rest, "Transport:") != NULL || strstr(rest, "Device:") != NULL)) {
+        reader->numbers_fall |= reader->number <= reader->last_number;
+        reader->last_number = reader->number;
+    }
+    return rest;
+}
+
 static void read_line(reader_t *reader, char *line)
 {
     make_plain(line);
     read_memlock(reader, line);
+    line = read_number(reader, line);
     /* Mail, mpirun and pdsh put prefixes before the '#'. Markdown swallows it. */
     char *hash = strchr(line, '#');
-    char *content =
-        ferry_trim(hash != NULL ? hash + strspn(hash, "#") : line + strspn(line, "> \t"));
+    char *content = ferry_trim(hash != NULL ? hash + strspn(hash, "#") : line);
     char *colon = strchr(content, ':');
     if (hash != NULL) {
         read_version(reader, content);
@@ -275,6 +349,54 @@ static void read_line(reader_t *reader, char *line)
     }
 }
 
+/* Why the lines that were read do not say what the machine has, or NULL. */
+static const char *find_damage(const reader_t *reader)
+{
+    if (reader->transport_lines == 0) {
+        return reader->saw_domain && reader->saw_remark ? NULL
+               : reader->saw_domain || (reader->device_lines > 1)
+                   ? "it has no \"Transport:\" lines" UNFILTERED
+                   : "it has no \"Memory domain:\" or \"Transport:\" line, so it is not the output "
+                     "of ucx_info -d";
+    }
+    if (reader->device_lines == 0) {
+        return reader->saw_remark
+                   ? NULL
+                   : "it has \"Transport:\" lines but no \"Device:\" lines" UNFILTERED;
+    }
+    bool in_two_heaps =
+        reader->changes_of_kind == 1 &&
+        (!reader->saw_device || (reader->transport_lines > 2 && reader->device_lines > 1));
+    if (in_two_heaps || (reader->numbers_fall && reader->has_repeated_name)) {
+        return "its lines have been sorted or counted (sort, uniq -c), so they no longer say which "
+               "device belongs to which transport" UNFILTERED;
+    }
+    return NULL;
+}
+
+/* Several components open a card, and one that has no use for it does not make it idle. */
+static void reconcile_cards(ferry_inventory_t *inventory)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        ferry_device_t device = inventory->devices[i];
+        bool has_resource = false;
+        for (size_t j = 0; j < inventory->resource_count; j++) {
+            const ferry_resource_t *resource = &inventory->resources[j];
+            if (ferry_device_covers(&device, resource->device)) {
+                const ferry_transport_t *known = ferry_transport_find(resource->transport);
+                has_resource |= ferry_resource_role(resource) == FERRY_ROLE_RDMA;
+                device.opens_rc |= known != NULL && (known->traits & FERRY_TRAIT_RELIABLE) &&
+                                   (resource->capabilities & FERRY_CAP_KNOWN);
+            }
+        }
+        if (ferry_device_may_work(&device) || !has_resource) {
+            inventory->devices[kept++] = device;
+        }
+    }
+    inventory->device_count = kept;
+}
+
 static void read_lines(reader_t *reader, char *text)
 {
     text += starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
@@ -287,12 +409,9 @@ static void read_lines(reader_t *reader, char *text)
         read_line(reader, line);
     }
     end_transport(reader);
-    if (reader->error == NULL && !reader->is_listing) {
-        reader->error = "it has no \"Memory domain:\" or \"Transport:\" line, so it is not the "
-                        "output of ucx_info -d";
-    } else if (reader->error == NULL && reader->saw_bare_transport && !reader->saw_device) {
-        reader->error = "it has \"Transport:\" lines but no \"Device:\" lines; give the output "
-                        "of ucx_info -d unfiltered";
+    if (reader->error == NULL) {
+        reader->error = find_damage(reader);
+        reconcile_cards(reader->inventory);
     }
 }
 

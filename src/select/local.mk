@@ -10,6 +10,7 @@ libferry_la_SOURCES += \
     src/select/report.c src/select/report.h src/select/rulings.c src/select/settings.c \
     src/select/settings.h src/select/survey.c src/select/survey.h src/select/text.c \
     src/select/text.h src/select/transports.c src/select/transports.h src/select/trial.h \
+    src/select/ucx_config.c src/select/ucx_config.h \
     src/select/ucx_lists.c src/select/ucx_lists.h src/select/verdict.c
 
 include test/select/local.mk

@@ -18,6 +18,9 @@ typedef struct review {
     ferry_names_t absent;
     ferry_names_t meant;
     bool negated;
+    bool has_begun;    /* a name has been seen */
+    bool negates_next; /* after a "not" or a ! that stands alone */
+    bool has_ended;    /* at a comment or another variable */
 } review_t;
 
 static void complain(review_t *review, const char *word, const char *problem)
@@ -188,26 +191,131 @@ static void repair_name(review_t *review, const char *word)
     }
 }
 
-static void review_clean_word(review_t *review, const char *word, bool first)
+static bool is_one_of(const char *word, const char *const *words, size_t count)
 {
-    if (word[0] == '^') {
-        if (!review->of_transports &&
-            !ferry_devices_can_negate(review->trial->inventory->ucx_version)) {
-            complain(review, word, "starts with ^, which device lists take only from UCX 1.21");
-        } else {
-            complain(review, word, "has a ^, which counts only as the list's very first character");
+    for (size_t i = 0; i < count; i++) {
+        if (strcasecmp(word, words[i]) == 0) {
+            return true;
         }
-        word++;
-        if (review->meant.count == 1 && ferry_names_contain(&review->meant, "all")) {
-            review->meant.count = 0; /* "all,^tcp" */
-        } else if (!first && !review->negated) {
-            return; /* what a list does not name is left out anyway */
+    }
+    return false;
+}
+
+/* What came along when a whole line was pasted as the value: "export UCX_TLS=rc,sm # fast". */
+static const char *without_assignment(review_t *review, const char *word)
+{
+    static const char *const commands[] = {"export", "setenv", "env", "-x", "-mca", "--mca"};
+    if (word[0] == '#') {
+        complain(review, word, "starts no comment here");
+        review->has_ended = true;
+        return "";
+    }
+    const char *name = ferry_format(review->arena, "%.*s", (int)strcspn(word, "="), word);
+    const char *value = word + strlen(name) + (word[strlen(name)] == '=');
+    bool is_own = fnmatch(review->of_transports ? "*_TLS" : "*_DEVICES", name, FNM_CASEFOLD) == 0;
+    if (is_own || name[0] == '\0') {
+        complain(review, word, is_own ? "repeats the variable's name" : "has a stray =");
+        return value + strspn(value, "=");
+    }
+    if (is_one_of(word, commands, FERRY_COUNT(commands))) {
+        complain(review, word, "is part of a command");
+        return "";
+    }
+    if (strcmp(name, word) != 0 && fnmatch("*[A-Z]_[A-Z]*", name, 0) == 0) {
+        complain(review, word, "is another variable, which must be set by itself");
+        review->has_ended = true;
+        return "";
+    }
+    return word;
+}
+
+static const char *without_brackets(review_t *review, const char *word)
+{
+    const char *start = word + strspn(word, "[({<");
+    size_t length = strlen(start);
+    /* eth[0-3] is a range. */
+    while (length > 0 && strchr("])}>", start[length - 1]) != NULL && strchr(start, '[') == NULL) {
+        length--;
+    }
+    if (length == strlen(word)) {
+        return word;
+    }
+    complain(review, word, "has a bracket, which UCX takes as part of the name");
+    return ferry_format(review->arena, "%.*s", (int)length, start);
+}
+
+/* The name in "^tcp", "!tcp", "no-tcp" and their like; "" for a mark alone; otherwise NULL. */
+static const char *negated_name(review_t *review, const char *word)
+{
+    static const char *const words[] = {"no", "not", "non", "except", "exclude", "without"};
+    static const char marks[] = "^!~-";
+    size_t length = strlen(word);
+    if (strspn(word, marks) > 0) {
+        return word + strspn(word, marks);
+    }
+    if (length > 0 && word[length - 1] == '^') {
+        return ferry_format(review->arena, "%.*s", (int)length - 1, word);
+    }
+    for (size_t i = 0; i < FERRY_COUNT(words) && !is_valid(review, word); i++) {
+        if (strncasecmp(word, words[i], strlen(words[i])) == 0) {
+            const char *rest = word + strlen(words[i]);
+            rest += strspn(rest, "-_:");
+            if (*rest == '\0' || ferry_names_nearest(&review->valid, rest, 0) != NULL) {
+                return rest;
+            }
         }
-        review->negated = true;
+    }
+    return NULL;
+}
+
+static void complain_of_negation(review_t *review, const char *word)
+{
+    if (!review->of_transports &&
+        !ferry_devices_can_negate(review->trial->inventory->ucx_version)) {
+        complain(review, word,
+                 word[0] == '^' ? "starts with ^, which device lists take only from UCX 1.21"
+                                : "leaves nothing out; device lists take ^ for that from UCX 1.21");
+    } else {
+        complain(review, word,
+                 strchr(word, '^') != NULL
+                     ? "has a ^, which counts only as the list's very first character"
+                     : "leaves nothing out; only a ^ before the whole list does");
+    }
+}
+
+/* Returns the name, or "" if the list that was meant does not have it. */
+static const char *without_negation(review_t *review, const char *word)
+{
+    const char *name = negated_name(review, word);
+    if (name != NULL) {
+        complain_of_negation(review, word);
+        review->negates_next = true;
+        word = without_brackets(review, name);
+    }
+    if (word[0] == '\0' || !review->negates_next) {
+        return word;
+    }
+    review->negates_next = false;
+    if (review->meant.count == 1 && ferry_names_contain(&review->meant, "all")) {
+        review->meant.count = 0; /* "all,^tcp" */
+    } else if (review->has_begun && !review->negated) {
+        return ""; /* what a list does not name is left out anyway */
+    }
+    review->negated = true;
+    return word;
+}
+
+static void review_clean_word(review_t *review, const char *word)
+{
+    if (strlen(word) <= LONGEST_WORD && !is_valid(review, word)) {
+        word = without_negation(review, without_brackets(review, without_assignment(review, word)));
+    } else if (review->negates_next) {
+        word = without_negation(review, word);
     }
     if (word[0] == '\0') {
         return;
     }
+    review->has_begun = true;
     if (strcasecmp(word, "all") == 0 || strcasecmp(word, "any") == 0) {
         if (strcmp(word, "all") != 0) {
             complain(review, word, "is no name (nearest valid: all)");
@@ -225,7 +333,7 @@ static void review_clean_word(review_t *review, const char *word, bool first)
 static void review_list(review_t *review, const ferry_list_t *list)
 {
     review->negated = list->negated;
-    for (size_t i = 0; i < list->words.count; i++) {
+    for (size_t i = 0; i < list->words.count && !review->has_ended; i++) {
         const char *word = list->words.items[i];
         ferry_names_t pieces = ferry_names_split(review->arena, word);
         if (pieces.count != 1 || strcmp(pieces.items[0], word) != 0) {
@@ -234,9 +342,10 @@ static void review_list(review_t *review, const ferry_list_t *list)
                          ? "is read as one name, since only commas separate"
                          : "has stray spaces or quotes, which UCX takes as part of the name");
         }
-        for (size_t j = 0; j < pieces.count && review->meant.count < 2 * FERRY_MOST_DEVICE_WORDS;
+        for (size_t j = 0; j < pieces.count && !review->has_ended &&
+                           review->meant.count < 2 * FERRY_MOST_DEVICE_WORDS;
              j++) {
-            review_clean_word(review, pieces.items[j], i == 0 && j == 0);
+            review_clean_word(review, pieces.items[j]);
         }
     }
     if (list->words.count == 0) {
@@ -343,8 +452,9 @@ static void review_ucx_tls(ferry_trial_t *trial)
     ferry_names_t available = review.valid; /* later additions lie beyond its count */
     add_all_transports(&review);
     review_list(&review, &trial->ucx_tls);
-    report_problems(&review, FERRY_NOTICE_TRANSPORT_MISTYPED, &trial->settings->ucx_tls,
-                    meant_value(&review, "all"));
+    const char *meant = meant_value(&review, "all");
+    report_problems(&review, FERRY_NOTICE_TRANSPORT_MISTYPED, &trial->settings->ucx_tls, meant);
+    trial->meant_tls = review.problems.count > 0 ? meant : NULL;
     if (!review.negated) {
         report_absent_transports(&review, &available);
     }
@@ -390,7 +500,8 @@ static void review_devices(ferry_trial_t *trial, ferry_device_type_t type)
     const ferry_setting_t *setting = &trial->settings->ucx_devices[type];
     review_t review = {.trial = trial, .arena = trial->arena};
     for (size_t i = 0; i < inventory->resource_count; i++) {
-        if (inventory->resources[i].type == type) {
+        if (inventory->resources[i].type == type &&
+            strcmp(inventory->resources[i].device, FERRY_NO_DEVICE) != 0) {
             ferry_names_add(review.arena, &review.present, inventory->resources[i].device);
             ferry_names_add(review.arena, &review.valid, inventory->resources[i].device);
         }
@@ -402,7 +513,11 @@ static void review_devices(ferry_trial_t *trial, ferry_device_type_t type)
         }
     }
     review_list(&review, &trial->ucx_devices[type]);
-    report_problems(&review, FERRY_NOTICE_DEVICE_MISTYPED, setting, meant_value(&review, "all"));
+    const char *meant = meant_value(&review, "all");
+    report_problems(&review, FERRY_NOTICE_DEVICE_MISTYPED, setting, meant);
+    if (type == FERRY_DEVICE_NETWORK && review.problems.count > 0) {
+        trial->meant_net_devices = meant;
+    }
     if (review.absent.count > 0 && !review.negated) {
         report_absent_devices(&review, setting);
     }

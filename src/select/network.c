@@ -167,6 +167,12 @@ static void examine_unused_cards(ferry_trial_t *trial)
     ferry_names_t cards = {0};
     bool transport_passes = false;
     bool device_passes = false;
+    /* If correcting a mistake is cure enough, other advice would only contradict that. */
+    ferry_list_t meant_tls = ferry_tls_parse(arena, trial->meant_tls, inventory->ucx_version);
+    ferry_list_t meant_devices =
+        ferry_devices_parse(arena, trial->meant_net_devices, inventory->ucx_version);
+    bool meant_transport_passes = false;
+    bool meant_device_passes = false;
     for (size_t i = 0; i < inventory->resource_count; i++) {
         const ferry_resource_t *resource = &inventory->resources[i];
         const ferry_device_t *device = ferry_device_find(inventory, resource->device);
@@ -178,19 +184,31 @@ static void examine_unused_cards(ferry_trial_t *trial)
             transport_passes |=
                 ferry_tls_use(&trial->ucx_tls, resource->transport) == FERRY_USE_TRAFFIC;
             device_passes |= ferry_devices_include(device_list, resource->device);
+            meant_transport_passes |=
+                trial->meant_tls != NULL &&
+                ferry_tls_use(&meant_tls, resource->transport) == FERRY_USE_TRAFFIC;
+            meant_device_passes |= trial->meant_net_devices != NULL &&
+                                   ferry_devices_include(&meant_devices, resource->device);
         }
     }
     ferry_names_t causes = {0};
     ferry_names_t cures = {0};
     if (cards.count > 0 && !transport_passes) {
         ferry_names_add(arena, &causes, ferry_setting_text(arena, tls));
-        ferry_names_add(arena, &cures, extended(trial, tls, &trial->ucx_tls, true, "ib"));
+        ferry_names_add(arena, &cures,
+                        meant_transport_passes
+                            ? ferry_setting_advice(arena, tls, trial->meant_tls)
+                            : extended(trial, tls,
+                                       trial->meant_tls != NULL ? &meant_tls : &trial->ucx_tls,
+                                       true, "ib"));
     }
     if (cards.count > 0 && !device_passes) {
         ferry_names_add(arena, &causes, ferry_setting_text(arena, devices));
-        ferry_names_add(
-            arena, &cures,
-            extended(trial, devices, device_list, false, ferry_names_join(arena, &cards, ",")));
+        ferry_names_add(arena, &cures,
+                        meant_device_passes
+                            ? ferry_setting_advice(arena, devices, trial->meant_net_devices)
+                            : extended(trial, devices, device_list, false,
+                                       ferry_names_join(arena, &cards, ",")));
     }
     if (causes.count > 0) {
         ferry_notify(
@@ -214,15 +232,16 @@ static void examine_wireup(ferry_trial_t *trial)
         if (known == NULL) {
             continue;
         }
+        bool needs_wireup = known->traits & FERRY_TRAIT_NEEDS_WIREUP;
         bool helps =
-            (known->role == FERRY_ROLE_RDMA && !known->needs_wireup) ||
+            (known->role == FERRY_ROLE_RDMA && !needs_wireup) ||
             (known->role == FERRY_ROLE_TCP && trial->inventory->ucx_version > FERRY_UCX(1, 13));
         if (helps && ruling->use != FERRY_USE_NONE) {
             return;
         }
         ud_excluded |= helps && known->role == FERRY_ROLE_RDMA &&
                        ferry_tls_use(&trial->ucx_tls, known->name) == FERRY_USE_NONE;
-        needy = known->needs_wireup && ruling->use == FERRY_USE_TRAFFIC ? known->name : needy;
+        needy = needs_wireup && ruling->use == FERRY_USE_TRAFFIC ? known->name : needy;
     }
     if (needy != NULL && ud_excluded) {
         const ferry_setting_t *tls = &trial->settings->ucx_tls;

@@ -45,6 +45,7 @@ static const struct {
     [FERRY_NOTICE_COMPONENT_EXCLUDED] = {"component-excluded", 0},
     [FERRY_NOTICE_SELECTION_LOST] = {"selection-lost", 0},
     [FERRY_NOTICE_RANKS_DIFFER] = {"ranks-differ", FATAL},
+    [FERRY_NOTICE_TRANSPORTS_DIFFER] = {"transports-differ", 0},
     [FERRY_NOTICE_ADDRESS_SHARED] = {"address-shared", 0},
     [FERRY_NOTICE_PEER_UNREACHABLE] = {"peer-unreachable", FATAL},
 };

@@ -27,7 +27,7 @@ FERRY_INTERNAL const char *ferry_read_line(ferry_arena_t *arena, const char *fol
                                            const char *name);
 
 /* Between these two calls, UCX's errors on this thread are kept, not printed by every rank. The
- * second returns the first error, or NULL. */
+ * second returns the first error, or NULL. Its warning of unused options is dropped. */
 FERRY_INTERNAL void ferry_ucx_errors_hold(void);
 FERRY_INTERNAL const char *ferry_ucx_errors_release(ferry_arena_t *arena);
 /* The error to return if UCX logs none. */

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <libgen.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <ucs/async/async_fwd.h>
@@ -22,6 +23,12 @@ static ucs_log_func_rc_t hold_error(const char *file, unsigned line, const char 
     (void)file;
     (void)line;
     (void)function;
+    /* Only ferry's own defaults can be these: ones for a transport that UCX has not opened. */
+    static const char unused_options[] = "invalid configuration";
+    if (holding_errors && level == UCS_LOG_LEVEL_WARN &&
+        strncmp(format, unused_options, strlen(unused_options)) == 0) {
+        return UCS_LOG_FUNC_RC_STOP;
+    }
     if (!holding_errors || level != UCS_LOG_LEVEL_ERROR) {
         return UCS_LOG_FUNC_RC_CONTINUE;
     }

@@ -84,6 +84,27 @@ static void print_setting(FILE *stream, ferry_arena_t *arena, const char *lead,
     }
 }
 
+static void print_fallback(FILE *stream, ferry_arena_t *arena, const char *name, const char *value,
+                           const char *kind)
+{
+    if (value != NULL && *value == '\0') {
+        fprintf(stream, "Fallback: every %s is left out\n", kind);
+    } else {
+        print_setting(stream, arena, "Fallback:", &(ferry_setting_t){.name = name, .value = value});
+    }
+}
+
+/* A listing's working devices are all among its resources. */
+static bool has_idle_device(const ferry_inventory_t *inventory)
+{
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        if (!ferry_device_may_work(&inventory->devices[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void ferry_report_tables(FILE *stream, const ferry_inventory_t *inventory,
                          const ferry_settings_t *settings, const ferry_verdict_t *verdict,
                          bool colour)
@@ -99,14 +120,14 @@ void ferry_report_tables(FILE *stream, const ferry_inventory_t *inventory,
     for (ferry_device_type_t type = 0; type < FERRY_DEVICE_TYPES; type++) {
         print_setting(stream, &arena, "Setting:", &settings->ucx_devices[type]);
     }
-    print_setting(stream, &arena, "Fallback:",
-                  &(ferry_setting_t){.name = "UCX_TLS", .value = verdict->fallback.tls});
-    print_setting(
-        stream, &arena, "Fallback:",
-        &(ferry_setting_t){.name = "UCX_NET_DEVICES", .value = verdict->fallback.net_devices});
+    print_fallback(stream, &arena, "UCX_TLS", verdict->fallback.tls, "transport");
+    print_fallback(stream, &arena, "UCX_NET_DEVICES", verdict->fallback.net_devices,
+                   "network device");
     print_resources(stream, verdict, colour);
-    if (inventory->limits.shm_folder != NULL) {
+    if (inventory->limits.shm_folder != NULL || has_idle_device(inventory)) {
         print_devices(stream, &arena, inventory, colour);
+    }
+    if (inventory->limits.shm_folder != NULL) {
         print_limits(stream, &arena, &inventory->limits);
     }
     ferry_arena_free(&arena);

@@ -31,6 +31,29 @@ const ferry_fabric_t *ferry_fabric_to_leave(const ferry_trial_t *trial,
     return ferry_fabric_of(device);
 }
 
+const ferry_device_t *ferry_foreign_device(const ferry_trial_t *trial)
+{
+    for (size_t i = 0; i < trial->inventory->device_count; i++) {
+        const ferry_device_t *device = &trial->inventory->devices[i];
+        if (device->state != FERRY_PORT_DOWN && ferry_fabric_to_leave(trial, device) != NULL) {
+            return device;
+        }
+    }
+    return NULL;
+}
+
+/* Many an Ethernet card for management or storage has an RDMA function. Beside a fabric that was
+ * bought for MPI, only InfiniBand may be the main one. */
+static const ferry_fabric_t *fabric_above(const ferry_trial_t *trial, const char *name)
+{
+    const ferry_device_t *foreign = ferry_foreign_device(trial);
+    const ferry_device_t *device = ferry_device_find(trial->inventory, name);
+    bool asked_for = !trial->own_devices.negated && ferry_own_devices_match(trial, name);
+    return foreign == NULL || asked_for || (device != NULL && ferry_device_is_infiniband(device))
+               ? NULL
+               : ferry_fabric_of(foreign);
+}
+
 static const char *excluded_by(ferry_trial_t *trial, const ferry_setting_t *setting)
 {
     return ferry_format(trial->arena, "excluded by %s", ferry_setting_text(trial->arena, setting));
@@ -94,6 +117,8 @@ static void rule_on_open(ferry_trial_t *trial, const ferry_resource_t *resource,
     ferry_role_t role = ferry_resource_role(resource);
     const ferry_fabric_t *fabric =
         ferry_fabric_to_leave(trial, ferry_device_find(trial->inventory, resource->device));
+    const ferry_fabric_t *main_fabric =
+        role == FERRY_ROLE_RDMA ? fabric_above(trial, resource->device) : NULL;
     bool listed = ferry_transport_find(resource->transport) != NULL;
     if (ferry_tls_use(&trial->own_tls, resource->transport) != FERRY_USE_TRAFFIC) {
         ruling->reason = ferry_format(arena, "excluded by pml_ferry_tls=%s",
@@ -104,6 +129,9 @@ static void rule_on_open(ferry_trial_t *trial, const ferry_resource_t *resource,
                                       ferry_printable(arena, trial->settings->devices));
     } else if (fabric != NULL && role != FERRY_ROLE_TCP) {
         ruling->reason = ferry_format(arena, "%s is left to %s", fabric->name, fabric->component);
+    } else if (main_fabric != NULL) {
+        ruling->reason =
+            ferry_format(arena, "RDMA on Ethernet does not count beside %s", main_fabric->name);
     } else if (listed) {
         ruling->allowed = true;
         ruling->reason = describe(role);

@@ -1,35 +1,17 @@
 #include "select/survey.h"
 
-#include <stdlib.h>
-
 #include "select/probe.h"
+#include "select/ucx_config.h"
 
 static ucs_status_t configure_and_start(const ferry_fallback_t *fallback, ferry_ucx_starter_t start,
                                         void *argument, ucp_context_h *context)
 {
-    if (fallback->posix_by_name) {
-        /* ucp_config_modify() spells a transport's options differently in each release. */
-        setenv("UCX_POSIX_USE_PROC_LINK", "n", 0);
-    }
-    /* The prefix is the stock component's, so that MPI_UCX_TLS keeps working. */
     ucp_config_t *config;
-    ucs_status_t status = ucp_config_read("MPI", NULL, &config);
-    if (status != UCS_OK) {
-        return status;
-    }
-    /* UCX would warn from every rank about names that ferry explains once. */
-    const char *changes[][2] = {{"WARN_INVALID_CONFIG", "n"},
-                                {"TLS", fallback->tls},
-                                {"NET_DEVICES", fallback->net_devices}};
-    for (size_t i = 0; i < FERRY_COUNT(changes) && status == UCS_OK; i++) {
-        if (changes[i][1] != NULL) {
-            status = ucp_config_modify(config, changes[i][0], changes[i][1]);
-        }
-    }
+    ucs_status_t status = ferry_ucx_config_read(fallback, &config);
     if (status == UCS_OK) {
         status = start(config, context, argument);
+        ucp_config_release(config);
     }
-    ucp_config_release(config);
     return status;
 }
 

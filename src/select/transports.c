@@ -3,34 +3,36 @@
 #include <string.h>
 
 const ferry_transport_t ferry_transports[] = {
-    {"self", FERRY_ROLE_SELF, FERRY_DEVICE_LOOPBACK, false},
-    {"posix", FERRY_ROLE_SHARED_MEMORY, FERRY_DEVICE_INTRA_NODE, false},
-    {"sysv", FERRY_ROLE_SHARED_MEMORY, FERRY_DEVICE_INTRA_NODE, false},
-    {"xpmem", FERRY_ROLE_SHARED_MEMORY, FERRY_DEVICE_INTRA_NODE, false},
-    {"cma", FERRY_ROLE_SINGLE_COPY, FERRY_DEVICE_INTRA_NODE, false},
-    {"knem", FERRY_ROLE_SINGLE_COPY, FERRY_DEVICE_INTRA_NODE, false},
-    {"tcp", FERRY_ROLE_TCP, FERRY_DEVICE_NETWORK, false},
-    {"rc_verbs", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, true},
-    {"rc_mlx5", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, true},
-    {"ud_verbs", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, false},
-    {"ud_mlx5", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, false},
-    {"dc_mlx5", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, false},
-    {"srd", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, false},
-    {"ugni_smsg", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, false},
-    {"ugni_udt", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, false},
-    {"ugni_rdma", FERRY_ROLE_OFFLOAD, FERRY_DEVICE_NETWORK, false},
-    {"gga_mlx5", FERRY_ROLE_OFFLOAD, FERRY_DEVICE_NETWORK, false},
-    {"rc_gda", FERRY_ROLE_GPU, FERRY_DEVICE_NETWORK, false},
-    {"cuda_copy", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, false},
-    {"cuda_ipc", FERRY_ROLE_GPU, FERRY_DEVICE_INTRA_NODE, false},
-    {"gdr_copy", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, false},
-    {"rocm_copy", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, false},
-    {"rocm_ipc", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, false},
-    {"rocm_gdr", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, false},
-    {"ze_copy", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, false},
-    {"ze_ipc", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, false},
-    {"ze_gdr", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, false},
-    {"gaudi_gdr", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, false},
+    {"self", FERRY_ROLE_SELF, FERRY_DEVICE_LOOPBACK, 0},
+    {"posix", FERRY_ROLE_SHARED_MEMORY, FERRY_DEVICE_INTRA_NODE, 0},
+    {"sysv", FERRY_ROLE_SHARED_MEMORY, FERRY_DEVICE_INTRA_NODE, 0},
+    {"xpmem", FERRY_ROLE_SHARED_MEMORY, FERRY_DEVICE_INTRA_NODE, FERRY_TRAIT_MAPS},
+    {"cma", FERRY_ROLE_SINGLE_COPY, FERRY_DEVICE_INTRA_NODE, FERRY_TRAIT_ATTACHES},
+    {"knem", FERRY_ROLE_SINGLE_COPY, FERRY_DEVICE_INTRA_NODE, FERRY_TRAIT_MAPS},
+    {"tcp", FERRY_ROLE_TCP, FERRY_DEVICE_NETWORK, 0},
+    {"rc_verbs", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK,
+     FERRY_TRAIT_RELIABLE | FERRY_TRAIT_NEEDS_WIREUP},
+    {"rc_mlx5", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK,
+     FERRY_TRAIT_RELIABLE | FERRY_TRAIT_NEEDS_WIREUP},
+    {"ud_verbs", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, 0},
+    {"ud_mlx5", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, 0},
+    {"dc_mlx5", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, FERRY_TRAIT_RELIABLE},
+    {"srd", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, 0},
+    {"ugni_smsg", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, 0},
+    {"ugni_udt", FERRY_ROLE_RDMA, FERRY_DEVICE_NETWORK, 0},
+    {"ugni_rdma", FERRY_ROLE_OFFLOAD, FERRY_DEVICE_NETWORK, 0},
+    {"gga_mlx5", FERRY_ROLE_OFFLOAD, FERRY_DEVICE_NETWORK, 0},
+    {"rc_gda", FERRY_ROLE_GPU, FERRY_DEVICE_NETWORK, 0},
+    {"cuda_copy", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, 0},
+    {"cuda_ipc", FERRY_ROLE_GPU, FERRY_DEVICE_INTRA_NODE, 0},
+    {"gdr_copy", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, 0},
+    {"rocm_copy", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, 0},
+    {"rocm_ipc", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, 0},
+    {"rocm_gdr", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, 0},
+    {"ze_copy", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, 0},
+    {"ze_ipc", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, 0},
+    {"ze_gdr", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, 0},
+    {"gaudi_gdr", FERRY_ROLE_GPU, FERRY_DEVICE_ACCELERATOR, 0},
     {0},
 };
 
@@ -98,4 +100,40 @@ ferry_use_t ferry_alias_use(const ferry_alias_t *alias, const char *transport)
         }
     }
     return FERRY_USE_NONE;
+}
+
+_Static_assert(FERRY_COUNT(ferry_transports) <= 8 * sizeof(ferry_transport_set_t),
+               "each transport has a bit");
+
+ferry_transport_set_t ferry_transport_set_of(const char *name)
+{
+    const ferry_transport_t *known = ferry_transport_find(name);
+    return known != NULL ? (ferry_transport_set_t)1 << (known - ferry_transports) : 0;
+}
+
+const char *ferry_transport_set_text(ferry_arena_t *arena, ferry_transport_set_t set)
+{
+    ferry_names_t names = {0};
+    for (size_t i = 0; ferry_transports[i].name != NULL; i++) {
+        if (set >> i & 1) {
+            ferry_names_add(arena, &names, ferry_transports[i].name);
+        }
+    }
+    return ferry_names_join(arena, &names, ",");
+}
+
+static bool has_role(ferry_transport_set_t set, ferry_role_t role)
+{
+    for (size_t i = 0; ferry_transports[i].name != NULL; i++) {
+        if ((set >> i & 1) && ferry_transports[i].role == role) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool ferry_transport_sets_miss(ferry_transport_set_t a, ferry_transport_set_t b, ferry_role_t role)
+{
+    return has_role(a | b, role) && !has_role(a & b, role) &&
+           (has_role(a & b, FERRY_ROLE_TCP) || has_role(a & b, FERRY_ROLE_RDMA));
 }

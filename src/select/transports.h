@@ -4,6 +4,8 @@
 
 #include <ferry/select.h>
 
+#include "select/text.h"
+
 #define FERRY_UCX(major, minor) (100u * (major) + (minor))
 
 typedef enum ferry_role {
@@ -18,11 +20,18 @@ typedef enum ferry_role {
     FERRY_ROLE_OFFLOAD
 } ferry_role_t;
 
+enum {
+    FERRY_TRAIT_NEEDS_WIREUP = 1 << 0, /* connects endpoints with the help of another transport */
+    FERRY_TRAIT_RELIABLE = 1 << 1, /* RC or DC: the card reads and writes remote memory itself */
+    FERRY_TRAIT_ATTACHES = 1 << 2, /* copies by cross-memory attach */
+    FERRY_TRAIT_MAPS = 1 << 3      /* reaches a neighbour's memory through a kernel module */
+};
+
 typedef struct ferry_transport {
     const char *name;
     ferry_role_t role;
     ferry_device_type_t type;
-    bool needs_wireup; /* connects endpoint to endpoint, with the help of another transport */
+    unsigned traits;
 } ferry_transport_t;
 
 typedef struct ferry_alias {
@@ -39,5 +48,17 @@ const ferry_alias_t *ferry_alias_find(const char *name);
 ferry_use_t ferry_alias_use(const ferry_alias_t *alias, const char *transport);
 /* How `word` names `name`: as it is, with ":aux", or not at all. */
 ferry_use_t ferry_word_use(const char *word, const char *name);
+
+/* A bit for each entry of ferry_transports. Ranks exchange these. */
+typedef uint64_t ferry_transport_set_t;
+
+/* Empty for a transport that is not listed. */
+FERRY_INTERNAL ferry_transport_set_t ferry_transport_set_of(const char *name);
+FERRY_INTERNAL const char *ferry_transport_set_text(ferry_arena_t *arena,
+                                                    ferry_transport_set_t set);
+/* Whether two processes must talk over another network, although one has a transport in the role.
+ */
+FERRY_INTERNAL bool ferry_transport_sets_miss(ferry_transport_set_t a, ferry_transport_set_t b,
+                                              ferry_role_t role);
 
 #endif

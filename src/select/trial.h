@@ -19,6 +19,10 @@ typedef struct ferry_trial {
     ferry_list_t own_tls;     /* pml_ferry_tls; no words if it is not set */
     ferry_list_t own_devices; /* pml_ferry_devices, likewise */
 
+    /* The corrected values of UCX_TLS and UCX_NET_DEVICES; NULL unless they are mistyped. */
+    const char *meant_tls;
+    const char *meant_net_devices;
+
     /* What the fallback leaves out; each name has its reason at the same index. */
     ferry_names_t avoided_transports;
     const char **transport_reasons;
@@ -51,5 +55,7 @@ bool ferry_own_devices_match(const ferry_trial_t *trial, const char *device);
 /* The device's fabric, if ferry should leave that to its own component. */
 const ferry_fabric_t *ferry_fabric_to_leave(const ferry_trial_t *trial,
                                             const ferry_device_t *device);
+/* The first device of such a fabric that is not down, or NULL. */
+const ferry_device_t *ferry_foreign_device(const ferry_trial_t *trial);
 
 #endif

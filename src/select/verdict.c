@@ -191,20 +191,18 @@ static const char *allowed_carriers(ferry_trial_t *trial, unsigned roles)
 
 static bool yield_to_fabric(ferry_trial_t *trial)
 {
-    for (size_t i = 0; i < trial->inventory->device_count; i++) {
-        const ferry_device_t *device = &trial->inventory->devices[i];
-        const ferry_fabric_t *fabric = ferry_fabric_to_leave(trial, device);
-        if (fabric != NULL && device->state != FERRY_PORT_DOWN) {
-            const char *summary = ferry_format(trial->arena, "%s is %s, which is left to %s",
-                                               device->name, fabric->name, fabric->component);
-            ferry_notify(trial->verdict, FERRY_NOTICE_FOREIGN_FABRIC,
-                         "Set pml=ferry to use ferry anyway, or pml=^ferry to hear nothing",
-                         "ferry yields: %s.", summary);
-            conclude(trial, FERRY_YIELDS, FERRY_PRIORITY_YIELDING, summary);
-            return true;
-        }
+    const ferry_device_t *device = ferry_foreign_device(trial);
+    if (device == NULL) {
+        return false;
     }
-    return false;
+    const ferry_fabric_t *fabric = ferry_fabric_of(device);
+    const char *summary = ferry_format(trial->arena, "%s is %s, which is left to %s", device->name,
+                                       fabric->name, fabric->component);
+    ferry_notify(trial->verdict, FERRY_NOTICE_FOREIGN_FABRIC,
+                 "Set pml=ferry to use ferry anyway, or pml=^ferry to hear nothing",
+                 "ferry yields: %s.", summary);
+    conclude(trial, FERRY_YIELDS, FERRY_PRIORITY_YIELDING, summary);
+    return true;
 }
 
 static bool yield_to_device_list(ferry_trial_t *trial)

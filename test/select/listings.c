@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "select/report.h"
+
 #define SOFT_ROCE                                                                                  \
     "self/memory0 tcp/d0 tcp/lo sysv/memory posix/memory rc_verbs/rxe0:1 ud_verbs/rxe0:1 "         \
     "cma/memory "
@@ -121,6 +123,74 @@ static void a_transport_without_a_working_device_is_unusable(void **state)
     assert_verdict(FERRY_DECLINES, -1, "rdma-unusable no-transport");
 }
 
+static void the_names_of_old_releases(void **state)
+{
+    (void)state;
+    parse_machine("# Memory domain: posix\n#   Transport: mm\n#      Device: posix\n"
+                  "# Memory domain: sysv\n#   Transport: mm\n#\n#   Device: sysv\n"
+                  "# Memory domain: sockcm\n#   Transport: sockcm\n#      Device: sockaddr\n"
+                  "# Memory domain: tcp\n#   Transport: tcp\n#   Device: eth0\n#   Device: ib0\n");
+    assert_verdict(FERRY_RUNS, 21, "");
+    assert_string_equal(allowed(), "posix/memory sysv/memory tcp/eth0 tcp/ib0 ");
+    parse_machine("# Memory domain: ib/rdmap3s0\n# Transport: rc\n# Device: rdmap3s0:1\n"
+                  "# am_bcopy: <= 8K\n# Transport: cm\n# Device: rdmap3s0:1\n"
+                  "# < failed to open interface >\n# Transport: ud\n# Device: rdmap3s0:1\n");
+    assert_verdict(FERRY_RUNS, 60, "");
+    assert_string_equal(allowed(), "rc_verbs/rdmap3s0:1 ud_verbs/rdmap3s0:1 ");
+}
+
+static void a_damaged_paste_gets_the_clean_verdict(void **state)
+{
+    (void)state;
+    static const char *const pastes[] = {
+        "Transport: posix\n#  Device: memory\n#  Transport: tcp\n#  Device: eth0\n",
+        "# Transport: posix\n# Device: <none>\n# Transport: tcp\n# Device: eth0\n",
+        "# Device: lo\n# Transport: posix\n# Device: memory\n# Transport: tcp\n# Device: eth0\n",
+        "   7\t# Transport: posix\n   8\t# Device: memory\n  40 Transport: tcp\n  41 Device: "
+        "eth0\n",
+        "  1 # Transport: posix\n  1 # Device: memory\n  1 # Transport: tcp\n  1 # Device: eth0\n"};
+    for (size_t i = 0; i < FERRY_COUNT(pastes); i++) {
+        parse_machine(pastes[i]);
+        assert_verdict(FERRY_RUNS, 21, "");
+        assert_string_equal(allowed(), "posix/memory tcp/eth0 ");
+    }
+    parse_machine("# Memory domain: mlx5_0\n# Component: gga\n# < no supported devices found >\n"
+                  "# Memory domain: mlx5_0\n# Transport: ud_mlx5\n# Device: mlx5_0:1\n");
+    assert_verdict(FERRY_RUNS, 60, "");
+}
+
+static void assert_in_tables(const char *part)
+{
+    char *text;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    ferry_report_tables(stream, machine, &settings, verdict, false);
+    fclose(stream);
+    assert_contains(text, part);
+    free(text);
+}
+
+static void a_device_that_failed_is_named(void **state)
+{
+    (void)state;
+    parse_machine("# Memory domain: rdmap0s6\n# Component: ib\n# Transport: ud_verbs\n"
+                  "# Device: rdmap0s6:1\n# < failed to open interface >\n");
+    assert_verdict(FERRY_DECLINES, -1, "interface-failed no-transport");
+    assert_in_tables("Fallback: every network device is left out\n");
+    parse_machine("# < failed to open memory domain rdmap0s6 >\n"
+                  "# Memory domain: rdmap0s7\n# Transport: srd\n# Device: rdmap0s7:1\n");
+    assert_verdict(FERRY_YIELDS, 10, "foreign-fabric");
+    assert_in_tables("\nrdmap0s6    inaccessible");
+    parse_machine(
+        "# Transport: tcp\n# Device: eth0\n"
+        "# Memory domain: mlx5_0\n# Component: ib\n# Transport: ud_verbs\n# Device: <none>\n");
+    assert_verdict(FERRY_RUNS, 21, "rdma-unusable");
+    assert_contains(notice("rdma-unusable")->message, "mlx5_0");
+    set_net_devices("eth9");
+    judge();
+    assert_contains(notice("device-absent")->message, "It has eth0.");
+}
+
 static void facts_beside_the_listing_are_used(void **state)
 {
     (void)state;
@@ -143,6 +213,15 @@ static void what_is_no_listing_is_refused(void **state)
         {"bash: ucx_info: command not found\n", "not the output of ucx_info -d"},
         {"Transport: by lorry\n", "not the output of ucx_info -d"},
         {"# Transport: tcp\n# Transport: posix\n", "no \"Device:\" lines"},
+        {"# Device: eth0\n# Device: lo\n", "no \"Transport:\" lines"},
+        {"# Memory domain: tcp\n# Memory domain: mlx5_0\n", "no \"Transport:\" lines"},
+        {"  1 # Device: eth0\n  2 # Device: memory\n  1 # Transport: posix\n  1 # Transport: tcp\n",
+         "sorted or counted"},
+        {"3 Transport: tcp\n2 Device: memory\n1 Transport: sysv\n1 Device: eth0\n",
+         "sorted or counted"},
+        {"# Device: eth0\n# Memory domain: tcp\n# Transport: tcp\n", "sorted or counted"},
+        {"# Transport: tcp\n# Transport: sysv\n# Transport: self\n# Device: memory\n# Device: lo\n",
+         "sorted or counted"},
         {"#\r\n# Transport: tcp\r\n# Device: e\x01\r\n", "line 3: \"e\\x01\""}};
     for (size_t i = 0; i < FERRY_COUNT(refusals); i++) {
         assert_refused(refusals[i][0], strlen(refusals[i][0]), refusals[i][1]);
@@ -166,6 +245,9 @@ int main(void)
         cmocka_unit_test(an_old_layout_with_noise_and_failures),
         cmocka_unit_test(the_way_it_was_pasted_does_not_matter),
         cmocka_unit_test(a_transport_without_a_working_device_is_unusable),
+        cmocka_unit_test(the_names_of_old_releases),
+        cmocka_unit_test(a_damaged_paste_gets_the_clean_verdict),
+        cmocka_unit_test(a_device_that_failed_is_named),
         cmocka_unit_test(facts_beside_the_listing_are_used),
         cmocka_unit_test(what_is_no_listing_is_refused),
     };

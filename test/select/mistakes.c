@@ -46,6 +46,25 @@ static void transports(void **state)
         {"all,^tcp", "transport-mistyped", "must stand alone", "^tcp"},
         {"all,tcp", "transport-mistyped", "must stand alone", "all"},
         {"tcp,all", "transport-mistyped", "must stand alone", "all"},
+        {"!tcp", "transport-mistyped", "only a ^ before", "^tcp"},
+        {"-tcp,-cma", "transport-mistyped", "only a ^ before", "^tcp,cma"},
+        {"~TCP", "transport-mistyped", "only a ^ before", "^tcp"},
+        {"not tcp", "transport-mistyped", "only a ^ before", "^tcp"},
+        {"notcp", "transport-mistyped", "only a ^ before", "^tcp"},
+        {"no-tcp", "transport-mistyped", "only a ^ before", "^tcp"},
+        {"tcp^", "transport-mistyped", "first character", "^tcp"},
+        {"all,!tcp", "transport-mistyped", "only a ^ before", "^tcp"},
+        {"all except tcp", "transport-mistyped", "only a ^ before", "^tcp"},
+        {"sm,rc,! tcp", "transport-mistyped", "only a ^ before", "sm,rc"},
+        {"!(tcp,cma)", "transport-mistyped", "bracket", "^tcp,cma"},
+        {"[rc,sm]", "transport-mistyped", "bracket", "rc,sm"},
+        {"UCX_TLS=rc,sm", "transport-mistyped", "repeats the variable's name", "rc,sm"},
+        {"UCX_TLS=^tcp", "transport-mistyped", "repeats the variable's name", "^tcp"},
+        {"export UCX_TLS=\"rc,sm\"", "transport-mistyped", "part of a command", "rc,sm"},
+        {"-x UCX_TLS=rc,sm", "transport-mistyped", "part of a command", "rc,sm"},
+        {"=rc,sm", "transport-mistyped", "stray =", "rc,sm"},
+        {"rc,sm # not tcp, ud", "transport-mistyped", "comment", "rc,sm"},
+        {"rc,sm UCX_RNDV_SCHEME=get_zcopy", "transport-mistyped", "another variable", "rc,sm"},
         {"any", "transport-mistyped", "nearest valid: all", "all"},
         {"", "transport-mistyped", "empty", "all"},
         {"sm,rc,cuda", "transport-absent", "asks for cuda", "sm,rc"},
@@ -71,6 +90,9 @@ static void devices(void **state)
         {"eth0, mlx5_0:1", "device-mistyped", "stray spaces", "eth0,mlx5_0:1"},
         {"mlx5*", "device-mistyped", "pattern", "mlx5_0:1"},
         {"^eth0", "device-mistyped", "1.21", "lo,mlx5_0:1"},
+        {"!eth0", "device-mistyped", "1.21", "lo,mlx5_0:1"},
+        {"UCX_NET_DEVICES=mlx5_0:1", "device-mistyped", "repeats", "mlx5_0:1"},
+        {"{mlx5_0:1,eth0}", "device-mistyped", "bracket", "mlx5_0:1,eth0"},
         {"", "device-mistyped", "empty", "all"},
         {"mlx5_1:1", "device-absent", "does not have", "mlx5_0:1"},
         {"mlx5_0:2", "device-absent", "It has lo, eth0, mlx5_0:1", "mlx5_0:1"},
@@ -146,6 +168,9 @@ static void an_unused_card_is_named_with_the_setting_at_fault(void **state)
     assert_verdict(FERRY_RUNS, 21, "rdma-unused");
     assert_contains(notice("rdma-unused")->message, "mlx5_0:1");
     assert_contains(notice("rdma-unused")->fix, "UCX_TLS=self,sm,tcp,ib;");
+    set_tls("UCX_TLS=rc,sm,tcp");
+    assert_verdict(FERRY_RUNS, 21, "transport-mistyped rdma-unused");
+    assert_contains(notice("rdma-unused")->fix, "Set UCX_TLS=rc,sm,tcp;");
     set_tls(NULL);
     set_net_devices("eth0");
     assert_verdict(FERRY_RUNS, 21, "rdma-unused");

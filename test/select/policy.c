@@ -3,6 +3,9 @@
 
 #include <stdio.h>
 
+#include "link/link.h"
+#include "link/resources.h"
+
 static void shared_memory_and_tcp_run_just_above_ob1(void **state)
 {
     (void)state;
@@ -99,6 +102,71 @@ static void a_foreign_fabric_does_not_matter_beside_a_better_one_or_when_down(vo
     make_machine(PLAIN_NODE);
     add_card("hfi1_0:1", FERRY_PORT_DOWN);
     assert_verdict(FERRY_RUNS, 21, "port-down");
+}
+
+static void rdma_on_an_ethernet_card_does_not_outbid_a_fabric(void **state)
+{
+    (void)state;
+    static const char *const fabrics[] = {"hfi1_0:1", "cxi0", "efa_0:1"};
+    static const char *const cards[][2] = {{"irdma0:1", NULL},
+                                           {"bnxt_re0:1", NULL},
+                                           {"qedr0:1", "iWARP"},
+                                           {"rocep1s0f0:1", NULL},
+                                           {"mlx5_0:1", "Ethernet"}};
+    for (size_t i = 0; i < FERRY_COUNT(fabrics) * FERRY_COUNT(cards); i++) {
+        const char *card = cards[i / FERRY_COUNT(fabrics)][0];
+        char resources[256];
+        snprintf(resources, sizeof(resources), PLAIN_NODE "rc_verbs/%s ud_verbs/%s", card, card);
+        make_machine(resources);
+        add_card(card, FERRY_PORT_ACTIVE)->link_layer = cards[i / FERRY_COUNT(fabrics)][1];
+        add_card(fabrics[i % FERRY_COUNT(fabrics)], FERRY_PORT_DOWN);
+        assert_verdict(FERRY_RUNS, 60, "");
+        add_card(fabrics[i % FERRY_COUNT(fabrics)], FERRY_PORT_ACTIVE);
+        assert_verdict(FERRY_YIELDS, 10, "foreign-fabric");
+        assert_string_equal(allowed(), PLAIN_NODE);
+        settings.devices = card;
+        assert_verdict(FERRY_RUNS, 60, "");
+        settings.devices = NULL;
+        settings.named = true;
+        assert_verdict(FERRY_RUNS, 60, "");
+        settings.named = false;
+        add_card(card, FERRY_PORT_ACTIVE)->link_layer = "InfiniBand";
+        assert_verdict(FERRY_RUNS, 60, "");
+    }
+}
+
+static void the_link_takes_a_transport_for_what_selection_does(void **state)
+{
+    (void)state;
+    assert_int_equal(ferry_resource_abilities("gga_mlx5", "mlx5_0:1"), 0);
+    assert_int_equal(ferry_resource_abilities("ugni_rdma", "aries0"), 0);
+    assert_int_equal(ferry_resource_abilities("cuda_new", "cuda"), 0);
+    assert_int_equal(ferry_resource_abilities("srd", "efa_0:1"), FERRY_CAN_RDMA);
+    assert_int_equal(ferry_resource_abilities("zz", "nic:1"), FERRY_CAN_RDMA);
+    assert_int_equal(ferry_resource_abilities("zz", "memory"), FERRY_CAN_SHARE_MEMORY);
+    assert_int_equal(ferry_resource_abilities("xpmem", "memory"),
+                     FERRY_CAN_SHARE_MEMORY | FERRY_CAN_MAP);
+    assert_int_equal(ferry_resource_abilities("cma", "memory"), FERRY_CAN_ATTACH);
+    assert_int_equal(ferry_resource_abilities("tcp", "eth0"), FERRY_CAN_TCP);
+    assert_true(ferry_resources_have_reliable("tcp/lo dc_mlx5/mlx5_0:1"));
+    assert_false(ferry_resources_have_reliable("ud_mlx5/mlx5_0:1 rc_gda/cuda0-mlx5_0:1"));
+}
+
+static void two_ranks_miss_a_transport_that_only_one_has(void **state)
+{
+    (void)state;
+    ferry_transport_set_t tcp = ferry_transport_set_of("tcp");
+    ferry_transport_set_t posix = ferry_transport_set_of("posix");
+    ferry_transport_set_t sysv = ferry_transport_set_of("sysv");
+    ferry_transport_set_t rc = ferry_transport_set_of("rc_verbs");
+    assert_true(ferry_transport_sets_miss(tcp | posix, tcp, FERRY_ROLE_SHARED_MEMORY));
+    assert_true(ferry_transport_sets_miss(rc | posix, rc | sysv, FERRY_ROLE_SHARED_MEMORY));
+    assert_true(ferry_transport_sets_miss(tcp, tcp | rc, FERRY_ROLE_RDMA));
+    assert_false(
+        ferry_transport_sets_miss(tcp | posix | sysv, tcp | sysv, FERRY_ROLE_SHARED_MEMORY));
+    assert_false(ferry_transport_sets_miss(tcp, tcp, FERRY_ROLE_SHARED_MEMORY));
+    /* With no way at all between them, first contact is an error that says so. */
+    assert_false(ferry_transport_sets_miss(posix, tcp, FERRY_ROLE_SHARED_MEMORY));
 }
 
 static void an_unknown_transport_is_judged_by_its_capabilities(void **state)
@@ -276,6 +344,9 @@ int main(void)
         cmocka_unit_test(fabrics_with_their_own_components_are_left_to_them),
         cmocka_unit_test(a_pci_id_outweighs_a_name),
         cmocka_unit_test(a_foreign_fabric_does_not_matter_beside_a_better_one_or_when_down),
+        cmocka_unit_test(rdma_on_an_ethernet_card_does_not_outbid_a_fabric),
+        cmocka_unit_test(the_link_takes_a_transport_for_what_selection_does),
+        cmocka_unit_test(two_ranks_miss_a_transport_that_only_one_has),
         cmocka_unit_test(an_unknown_transport_is_judged_by_its_capabilities),
         cmocka_unit_test(it_declines_when_nothing_carries_messages),
         cmocka_unit_test(a_job_on_several_nodes_needs_a_network),

@@ -7,11 +7,14 @@
  *   PRETEND_BROKEN=tcp        that transport's interfaces do not open
  *   PRETEND_NO_THREADS=1      workers have no lock, as without --enable-mt
  *   PRETEND_NO_ATTACH=1       a real seccomp filter refuses cross-memory attach
- *   PRETEND_ENDLESS_SLEEP=1   ferry never wakes from sleep() */
+ *   PRETEND_ENDLESS_SLEEP=1   ferry never wakes from sleep()
+ *
+ * With SHOW_TCP=1 it prints how UCX connects, and the largest header, which follows the segment. */
 #include <ompi_config.h>
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdbool.h>
@@ -20,6 +23,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -70,16 +74,35 @@ VISIBLE ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_p
     if (getenv("PRETEND_NO_THREADS") != NULL && granted.thread_mode == UCS_THREAD_MODE_MULTI) {
         granted.thread_mode = UCS_THREAD_MODE_SINGLE;
     }
-    return REAL(ucp_worker_create)(context, &granted, worker_p);
+    ucs_status_t status = REAL(ucp_worker_create)(context, &granted, worker_p);
+    ucp_worker_attr_t worker = {.field_mask = UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER};
+    if (getenv("SHOW_TCP") != NULL && status == UCS_OK &&
+        ucp_worker_query(*worker_p, &worker) == UCS_OK) {
+        fprintf(stderr, "headers of up to %zu KiB\n", (worker.max_am_header + 512) / 1024);
+    }
+    return status;
+}
+
+static bool is_in(const void *address, const char *library)
+{
+    Dl_info caller;
+    return dladdr(address, &caller) != 0 && strstr(caller.dli_fname, library) != NULL;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+VISIBLE int connect(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t length)
+{
+    if (getenv("SHOW_TCP") != NULL && is_in(__builtin_return_address(0), "libucs")) {
+        fprintf(stderr, "connects %s\n",
+                fcntl(descriptor, F_GETFL) & O_NONBLOCK ? "without blocking" : "and blocks");
+    }
+    return REAL(connect)(descriptor, address, length);
 }
 
 VISIBLE unsigned sleep(unsigned seconds)
 {
-    Dl_info caller;
-    bool endless = getenv("PRETEND_ENDLESS_SLEEP") != NULL &&
-                   dladdr(__builtin_return_address(0), &caller) != 0 &&
-                   strstr(caller.dli_fname, "mca_pml_ferry") != NULL;
-    if (endless) {
+    if (getenv("PRETEND_ENDLESS_SLEEP") != NULL &&
+        is_in(__builtin_return_address(0), "mca_pml_ferry")) {
         for (;;) {
             pause();
         }

@@ -9,11 +9,6 @@
 #include "host/osc/types.h"
 #include "link/say.h"
 
-/* 5.0 has no such symbol, and must be able to load a build for 4.1 for that to decline. */
-#if OMPI_MAJOR_VERSION == 4
-#pragma weak ompi_group_get_proc_ptr_raw
-#endif
-
 #define KIB ((size_t)1024)
 
 extern FERRY_INTERNAL ompi_osc_base_component_t mca_osc_ferry_component;
