@@ -28,7 +28,8 @@ clean-local:
 	rm -rf test/logs
 
 EXTRA_DIST += test/README.md test/run test/packages.txt test/harness/results.sh test/harness/jobs.sh \
-    test/harness/from-rank test/core.txt test/core-packages.txt test/.clang-tidy test/apps test/models
+    test/harness/end-launcher test/harness/from-rank test/core.txt test/core-packages.txt \
+    test/.clang-tidy test/apps test/models
 
 include test/unit/local.mk
 include test/mpi/local.mk

@@ -67,16 +67,10 @@ mpi_command() {
     MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" "$MPIRUN" --oversubscribe --bind-to "${BIND_TO:-none}")
 }
 
-# After a timeout: 5.0's mpirun had announced the job's end. Or, where a rank fails in MPI_Init,
-# 4.1's was so stuck that it ignored SIGTERM.
-launcher_hung() {
-    grep -qaE '^prterun (has exited due to|noticed that|detected that)' "$OUTPUT" ||
-        [[ ${FAILS_IN_INIT:-} == true && $STATUS == 137 ]]
-}
-
 # capture COMMAND...: runs it under the time limit; sets STATUS and fills the file $OUTPUT.
 capture() {
     local limit=$((${TIMEOUT:-120} * ${FERRY_TEST_SLOWDOWN:-1})) start=$SECONDS
+    [[ ${LAUNCHER_HANGS_IN:-none} != "${OMPI_SERIES:-}" ]] || set -- "$SOURCE/test/harness/end-launcher" "$@"
     echo "+$(printf ' %q' "$@")"
     STATUS=0
     timeout --kill-after=10 "$limit" "$@" >"$OUTPUT" 2>&1 || STATUS=$?
@@ -84,9 +78,7 @@ capture() {
     sed -i '/plm:ssh: Warning: setpgid(.*) failed in parent/d' "$OUTPUT"
     ((STATUS == 124 || STATUS == 137)) || return 0
     ((SECONDS - start >= limit)) || fail "killed"
-    launcher_hung || fail "killed, or still running after $limit s"
-    skip_part "the launcher's exit" "mpirun hung while it ended a failed job"
-    STATUS=1
+    fail "still running after $limit s"
 }
 
 # mpi_run PATH RANKS [MPIRUN_OPTION...] PROGRAM [ARGUMENT...]

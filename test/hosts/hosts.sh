@@ -10,7 +10,7 @@
 with_hosts() {
     need_root
     {
-        declare -p SOURCE HERE BUILD OUTPUT SKIPS MPIRUN FERRY_BIN FERRY_COMPONENTS
+        declare -p SOURCE HERE BUILD OUTPUT SKIPS MPIRUN OMPI_SERIES FERRY_BIN FERRY_COMPONENTS
         declare -f
         # shellcheck disable=SC2016
         echo 'set -eE -o pipefail; trap "echo failed with status \$?: \$BASH_COMMAND >&2" ERR'
@@ -139,27 +139,13 @@ unfilter() {
     on "$1" nft delete table inet fault
 }
 
-# The daemons end a moment after mpirun.
-job_processes() {
-    grep -lsz ^FERRY_TEST_PATH=hosts /proc/[0-9]*/environ | sed 's/environ$/comm/' |
-        xargs -r grep -hs '' || true
-}
-
-only_daemons_remain() {
-    ! job_processes | grep -vx prted >/dev/null
+job_has_ended() {
+    ! grep -qsz ^FERRY_TEST_PATH=hosts /proc/[0-9]*/environ
 }
 
 expect_nothing_left() {
-    await "the job's processes to end" only_daemons_remain
-    local tenths
-    for ((tenths = 0; tenths < 50; tenths++)); do
-        [[ -n $(job_processes) ]] || break
-        sleep 0.1
-    done
-    if [[ -n $(job_processes) ]]; then
-        skip_part "what is left behind" "Open MPI 5.0's prted can hang in PMIx after an abort"
-        return
-    fi
+    # The daemons end a moment after mpirun.
+    await "the job's processes to end" job_has_ended
     local host
     for host in "${HOSTS[@]}"; do
         ! on "$host" sh -c 'ls -A /dev/shm; tail -n +2 /proc/sysvipc/shm' | grep . ||

@@ -86,12 +86,29 @@ static size_t address_space(void)
     return pages * sysconf(_SC_PAGESIZE);
 }
 
+static void limit_address_space(rlim_t bytes)
+{
+    struct rlimit limit;
+    CHECK_EQ(getrlimit(RLIMIT_AS, &limit), 0);
+    limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+    CHECK_EQ(setrlimit(RLIMIT_AS, &limit), 0);
+}
+
+/* The host's MPI_ERRORS_ARE_FATAL allocates its message, and can crash if it gets no memory. */
+static void lift_limit_and_abort(MPI_Comm *comm, int *error, ...)
+{
+    limit_address_space(RLIM_INFINITY);
+    MPI_Abort(*comm, *error);
+}
+
 static void send_until_the_limit(void)
 {
     exchange_with_all(WORLD);
     if (test_rank == 1) {
-        size_t limit = address_space() + (size_t)32 * 1024 * 1024;
-        CHECK_EQ(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}), 0);
+        MPI_Errhandler handler;
+        MPI_Comm_create_errhandler(lift_limit_and_abort, &handler);
+        MPI_Comm_set_errhandler(WORLD, handler);
+        limit_address_space(address_space() + (size_t)32 * 1024 * 1024);
         for (int i = 0; i < 1000000; i++) {
             MPI_Request request;
             MPI_Issend(NULL, 0, MPI_INT, 0, 1, WORLD, &request);
