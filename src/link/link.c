@@ -57,7 +57,7 @@ static ucs_status_t open_worker(const char **step)
         ferry_link.worker = NULL;
         return status;
     }
-    ferry_keep_segments_private();
+    ferry_keep_segments_private(NULL);
     *step = "ucp_worker_set_am_recv_handler";
     return ferry_am_listen();
 }

@@ -157,7 +157,6 @@ void ferry_ring_lane_offer(ferry_peer_t *peer)
         say_no_ring(peer, "UCX could not allocate a ring");
         return;
     }
-    ferry_keep_segments_private();
     ucp_mem_attr_t mapped = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
     void *packed_key;
     size_t key_size;
@@ -167,6 +166,7 @@ void ferry_ring_lane_offer(ferry_peer_t *peer)
         say_no_ring(peer, "UCX could not share a ring");
         return;
     }
+    ferry_keep_segments_private(mapped.address);
     char *start = (char *)mapped.address + (-(uintptr_t)mapped.address & (alignment - 1));
     populate((ferry_ring_t *)start, data_size());
     make_inlet(peer, (ferry_ring_t *)start, memory);
