@@ -6,14 +6,8 @@
 #include "hints.h"
 
 #define STAGE_BYTES 8192
-
-static ferry_run_t simplified(ferry_run_t run)
-{
-    if (run.count == 1 || run.stride == (ptrdiff_t)run.block) {
-        return (ferry_run_t){.start = run.start, .block = ferry_run_size(&run), .count = 1};
-    }
-    return run;
-}
+/* A run of more blocks is worth the call of a strided kernel. */
+#define FEW_BLOCKS 8
 
 static bool join(ferry_run_t *last, const ferry_run_t *run)
 {
@@ -48,7 +42,7 @@ static bool grow(ferry_layout_t *layout)
 
 bool ferry_layout_append(ferry_layout_t *layout, ferry_run_t run)
 {
-    run = simplified(run);
+    run = ferry_run_simplified(run);
     layout->size += ferry_run_size(&run);
     if (layout->run_count == 0) {
         layout->only = run;
@@ -74,7 +68,7 @@ void ferry_layout_repeat(ferry_layout_t *layout, size_t count, ptrdiff_t extent)
         return;
     }
     if (only->count == 1) {
-        *only = simplified((ferry_run_t){only->start, only->block, count, extent});
+        *only = ferry_run_simplified((ferry_run_t){only->start, only->block, count, extent});
     } else if (only->count * (uintptr_t)only->stride == (uintptr_t)extent) {
         only->count *= count;
     }
@@ -137,9 +131,67 @@ bool ferry_cursor_take_adjacent(ferry_cursor_t *cursor, size_t length, uintptr_t
     return true;
 }
 
+void ferry_cursor_skip(ferry_cursor_t *cursor, size_t length)
+{
+    while (length > 0) {
+        ferry_run_t run = ferry_cursor_next_run(cursor, length);
+        length -= ferry_run_size(&run);
+    }
+}
+
+/* A memmove with no branch among the commonest sizes, which an irregular type mixes at random. */
+static FERRY_ALWAYS_INLINE void move_block(char *to, const char *from, size_t size)
+{
+    uint64_t words[4];
+    if (FERRY_LIKELY(size >= sizeof(*words) && size <= sizeof(words))) {
+        size_t last = size - sizeof(*words);
+        size_t second = FERRY_MIN(sizeof(*words), last);
+        size_t third = last - second;
+        memcpy(&words[0], from, sizeof(*words));
+        memcpy(&words[1], from + second, sizeof(*words));
+        memcpy(&words[2], from + third, sizeof(*words));
+        memcpy(&words[3], from + last, sizeof(*words));
+        memcpy(to, &words[0], sizeof(*words));
+        memcpy(to + second, &words[1], sizeof(*words));
+        memcpy(to + third, &words[2], sizeof(*words));
+        memcpy(to + last, &words[3], sizeof(*words));
+    } else if (size == sizeof(uint32_t)) {
+        memmove(to, from, sizeof(uint32_t));
+    } else {
+        memmove(to, from, size);
+    }
+}
+
+/* Moves whole runs of few blocks, from the start of one, and returns their size. It stops short of
+ * the list's last run, which leaves the step to the next repeat to ferry_cursor_next_run. */
+static FERRY_ALWAYS_INLINE size_t move_short_runs(ferry_cursor_t *cursor, char *packed,
+                                                  size_t length, bool gathers)
+{
+    const ferry_layout_t *layout = cursor->layout;
+    if (layout->runs == NULL || cursor->block != 0 || cursor->byte != 0) {
+        return 0;
+    }
+    const ferry_run_t *run = &layout->runs[cursor->run];
+    const ferry_run_t *last = &layout->runs[layout->run_count - 1];
+    uintptr_t base = cursor->base;
+    size_t done = 0;
+    for (; run < last && run->count <= FEW_BLOCKS && ferry_run_size(run) <= length - done; run++) {
+        ferry_run_t blocks = *run;
+        for (size_t i = 0; i < blocks.count; i++, done += blocks.block) {
+            char *block = (char *)(base + ferry_run_block(&blocks, i));
+            move_block(gathers ? packed + done : block, gathers ? block : packed + done,
+                       blocks.block);
+        }
+    }
+    cursor->run = (size_t)(run - layout->runs);
+    return done;
+}
+
 void ferry_cursor_gather(ferry_cursor_t *cursor, void *packed, size_t length)
 {
-    for (size_t done = 0; done < length;) {
+    size_t done = 0;
+    while (done < length &&
+           (done += move_short_runs(cursor, (char *)packed + done, length - done, true)) < length) {
         ferry_run_t run = ferry_cursor_next_run(cursor, length - done);
         if (run.count == 1) {
             ferry_copy((char *)packed + done, (void *)run.start, run.block);
@@ -153,7 +205,9 @@ void ferry_cursor_gather(ferry_cursor_t *cursor, void *packed, size_t length)
 
 void ferry_cursor_scatter(ferry_cursor_t *cursor, const void *packed, size_t length)
 {
-    for (size_t done = 0; done < length;) {
+    size_t done = 0;
+    while (done < length && (done += move_short_runs(cursor, (char *)packed + done, length - done,
+                                                     false)) < length) {
         ferry_run_t run = ferry_cursor_next_run(cursor, length - done);
         if (run.count == 1) {
             memmove((void *)run.start, (const char *)packed + done, run.block);
@@ -166,8 +220,31 @@ void ferry_cursor_scatter(ferry_cursor_t *cursor, const void *packed, size_t len
     }
 }
 
+/* Between whole layouts that share their list of runs. */
+static void copy_alike(const ferry_layout_t *to, const ferry_layout_t *from)
+{
+    uintptr_t distance = to->base - from->base;
+    uintptr_t base = from->base;
+    const ferry_run_t *end = from->runs + from->run_count;
+    for (size_t left = from->size; left > 0; base += (uintptr_t)from->extent) {
+        for (const ferry_run_t *run = from->runs; run < end; run++) {
+            ferry_run_t blocks = *run;
+            for (size_t i = 0; i < blocks.count; i++) {
+                uintptr_t block = base + ferry_run_block(&blocks, i);
+                move_block((char *)(block + distance), (const char *)block, blocks.block);
+            }
+            left -= ferry_run_size(&blocks);
+        }
+    }
+}
+
 void ferry_layout_copy(const ferry_layout_t *to, const ferry_layout_t *from, size_t length)
 {
+    if (to->runs != NULL && to->runs == from->runs && to->extent == from->extent &&
+        length == from->size) {
+        copy_alike(to, from);
+        return;
+    }
     ferry_cursor_t writer = ferry_cursor(to);
     ferry_cursor_t reader = ferry_cursor(from);
     while (length > 0) {

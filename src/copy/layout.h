@@ -69,6 +69,16 @@ static inline size_t ferry_run_size(const ferry_run_t *run)
     return run->block * run->count;
 }
 
+/* Blocks that touch become one. */
+static inline ferry_run_t ferry_run_simplified(ferry_run_t run)
+{
+    if (run.stride == (ptrdiff_t)run.block) {
+        run.block *= run.count;
+        run.count = 1;
+    }
+    return run;
+}
+
 static inline uintptr_t ferry_run_block(const ferry_run_t *run, size_t index)
 {
     return run->start + index * (uintptr_t)run->stride;
@@ -81,6 +91,7 @@ ferry_run_t ferry_cursor_next_run(ferry_cursor_t *cursor, size_t limit);
 bool ferry_cursor_take_adjacent(ferry_cursor_t *cursor, size_t length, uintptr_t *address);
 /* The number of adjacent bytes ahead. */
 size_t ferry_cursor_adjacent(const ferry_cursor_t *cursor);
+void ferry_cursor_skip(ferry_cursor_t *cursor, size_t length);
 
 void ferry_cursor_gather(ferry_cursor_t *cursor, void *packed, size_t length);
 void ferry_cursor_scatter(ferry_cursor_t *cursor, const void *packed, size_t length);
