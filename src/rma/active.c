@@ -77,14 +77,17 @@ int ferry_fence(ferry_window_t *window, int assertions)
     return error;
 }
 
-/* Counts in the target's control words if they are mapped, and otherwise has the target do it. */
+/* Counts in the target's control words if they are mapped, and otherwise has the target do it. The
+ * count of a completion must not overtake pieces that only the target can apply. */
 static int signal_target(ferry_target_t *target, ferry_note_kind_t kind)
 {
-    if (target->control != NULL) {
-        atomic_fetch_add(kind == FERRY_NOTE_POST
-                             ? &target->control->posts[target->window->neighbour_index]
-                             : &target->control->completions,
-                         1);
+    ferry_window_t *window = target->window;
+    if (kind == FERRY_NOTE_POST && target->shared != NULL) {
+        atomic_fetch_add(ferry_posts_word(window, target->shared, window->neighbour_index), 1);
+        return MPI_SUCCESS;
+    }
+    if (target->control != NULL || target->may_attach) {
+        atomic_fetch_add(&target->shared->completions, 1);
         return MPI_SUCCESS;
     }
     int error = ferry_target_connect(target);
@@ -130,7 +133,7 @@ static int await_posts(ferry_window_t *window, const int *ranks, int count)
 {
     for (int i = 0; i < count; i++) {
         ferry_target_t *target = &window->targets[ranks[i]];
-        int error = target->control != NULL ? MPI_SUCCESS : ferry_target_connect(target);
+        int error = target->shared != NULL ? MPI_SUCCESS : ferry_target_connect(target);
         if (error == MPI_SUCCESS) {
             error = ferry_rma_await(
                 &(ferry_rma_wait_t){"MPI_Win_start", window, target, FERRY_AWAIT_POST, has_posted});
@@ -174,6 +177,9 @@ static int end_access(ferry_window_t *window)
     for (int i = 0; i < window->started_count; i++) {
         ferry_target_t *target = &window->targets[window->started[i]];
         target->permitted = false;
+        if (target->may_attach) {
+            error = ferry_first_error(error, ferry_complete(target, FERRY_AT_TARGET, call));
+        }
         error = ferry_first_error(error, signal_target(target, FERRY_NOTE_COMPLETE));
     }
     /* The program may now compute for long, while its targets wait. */

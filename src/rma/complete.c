@@ -1,6 +1,7 @@
 #include "rma/complete.h"
 
 #include "link/stare.h"
+#include "rma/neighbour.h"
 #include "rma/nic.h"
 #include "rma/pending.h"
 #include "rma/wait.h"
@@ -25,8 +26,28 @@ static void ask(ferry_target_t *target)
     target->writes = 0;
 }
 
-static bool is_complete(const completion_t *completion, ferry_target_t *target)
+static void start_completing(ferry_target_t *target, ferry_reach_t reach)
 {
+    if (target->neighbour != NULL) {
+        ferry_neighbour_start_completing(target, reach);
+    }
+    if (reach == FERRY_AT_TARGET) {
+        ask(target);
+    }
+}
+
+static bool is_complete(completion_t *completion, ferry_target_t *target)
+{
+    if (target->neighbour != NULL && !ferry_neighbour_is_complete(target, completion->reach)) {
+        return false;
+    }
+    /* Pieces that the kernel refused may have been sent again since this completion began. */
+    if (FERRY_UNLIKELY(target->resent > completion->serial)) {
+        if (completion->reach == FERRY_AT_TARGET) {
+            ask(target);
+        }
+        completion->serial = target->window->serial;
+    }
     return (completion->reach == FERRY_AT_ORIGIN || target->answered >= target->due) &&
            (ucs_list_is_empty(&target->pendings) ||
             ucs_list_head(&target->pendings, ferry_pending_t, in_pendings)->serial >
@@ -46,7 +67,8 @@ static void collect(completion_t *completion, ferry_target_t *target)
         target->error = MPI_SUCCESS;
     }
     if (!target->unconfirmed && target->answered == target->asked &&
-        ucs_list_is_empty(&target->pendings)) {
+        ucs_list_is_empty(&target->pendings) &&
+        (target->neighbour == NULL || ferry_neighbour_is_idle(target))) {
         ucs_list_del(&target->in_busy);
         ucs_list_head_init(&target->in_busy);
     }
@@ -82,9 +104,7 @@ int ferry_complete(ferry_target_t *target, ferry_reach_t reach, const char *call
                                reach,
                                window->serial,
                                MPI_SUCCESS};
-    if (reach == FERRY_AT_TARGET) {
-        ask(target);
-    }
+    start_completing(target, reach);
     if (target->peer != NULL && !is_complete(&completion, target)) {
         ferry_stare_await_handler(target->peer);
     }
@@ -98,11 +118,9 @@ int ferry_complete_all(ferry_window_t *window, ferry_reach_t reach, const char *
                                reach,
                                window->serial,
                                MPI_SUCCESS};
-    if (reach == FERRY_AT_TARGET) {
-        ferry_target_t *target;
-        ucs_list_for_each (target, &window->busy, in_busy) {
-            ask(target);
-        }
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->busy, in_busy) {
+        start_completing(target, reach);
     }
     int error = MPI_SUCCESS;
     /* A rank that is lost must not keep the others from being completed. */

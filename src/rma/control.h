@@ -1,5 +1,10 @@
 /* The words through which a rank and its neighbours synchronise on the rank's part of a window.
- * They lie in shared memory if the part does. The owner acts on them for everyone else. */
+ * They lie in shared memory if it has neighbours. The owner acts on them for everyone else.
+ *
+ *   | ferry_control_t | a locker state for each rank | posts | padding | applied |
+ *
+ * The last two have a word for each neighbour: its calls of MPI_Win_post that named the owner, and
+ * how far the owner has got with its pieces (rma/neighbour.h). */
 #ifndef FERRY_RMA_CONTROL_H
 #define FERRY_RMA_CONTROL_H
 
@@ -10,39 +15,69 @@
 
 #include "hints.h"
 
-/* Cores fetch cache lines in pairs. */
-#define FERRY_CONTROL_ALIGNMENT 128
-
 typedef struct ferry_control {
-    _Alignas(FERRY_CONTROL_ALIGNMENT) atomic_bool accumulating;
+    /* The accumulate lock. It also guards a dynamic window's regions, which neighbours read. */
+    _Alignas(FERRY_CACHE_PAD) atomic_bool accumulating;
+    uint64_t regions; /* the root of their tree, in the owner's process */
+    _Atomic uint64_t detachments;
 
     /* The epoch lock (rma/ticket.h) */
-    _Alignas(FERRY_CONTROL_ALIGNMENT) _Atomic uint64_t requests;
+    _Alignas(FERRY_CACHE_PAD) _Atomic uint64_t requests;
     _Atomic uint64_t releases;
     _Atomic uint32_t proxied; /* tickets that the owner holds for other ranks, not yet served */
 
     _Atomic uint32_t completions; /* calls of MPI_Win_complete that named the owner */
-    _Atomic uint32_t posts[];     /* by neighbour: its calls of MPI_Win_post that named the owner */
+    _Atomic uint8_t lockers[];    /* ferry_locker_state_t, for stall reports alone */
 } ferry_control_t;
 
-static inline size_t ferry_control_size(size_t neighbours)
+/* Offsets from the start of the control words. */
+typedef struct ferry_control_shape {
+    size_t posts;
+    size_t applied;
+    size_t size;
+} ferry_control_shape_t;
+
+static inline size_t ferry_round_up(size_t size, size_t alignment)
 {
-    size_t size = offsetof(ferry_control_t, posts) + neighbours * sizeof(uint32_t);
-    return (size + FERRY_CONTROL_ALIGNMENT - 1) & ~(size_t)(FERRY_CONTROL_ALIGNMENT - 1);
+    return (size + alignment - 1) / alignment * alignment;
 }
 
-void ferry_accumulate_lock_contended(ferry_control_t *control);
+static inline ferry_control_shape_t ferry_control_shape(size_t ranks, size_t neighbours)
+{
+    ferry_control_shape_t shape;
+    shape.posts = ferry_round_up(offsetof(ferry_control_t, lockers) + ranks, sizeof(uint32_t));
+    shape.applied = ferry_round_up(shape.posts + neighbours * sizeof(uint32_t), FERRY_CACHE_PAD);
+    shape.size = ferry_round_up(shape.applied + neighbours * sizeof(uint64_t), FERRY_CACHE_PAD);
+    return shape;
+}
+
+void ferry_accumulate_lock_contended(ferry_control_t *control, bool may_yield);
 
 static inline bool ferry_accumulate_try_lock(ferry_control_t *control)
 {
     return !atomic_exchange_explicit(&control->accumulating, true, memory_order_acquire);
 }
 
-/* The holder never waits for anything, so a handler may take this lock too. */
+/* For a loop: it leaves the cache line with the holder. */
+static inline bool ferry_accumulate_retry_lock(ferry_control_t *control)
+{
+    return !atomic_load_explicit(&control->accumulating, memory_order_relaxed) &&
+           ferry_accumulate_try_lock(control);
+}
+
+/* Outside the link's lock. */
 static inline void ferry_accumulate_lock(ferry_control_t *control)
 {
     if (FERRY_UNLIKELY(!ferry_accumulate_try_lock(control))) {
-        ferry_accumulate_lock_contended(control);
+        ferry_accumulate_lock_contended(control, true);
+    }
+}
+
+/* The holder never waits for anything, so a handler may spin for it under the link's lock. */
+static inline void ferry_accumulate_lock_in_handler(ferry_control_t *control)
+{
+    if (FERRY_UNLIKELY(!ferry_accumulate_try_lock(control))) {
+        ferry_accumulate_lock_contended(control, false);
     }
 }
 

@@ -37,6 +37,13 @@ static inline void ferry_memory_fence(void)
     atomic_thread_fence(memory_order_seq_cst);
 }
 
+/* For completion at the origin: the loads of a get come before whatever the program does next. So
+ * do the stores of a put before its later stores. It is no instruction on x86. */
+static inline void ferry_local_fence(void)
+{
+    atomic_thread_fence(memory_order_acq_rel);
+}
+
 static FERRY_ALWAYS_INLINE int ferry_flush(ferry_window_t *window, int rank, ferry_reach_t reach)
 {
     if (FERRY_UNLIKELY((unsigned)rank >= (unsigned)window->rank_count ||
@@ -46,6 +53,8 @@ static FERRY_ALWAYS_INLINE int ferry_flush(ferry_window_t *window, int rank, fer
     }
     if (reach == FERRY_AT_TARGET) {
         ferry_memory_fence();
+    } else {
+        ferry_local_fence();
     }
     return ferry_rma_serve();
 }

@@ -1,6 +1,6 @@
-/* A window's memory. The ranks of a node that allocate it share one segment:
+/* A window's memory. The ranks of a node share one slot (rma/slab.h):
  *
- *   | control words of each rank | padding to a page | memory of each rank |
+ *   | control words of each rank | padding to a page | memory of each rank, if they allocate it |
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -11,21 +11,22 @@
 #include "link/say.h"
 #include "rma/host.h"
 #include "rma/roster.h"
-#include "rma/segment.h"
 
 typedef struct node {
     const ferry_member_t *members;
     int32_t id;
     int first; /* the rank that creates the segment */
     int count;
+    bool any_shares; /* some node of the window, not only this one, has several ranks */
+    ferry_control_shape_t shape;
     size_t alignment;
     size_t memory_start;
     size_t size; /* above PTRDIFF_MAX if it overflows */
 } node_t;
 
-static size_t round_up(size_t size, size_t alignment)
+static bool allocates(const ferry_window_t *window)
 {
-    return (size + alignment - 1) / alignment * alignment;
+    return window->flavor == MPI_WIN_FLAVOR_SHARED || window->flavor == MPI_WIN_FLAVOR_ALLOCATE;
 }
 
 static node_t survey(const ferry_window_t *window, const ferry_member_t *members)
@@ -33,17 +34,19 @@ static node_t survey(const ferry_window_t *window, const ferry_member_t *members
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     node_t node = {.members = members, .id = members[window->rank].node, .alignment = page};
     for (int rank = window->rank_count - 1; rank >= 0; rank--) {
+        node.any_shares |= members[rank].node >= 0 && members[rank].node != rank;
         if (members[rank].node == node.id) {
             node.first = rank;
             node.count++;
             node.alignment = members[rank].padded ? node.alignment : 1;
         }
     }
-    node.memory_start = round_up(node.count * ferry_control_size(node.count), page);
+    node.shape = ferry_control_shape(window->rank_count, node.count);
+    node.memory_start = ferry_round_up(node.count * node.shape.size, page);
     node.size = node.memory_start;
     for (int rank = 0; rank < window->rank_count && node.size <= PTRDIFF_MAX; rank++) {
-        if (members[rank].node == node.id &&
-            __builtin_add_overflow(node.size, round_up(members[rank].size, node.alignment),
+        if (members[rank].node == node.id && allocates(window) &&
+            __builtin_add_overflow(node.size, ferry_round_up(members[rank].size, node.alignment),
                                    &node.size)) {
             node.size = (size_t)PTRDIFF_MAX + 1;
         }
@@ -51,31 +54,44 @@ static node_t survey(const ferry_window_t *window, const ferry_member_t *members
     return node;
 }
 
+static void reach_directly(ferry_target_t *target, char *memory)
+{
+    target->control = target->shared;
+    target->memory = memory;
+    target->mapped = true;
+}
+
 static void map_neighbours(ferry_window_t *window, const node_t *node)
 {
-    size_t control_size = ferry_control_size(node->count);
-    char *memory = window->segment + node->memory_start;
+    char *memory = window->slot.memory + node->memory_start;
     int index = 0;
     for (int rank = 0; rank < window->rank_count; rank++) {
         ferry_target_t *target = &window->targets[rank];
         if (node->members[rank].node != node->id) {
             continue;
         }
-        target->control = (ferry_control_t *)(window->segment + index * control_size);
-        target->memory = memory;
-        target->mapped = true;
-        if (rank == window->rank) {
-            window->neighbour_index = index;
-            window->control = target->control;
-            window->base = memory;
+        target->shared = (ferry_control_t *)(window->slot.memory + index * node->shape.size);
+        target->neighbour_index = index++;
+        if (allocates(window)) {
+            /* In a contiguous window even an empty part has its place. */
+            bool is_nowhere =
+                window->flavor == MPI_WIN_FLAVOR_SHARED && node->alignment > 1 && target->size == 0;
+            reach_directly(target, is_nowhere ? NULL : memory);
+            memory += ferry_round_up(target->size, node->alignment);
         }
-        memory += round_up(target->size, node->alignment);
-        index++;
     }
-    index = 0;
+    ferry_target_t *self = &window->targets[window->rank];
+    if (!allocates(window)) {
+        reach_directly(self, window->base);
+    }
+    window->base = self->memory;
+    window->control = self->control;
+    window->control_shape = node->shape;
+    window->neighbour_index = self->neighbour_index;
     for (int rank = 0; rank < window->rank_count; rank++) {
-        if (window->targets[rank].mapped) {
-            window->targets[rank].posts = &window->control->posts[index++];
+        ferry_target_t *target = &window->targets[rank];
+        if (target->shared != NULL) {
+            target->posts = ferry_posts_word(window, window->control, target->neighbour_index);
         }
     }
 }
@@ -83,33 +99,31 @@ static void map_neighbours(ferry_window_t *window, const node_t *node)
 /* Sets *cause to this rank's errno, if it is to blame, and *failed if any rank is. */
 static int share(ferry_window_t *window, const node_t *node, int *cause, int *failed)
 {
-    ferry_segment_key_t key = {.id = -1};
-    window->segment_size = node->size;
-    if (node->count > 1 && node->first == window->rank) {
-        window->segment = ferry_segment_create(node->size, &key);
-        *cause = window->segment == NULL ? errno : 0;
+    ferry_slot_key_t key = {.segment.id = -1};
+    if (node->count > 1 && node->first == window->rank &&
+        !ferry_slab_allocate(&window->slot, node->size, &key)) {
+        *cause = errno;
     }
-    ferry_segment_key_t *keys =
+    ferry_slot_key_t *keys =
         ferry_require_memory(calloc(window->rank_count, sizeof(key)), "a window");
     int error = ferry_host_gather(window, &key, keys, sizeof(key));
-    if (error == MPI_SUCCESS && node->first != window->rank && keys[node->first].id >= 0) {
-        window->segment = ferry_segment_attach(node->size, &keys[node->first]);
-        *cause = window->segment == NULL ? errno : 0;
+    if (error == MPI_SUCCESS && node->first != window->rank && keys[node->first].segment.id >= 0 &&
+        !ferry_slab_attach(&window->slot, node->size, &keys[node->first])) {
+        *cause = errno;
     }
     free(keys);
     *failed = *cause != 0;
     error = error != MPI_SUCCESS ? error : ferry_host_maximum(window, failed);
-    if (window->segment != NULL && (error != MPI_SUCCESS || *failed)) {
-        ferry_segment_detach(window->segment, window->segment_size);
-        window->segment = NULL;
+    if (window->slot.memory != NULL && (error != MPI_SUCCESS || *failed)) {
+        ferry_slab_release(&window->slot);
     }
     return error;
 }
 
-static int keep_private(ferry_window_t *window, bool allocates)
+static int keep_private(ferry_window_t *window)
 {
     ferry_target_t *self = &window->targets[window->rank];
-    if (allocates && self->size > 0) {
+    if (allocates(window) && self->size > 0) {
         void *base =
             mmap(NULL, self->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (base == MAP_FAILED) {
@@ -121,13 +135,13 @@ static int keep_private(ferry_window_t *window, bool allocates)
         window->base = base;
         window->private_size = self->size;
     }
+    window->control_shape = ferry_control_shape(window->rank_count, 1);
     window->control = ferry_require_memory(
-        aligned_alloc(FERRY_CONTROL_ALIGNMENT, ferry_control_size(1)), "a window");
-    memset(window->control, 0, ferry_control_size(1));
-    self->control = window->control;
-    self->memory = window->base;
-    self->mapped = true;
-    self->posts = &window->control->posts[0];
+        aligned_alloc(FERRY_CACHE_PAD, window->control_shape.size), "a window");
+    memset(window->control, 0, window->control_shape.size);
+    self->shared = window->control;
+    self->posts = ferry_posts_word(window, window->control, 0);
+    reach_directly(self, window->base);
     return MPI_SUCCESS;
 }
 
@@ -155,14 +169,13 @@ int ferry_memory_set_up(ferry_window_t *window, const ferry_member_t *members)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
     bool must_share = window->flavor == MPI_WIN_FLAVOR_SHARED;
-    if (!must_share && window->flavor != MPI_WIN_FLAVOR_ALLOCATE) {
-        return keep_private(window, false);
-    }
     node_t node = survey(window, members);
     int cause = 0;
     int failed = false;
     int error = must_share ? check_one_node(window, &node) : MPI_SUCCESS;
-    error = error != MPI_SUCCESS ? error : share(window, &node, &cause, &failed);
+    if (error == MPI_SUCCESS && node.any_shares) {
+        error = share(window, &node, &cause, &failed);
+    }
     if (error != MPI_SUCCESS) {
         return error;
     }
@@ -172,26 +185,26 @@ int ferry_memory_set_up(ferry_window_t *window, const ferry_member_t *members)
         }
         return MPI_ERR_RMA_SHARED;
     }
-    if (window->segment != NULL) {
+    if (window->slot.memory != NULL) {
         map_neighbours(window, &node);
     } else {
-        error = keep_private(window, true);
+        error = keep_private(window);
     }
-    error = ferry_agree(window, error);
+    error = allocates(window) ? ferry_agree(window, error) : error;
     if (error == MPI_SUCCESS && cause != 0 && !atomic_flag_test_and_set(&warned)) {
-        explain_no_sharing(&node, cause,
-                           "operations on an allocated window are slower, and wait for their "
-                           "target to call MPI");
+        explain_no_sharing(
+            &node, cause,
+            "operations on a window are slower, and wait for their target to call MPI");
     }
     return error;
 }
 
 void ferry_memory_release(ferry_window_t *window, bool keep_mapped)
 {
-    if (window->segment == NULL) {
+    if (window->slot.memory == NULL) {
         free(window->control);
     } else if (!keep_mapped) {
-        ferry_segment_detach(window->segment, window->segment_size);
+        ferry_slab_release(&window->slot);
     }
     if (window->private_size > 0 && !keep_mapped) {
         munmap(window->base, window->private_size);

@@ -87,8 +87,8 @@ void ferry_remote_forget(ferry_remote_t *remote)
 static ucs_status_t open_nic(ferry_window_t *window, bool has_atomics, offer_t *offer)
 {
     size_t ranks = (size_t)window->rank_count;
-    size_t board_size =
-        sizeof(ferry_board_t) + (has_atomics ? 0 : FERRY_NIC_LOCKS * 2 * ranks * sizeof(uint64_t));
+    size_t board_size = sizeof(ferry_board_t) +
+                        (has_atomics ? ranks : FERRY_NIC_LOCKS * 2 * ranks * sizeof(uint64_t));
     ferry_nic_t *nic = ferry_require_memory(
         calloc(1, sizeof(*nic) + ranks * sizeof(ferry_nic_target_t)), "a window");
     nic->has_atomics = has_atomics;
@@ -109,6 +109,7 @@ static int exchange_offers(ferry_window_t *window, const offer_t *offer)
         window->nic->targets[rank].board.grant = offers[rank].board;
         window->nic->targets[rank].memory.grant = offers[rank].memory;
         window->targets[rank].control = NULL;
+        window->targets[rank].shared = NULL;
         window->targets[rank].posts = &window->targets[rank].posts_heard;
     }
     free(offers);

@@ -99,42 +99,31 @@ int ferry_nic_detach(ferry_window_t *window, const ferry_region_t *region)
 
 static void forget_regions(ferry_regions_t *regions)
 {
-    for (size_t i = 0; i < regions->count; i++) {
-        ferry_remote_t *remote = regions->sorted[i].note;
-        ferry_remote_forget(remote);
-        free(remote);
+    ferry_region_t region;
+    while (ferry_regions_pop(regions, &region)) {
+        ferry_remote_forget(region.note);
+        free(region.note);
     }
-    ferry_regions_free(regions);
-}
-
-static int by_address(const void *left, const void *right)
-{
-    uint64_t a = ((const ferry_grant_t *)left)->address;
-    uint64_t b = ((const ferry_grant_t *)right)->address;
-    return (a > b) - (a < b);
 }
 
 /* Regions that are still attached keep their keys, which operations may be using. */
-static void adopt(ferry_nic_target_t *state, ferry_grant_t *grants, size_t count)
+static void adopt(ferry_regions_t *regions, const ferry_regions_t *before,
+                  const ferry_grant_t *grants, size_t count)
 {
-    qsort(grants, count, sizeof(*grants), by_address);
-    ferry_regions_t regions = {0};
     for (size_t i = 0; i < count; i++) {
         ferry_remote_t *remote = ferry_require_memory(malloc(sizeof(*remote)), "a window's keys");
         *remote = (ferry_remote_t){.grant = grants[i]};
-        const ferry_region_t *known = ferry_regions_find(&state->regions, grants[i].address);
+        const ferry_region_t *known = ferry_regions_find(before, grants[i].address);
         ferry_remote_t *old = known == NULL ? NULL : known->note;
         if (old != NULL && old->grant.serial == grants[i].serial) {
             remote->rkey = old->rkey;
             old->rkey = NULL;
         }
-        if (!ferry_regions_add(&regions,
+        if (!ferry_regions_add(regions,
                                (ferry_region_t){grants[i].address, grants[i].size, remote})) {
             ferry_out_of_memory("a window's keys");
         }
     }
-    forget_regions(&state->regions);
-    state->regions = regions;
 }
 
 static int copy_directory(ferry_target_t *target, const char *call)
@@ -145,19 +134,32 @@ static int copy_directory(ferry_target_t *target, const char *call)
     if (error != MPI_SUCCESS) {
         return error;
     }
+    /* An attach adds one grant to the table's end, and one to the version. A detach moves grants.
+     */
+    ferry_nic_target_t *state = ferry_nic_target(target);
+    bool has_only_grown = directory.version - state->version == directory.count - state->count;
+    size_t first = has_only_grown ? state->count : 0;
+    size_t count = directory.count - first;
     ferry_grant_t *grants =
-        ferry_require_memory(calloc(directory.count + 1, sizeof(*grants)), "a window's keys");
-    if (directory.count > 0) {
+        ferry_require_memory(calloc(count + 1, sizeof(*grants)), "a window's keys");
+    if (count > 0) {
         ferry_remote_t table = {.grant = directory.table};
         ferry_pending_t *pending = ferry_pending_open(target, NULL);
-        ferry_rdma_read(pending, &table, table.grant.address, grants,
-                        directory.count * sizeof(*grants));
+        ferry_rdma_read(pending, &table, table.grant.address + first * sizeof(*grants), grants,
+                        count * sizeof(*grants));
         error = ferry_pending_await(pending, call);
         ferry_remote_forget(&table);
     }
     if (error == MPI_SUCCESS) {
-        adopt(ferry_nic_target(target), grants, directory.count);
-        ferry_nic_target(target)->version = directory.version;
+        ferry_regions_t before = {0};
+        if (!has_only_grown) {
+            before = state->regions;
+            state->regions = (ferry_regions_t){0};
+        }
+        adopt(&state->regions, &before, grants, count);
+        forget_regions(&before);
+        state->version = directory.version;
+        state->count = directory.count;
     }
     free(grants);
     return error;

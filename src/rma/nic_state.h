@@ -28,7 +28,9 @@ typedef struct ferry_board {
         uint64_t releases;
     } tickets[FERRY_NIC_LOCKS];
     ferry_directory_t directory;
-    uint64_t bakery[]; /* for each lock: a flag for each rank, then a number for each */
+    /* Without atomics, for each lock: a flag for each rank, then a number for each. With them, a
+     * byte for each rank: its ferry_locker_state_t, for stall reports alone. */
+    uint64_t rows[];
 } ferry_board_t;
 
 /* A grant, and its key once that has been unpacked. */
@@ -42,6 +44,7 @@ typedef struct ferry_nic_target {
     ferry_remote_t memory;
     bool accumulating;       /* a thread here holds its accumulate lock, or is after it */
     uint64_t version;        /* of its directory, when `regions` was read */
+    uint64_t count;          /* likewise */
     ferry_regions_t regions; /* each note is a ferry_remote_t */
 } ferry_nic_target_t;
 

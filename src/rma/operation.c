@@ -2,19 +2,11 @@
 
 #define STRETCH_BYTES 16384
 
-const char *ferry_operation_operand(const ferry_operation_t *operation, ferry_cursor_t *cursor,
-                                    char *stage, size_t length)
+void ferry_remainder_skip(ferry_remainder_t *remainder, size_t length)
 {
-    size_t size = ferry_operand_size(operation->update, length);
-    uintptr_t address;
-    if (size == 0) {
-        return NULL;
-    }
-    if (ferry_cursor_take_adjacent(cursor, size, &address)) {
-        return (const char *)address;
-    }
-    ferry_cursor_gather(cursor, stage, size);
-    return stage;
+    ferry_cursor_skip(&remainder->place, length);
+    ferry_cursor_skip(&remainder->operands, ferry_operand_size(remainder->update, length));
+    remainder->length -= length;
 }
 
 static void accumulate(const ferry_operation_t *operation, const ferry_layout_t *place,
@@ -28,7 +20,7 @@ static void accumulate(const ferry_operation_t *operation, const ferry_layout_t 
     size_t stretch = ferry_whole_elements(operation->update, STRETCH_BYTES);
     for (size_t left = operation->length; left > 0;) {
         size_t step = FERRY_MIN(left, stretch);
-        const char *operand = ferry_operation_operand(operation, &operands, stage, step);
+        const char *operand = ferry_update_operand(operation->update, &operands, stage, step);
         if (control != NULL) {
             ferry_accumulate_lock(control);
         }

@@ -20,6 +20,16 @@ typedef struct ferry_operation {
     ferry_finish_t *finish;
 } ferry_operation_t;
 
+/* The part of an operation that is still to be done. */
+typedef struct ferry_remainder {
+    ferry_update_t update;
+    bool fetches;
+    size_t length;
+    ferry_cursor_t place;
+    ferry_cursor_t operands;
+    ferry_cursor_t results;
+} ferry_remainder_t;
+
 /* The origin's buffer of a put or get. */
 static inline const ferry_layout_t *ferry_operation_local_side(const ferry_operation_t *operation)
 {
@@ -39,8 +49,27 @@ static inline ferry_pending_t *ferry_operation_defer(ferry_operation_t *operatio
 void ferry_operation_apply(const ferry_operation_t *operation, char *memory,
                            ferry_control_t *control);
 
-/* The next `length` bytes of the operand: in place if they are adjacent, else copied to `stage`. */
-const char *ferry_operation_operand(const ferry_operation_t *operation, ferry_cursor_t *cursor,
-                                    char *stage, size_t length);
+static inline ferry_remainder_t ferry_remainder(const ferry_operation_t *operation)
+{
+    return (ferry_remainder_t){operation->update,
+                               operation->fetches,
+                               operation->length,
+                               ferry_cursor(&operation->place),
+                               ferry_cursor(&operation->operand),
+                               ferry_cursor(&operation->result)};
+}
+
+/* For bytes whose results, if any, have been stepped over already. */
+void ferry_remainder_skip(ferry_remainder_t *remainder, size_t length);
+
+/* Whether it is a large put or get that the kernel could do in one copy. */
+static inline bool ferry_operation_suits_kernel(const ferry_operation_t *operation,
+                                                const ferry_peer_t *peer)
+{
+    return peer->attachable && !operation->update.atomic &&
+           operation->length >= ferry_rma.settings.attach_bytes &&
+           ferry_layout_is_contiguous(&operation->place) &&
+           ferry_layout_is_contiguous(ferry_operation_local_side(operation));
+}
 
 #endif

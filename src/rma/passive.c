@@ -1,99 +1,27 @@
 /* Locks and flushes. */
 #include "rma/epoch.h"
-#include "rma/nic.h"
-#include "rma/serve.h"
-#include "rma/ticket.h"
-#include "rma/wire.h"
+#include "rma/lock.h"
 
-typedef struct ticket_wait {
-    ferry_rma_wait_t wait;
-    const ferry_control_t *control;
-    uint64_t ticket;
-    bool exclusive;
-} ticket_wait_t;
+/* Far longer than a rank that is inside MPI takes to answer. */
+#define LOCK_ALL_PATIENCE_NS 50000000
 
-static bool is_served(ferry_rma_wait_t *wait)
+static int acquire(ferry_locker_t *locker, int assertions)
 {
-    const ticket_wait_t *waiter = ucs_container_of(wait, ticket_wait_t, wait);
-    return ferry_ticket_is_served(waiter->ticket, atomic_load(&waiter->control->releases),
-                                  waiter->exclusive);
-}
-
-static bool is_granted(ferry_rma_wait_t *wait)
-{
-    return wait->target->granted;
-}
-
-static int take_ticket(ferry_target_t *target, bool exclusive, const char *call)
-{
-    ferry_window_t *window = target->window;
-    if (window->nic != NULL) {
-        return ferry_nic_lock(target, FERRY_NIC_EPOCH_LOCK, exclusive, call);
-    }
-    if (target->control != NULL) {
-        ticket_wait_t waiter = {
-            {call, window, target, FERRY_AWAIT_LOCK, is_served},
-            target->control,
-            atomic_fetch_add(&target->control->requests, ferry_ticket_step(exclusive)),
-            exclusive};
-        return ferry_rma_await(&waiter.wait);
-    }
-    int error = ferry_target_connect(target);
-    if (error == MPI_SUCCESS) {
-        target->granted = false;
-        ferry_wire_note(target, FERRY_NOTE_LOCK, exclusive);
-        error = ferry_rma_await(
-            &(ferry_rma_wait_t){call, window, target, FERRY_AWAIT_LOCK, is_granted});
-    }
-    return error != MPI_SUCCESS ? error : ferry_complete(target, FERRY_AT_ORIGIN, call);
-}
-
-static int acquire(ferry_target_t *target, bool exclusive, int assertions, const char *call)
-{
-    target->lock = exclusive ? FERRY_LOCK_EXCLUSIVE : FERRY_LOCK_SHARED;
+    ferry_target_t *target = locker->wait.target;
+    target->lock = locker->exclusive ? FERRY_LOCK_EXCLUSIVE : FERRY_LOCK_SHARED;
     target->holds_ticket = !(assertions & MPI_MODE_NOCHECK);
-    int error = target->holds_ticket ? take_ticket(target, exclusive, call) : MPI_SUCCESS;
+    int error = target->holds_ticket ? ferry_lock_take(locker) : MPI_SUCCESS;
     if (error != MPI_SUCCESS) {
         target->lock = FERRY_UNLOCKED;
     }
     return error;
 }
 
-static void release_directly(ferry_target_t *target, bool exclusive)
-{
-    atomic_fetch_add(&target->control->releases, ferry_ticket_step(exclusive));
-    if (atomic_load(&target->control->proxied) == 0) {
-        return;
-    }
-    if (target->control == target->window->control) {
-        ferry_serve_lock_queue(target->window);
-    } else if (ferry_target_connect(target) == MPI_SUCCESS) {
-        ferry_wire_note(target, FERRY_NOTE_NUDGE, false);
-    }
-}
-
-/* By message, the release is complete when the target has been completed again. */
 static int start_release(ferry_target_t *target, const char *call)
 {
-    bool exclusive = target->lock == FERRY_LOCK_EXCLUSIVE;
-    if (!target->holds_ticket) {
-        return MPI_SUCCESS;
-    }
-    if (target->control != NULL) {
-        release_directly(target, exclusive);
-        return MPI_SUCCESS;
-    }
-    if (target->window->nic != NULL) {
-        int error = ferry_complete(target, FERRY_AT_TARGET, call);
-        return ferry_first_error(error,
-                                 ferry_nic_unlock(target, FERRY_NIC_EPOCH_LOCK, exclusive, call));
-    }
-    /* The note follows our writes, but could overtake the target's reading for a large get. */
-    int error = ferry_complete(target, FERRY_AT_ORIGIN, call);
-    target->writes = 0;
-    ferry_wire_note(target, FERRY_NOTE_UNLOCK, exclusive);
-    ferry_target_make_busy(target);
-    return error;
+    return target->holds_ticket
+               ? ferry_lock_release(target, target->lock == FERRY_LOCK_EXCLUSIVE, call)
+               : MPI_SUCCESS;
 }
 
 static int lock(ferry_window_t *window, ferry_target_t *target, bool exclusive, int assertions)
@@ -110,7 +38,9 @@ static int lock(ferry_window_t *window, ferry_target_t *target, bool exclusive, 
     }
     ferry_window_set_epoch(window, FERRY_EPOCH_LOCKS);
     window->lock_count++;
-    int error = acquire(target, exclusive, assertions, "MPI_Win_lock");
+    ferry_locker_t locker;
+    ferry_locker_init(&locker, target, exclusive, "MPI_Win_lock");
+    int error = acquire(&locker, assertions);
     target->permitted = error == MPI_SUCCESS;
     if (error != MPI_SUCCESS && --window->lock_count == 0) {
         ferry_window_set_epoch(window, FERRY_EPOCH_NONE);
@@ -172,8 +102,22 @@ static int release_all(ferry_window_t *window, const char *call)
     return ferry_first_error(error, ferry_complete_all(window, FERRY_AT_TARGET, call));
 }
 
-/* In the order of ranks. The locks are fair, so two callers that took them in different orders
- * could each wait behind a writer that waits for the other. */
+/* The holder of the lock that MPI_Win_lock_all waits for may need one that it has taken. */
+static void release_the_others(ferry_locker_t *locker)
+{
+    ferry_window_t *window = locker->wait.window;
+    for (int rank = 0; rank < window->rank_count; rank++) {
+        ferry_target_t *target = &window->targets[rank];
+        if (target != locker->wait.target && target->lock != FERRY_UNLOCKED) {
+            /* A failure shows again when the lock is taken again. */
+            start_release(target, locker->wait.call);
+            target->lock = FERRY_UNLOCKED;
+        }
+    }
+    locker->long_wait_ns *= 2;
+}
+
+/* Its patience doubles each time that it starts again, so it outlasts any stream of writers. */
 static int lock_all(ferry_window_t *window, int assertions)
 {
     static const char call[] = "MPI_Win_lock_all";
@@ -182,8 +126,17 @@ static int lock_all(ferry_window_t *window, int assertions)
         return error;
     }
     ferry_window_set_epoch(window, FERRY_EPOCH_LOCK_ALL);
+    ferry_locker_t locker = {.long_wait_ns = LOCK_ALL_PATIENCE_NS};
     for (int rank = 0; rank < window->rank_count && error == MPI_SUCCESS; rank++) {
-        error = acquire(&window->targets[rank], false, assertions, call);
+        if (window->targets[rank].lock != FERRY_UNLOCKED) {
+            continue;
+        }
+        ferry_locker_init(&locker, &window->targets[rank], false, call);
+        locker.on_long_wait = release_the_others;
+        error = acquire(&locker, assertions);
+        if (locker.on_long_wait == NULL) {
+            rank = -1;
+        }
     }
     if (error != MPI_SUCCESS) {
         release_all(window, call);
@@ -243,6 +196,7 @@ FERRY_NOINLINE int ferry_flush_slow(ferry_window_t *window, int rank, ferry_reac
     int error = ferry_complete(target, reach, call);
     bool has_served = ferry_link.polls != polls;
     ferry_leave();
+    ferry_local_fence();
     if (!has_served) {
         ferry_rma_serve();
     }

@@ -7,6 +7,8 @@
 #include "rma/bulk.h"
 #include "rma/epoch.h"
 #include "rma/host.h"
+#include "rma/lock_queue.h"
+#include "rma/neighbour.h"
 #include "rma/nic.h"
 #include "rma/origin.h"
 #include "rma/serve.h"
@@ -34,15 +36,18 @@ int ferry_refuse(const ferry_window_t *window, int error, const char *format, ..
 
 void ferry_registry_add(ferry_window_t *window)
 {
-    uint32_t id = 0;
+    uint32_t id = ferry_rma.first_free_id;
     while (id < ferry_rma.id_count && ferry_rma.by_id[id] != NULL) {
         id++;
     }
     if (id == ferry_rma.id_count) {
+        ferry_rma.id_count = 2 * id + 1;
         ferry_rma.by_id = ferry_require_memory(
-            reallocarray(ferry_rma.by_id, ++ferry_rma.id_count, sizeof(window)), "a window");
+            reallocarray(ferry_rma.by_id, ferry_rma.id_count, sizeof(window)), "a window");
+        memset(&ferry_rma.by_id[id], 0, (ferry_rma.id_count - id) * sizeof(window));
     }
     ferry_rma.by_id[id] = window;
+    ferry_rma.first_free_id = id + 1;
     window->id = id;
     ucs_list_add_tail(&ferry_rma.windows, &window->in_windows);
 }
@@ -50,8 +55,9 @@ void ferry_registry_add(ferry_window_t *window)
 void ferry_registry_remove(ferry_window_t *window)
 {
     ferry_rma.by_id[window->id] = NULL;
+    ferry_rma.first_free_id = FERRY_MIN(ferry_rma.first_free_id, window->id);
     ucs_list_del(&window->in_windows);
-    ferry_serve_forget(window);
+    ferry_lock_queue_forget(window);
 }
 
 static bool is_locked(const ferry_window_t *window)
@@ -100,11 +106,8 @@ static void on_tick(void)
     if (ferry_host_is_finalizing() && ++finalizing_ticks == TICKS_BEFORE_UNLOCKING) {
         ferry_defer(&unlocking, unlock_everything);
     }
-    /* A neighbour's nudge can sit in its backlog while it computes. */
-    ferry_window_t *window;
-    ucs_list_for_each (window, &ferry_rma.windows, in_windows) {
-        ferry_serve_lock_queue(window);
-    }
+    ferry_lock_queues_tick();
+    ferry_neighbours_tick();
 }
 
 static void on_peer_failed(ferry_peer_t *peer)
@@ -118,7 +121,7 @@ static void on_peer_failed(ferry_peer_t *peer)
                 window->broken = true;
                 window->targets[rank].peer = peer;
                 ferry_target_write_off(&window->targets[rank]);
-                ferry_serve_lock_queue(window);
+                ferry_lock_queue_serve(window);
             }
         }
     }
@@ -143,6 +146,8 @@ void ferry_rma_open(void)
     finalizing_ticks = 0;
     ferry_pool_init(&ferry_rma.pendings, sizeof(ferry_pending_t), NULL, NULL);
     ucs_list_head_init(&ferry_rma.windows);
+    ucs_list_head_init(&ferry_rma.queued);
+    ucs_list_head_init(&ferry_rma.logging);
     ucs_list_head_init(&ferry_rma.abandoned);
     ferry_link.handlers[FERRY_FRAME_PIECE] = ferry_serve_piece;
     ferry_link.handlers[FERRY_FRAME_NOTE] = ferry_serve_note;

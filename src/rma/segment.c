@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
-#include <ucm/api/ucm.h>
 
 static char *map(int id)
 {
@@ -46,16 +46,14 @@ char *ferry_segment_attach(size_t size, const ferry_segment_key_t *key)
         if (segment == NULL || memcmp(segment + size, &key->nonce, sizeof(key->nonce)) == 0) {
             return segment;
         }
-        shmdt(segment);
+        ferry_segment_detach(segment, size);
     }
     errno = EINVAL;
     return NULL;
 }
 
-/* Registering part of a segment splits its mapping, and the host's hook on shmdt then reports only
- * the first piece. UCX would reuse the old pages' registration for the next segment there. */
+/* Not shmdt: the host's hook on it reads the whole list of mappings to learn the size. */
 void ferry_segment_detach(char *segment, size_t size)
 {
-    ucm_vm_munmap(segment, size);
-    shmdt(segment);
+    munmap(segment, size + sizeof(uint64_t));
 }

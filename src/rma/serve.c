@@ -2,22 +2,22 @@
 
 #include <stdlib.h>
 
-#include "link/say.h"
 #include "rma/device.h"
-#include "rma/ticket.h"
-#include "rma/wire.h"
+#include "rma/lock_queue.h"
+#include "rma/neighbour.h"
 
-typedef struct lock_request {
-    ucs_list_link_t in_queue;
-    ferry_peer_t *peer;
-    uint64_t cookie;
-    uint64_t ticket;
-    bool exclusive;
-} lock_request_t;
+/* Longer than a holder of the accumulate lock takes, unless it has lost its core. */
+#define SPINS_BEFORE_REVOKING 1024
 
 static FERRY_ALWAYS_INLINE ferry_reply_t fetched(const ferry_piece_header_t *piece, int error)
 {
     return (ferry_reply_t){piece->cookie, piece->length, FERRY_REPLY_FETCHED, (uint16_t)error};
+}
+
+/* What we stored must be visible to our neighbours before the origin tells them of it. */
+static FERRY_ALWAYS_INLINE void publish_stores(void)
+{
+    atomic_thread_fence(memory_order_release);
 }
 
 /* For a piece that gets no bytes back. */
@@ -28,6 +28,7 @@ static FERRY_ALWAYS_INLINE void conclude(ferry_peer_t *peer, const ferry_piece_h
         ferry_reply_t reply = fetched(piece, error);
         ferry_wire_send(peer, NULL, FERRY_FRAME_REPLY, 0, &reply, sizeof(reply), NULL, 0);
     } else if (piece->flags & FERRY_PIECE_ASKS) {
+        publish_stores();
         ferry_wire_reply(peer, piece->cookie, FERRY_REPLY_ANSWER, error);
     } else if (FERRY_UNLIKELY(error != MPI_SUCCESS)) {
         ferry_wire_reply(peer, piece->cookie, FERRY_REPLY_REFUSAL, error);
@@ -55,7 +56,7 @@ static void serve_layout(ferry_peer_t *peer, ferry_window_t *window,
     ferry_payload_t *old = fetches ? ferry_payload_new(NULL, piece->length) : NULL;
     ferry_cursor_t memory = ferry_cursor(place);
     if (piece->update.atomic) {
-        ferry_accumulate_lock(window->control);
+        ferry_accumulate_lock_in_handler(window->control);
     }
     char *old_bytes = fetches ? old->bytes : NULL;
     if (FERRY_LIKELY(device == NULL)) {
@@ -67,10 +68,109 @@ static void serve_layout(ferry_peer_t *peer, ferry_window_t *window,
         ferry_accumulate_unlock(window->control);
     }
     if (fetches) {
+        publish_stores();
         ferry_payload_send(peer, FERRY_FRAME_REPLY, FERRY_SEND_MAY_WAIT, &reply, sizeof(reply),
                            old);
     } else {
         conclude(peer, piece, MPI_SUCCESS);
+    }
+}
+
+static void revoke_word(_Atomic uint64_t *word)
+{
+    atomic_fetch_or(word, FERRY_APPLIED_REVOKED);
+}
+
+/* Takes the accumulate lock if the piece is ours to apply. */
+static FERRY_ALWAYS_INLINE bool claim(ferry_control_t *control, _Atomic uint64_t *word)
+{
+    for (unsigned spins = 0; !ferry_accumulate_retry_lock(control); spins++) {
+        if (spins == SPINS_BEFORE_REVOKING || (atomic_load(word) & FERRY_APPLIED_REVOKED)) {
+            revoke_word(word);
+            return false;
+        }
+        ferry_cpu_pause();
+    }
+    if (FERRY_UNLIKELY(atomic_load_explicit(word, memory_order_relaxed) & FERRY_APPLIED_REVOKED)) {
+        ferry_accumulate_unlock(control);
+        return false;
+    }
+    return true;
+}
+
+/* An accumulate's reply may not wait for our next call, because the origin cannot do without it. */
+static FERRY_ALWAYS_INLINE bool reply_now(ferry_peer_t *peer, const ferry_reply_t *reply,
+                                          const char *old)
+{
+    publish_stores();
+    return peer->flight_count == 0 &&
+           ferry_send_now(peer, FERRY_FRAME_REPLY, 0, reply, sizeof(*reply), old, reply->length);
+}
+
+/* `place` is NULL for adjacent bytes at `memory`. Else `old` has room, if the piece fetches. */
+static FERRY_ALWAYS_INLINE void serve_revocable(ferry_peer_t *peer, ferry_window_t *window,
+                                                const ferry_piece_header_t *piece, char *memory,
+                                                const ferry_layout_t *place, const char *operand,
+                                                char *old)
+{
+    _Atomic uint64_t *word = ferry_applied_word(window, window->control, piece->neighbour);
+    if (!claim(window->control, word)) {
+        return;
+    }
+    bool fetches = (piece->flags & FERRY_PIECE_FETCHES) != 0;
+    if (place != NULL) {
+        ferry_cursor_t cursor = ferry_cursor(place);
+        ferry_update_at(piece->update, &cursor, operand, fetches ? old : NULL, piece->length);
+    } else {
+        if (fetches && piece->update.atomic) {
+            ferry_copy(old, memory, piece->length);
+        }
+        ferry_update_adjacent(piece->update, memory, operand, piece->length);
+    }
+    ferry_reply_t reply = {piece->cookie, piece->length, FERRY_REPLY_FETCHED_REVOCABLE, 0};
+    if (!fetches || !piece->update.atomic || FERRY_LIKELY(reply_now(peer, &reply, old))) {
+        /* Release: the origin takes the count as proof of our stores. */
+        atomic_store_explicit(word,
+                              atomic_load_explicit(word, memory_order_relaxed) +
+                                  ((uint64_t)piece->length << FERRY_APPLIED_SHIFT),
+                              memory_order_release);
+    } else {
+        /* No accumulate has seen the new values, so they can be taken back. */
+        if (piece->update.op != FERRY_OP_NONE && place != NULL) {
+            ferry_cursor_t cursor = ferry_cursor(place);
+            ferry_cursor_scatter(&cursor, old, piece->length);
+        } else if (piece->update.op != FERRY_OP_NONE) {
+            ferry_copy(memory, old, piece->length);
+        }
+        revoke_word(word);
+    }
+    ferry_accumulate_unlock(window->control);
+    /* A copy, because an origin that has revoked the get lets us detach the memory. */
+    if (fetches && !piece->update.atomic) {
+        ferry_wire_send(peer, NULL, FERRY_FRAME_REPLY, 0, &reply, sizeof(reply),
+                        place == NULL ? memory : old, piece->length);
+    }
+}
+
+static void serve_revocable_layout(ferry_peer_t *peer, ferry_window_t *window,
+                                   const ferry_piece_header_t *piece, const ferry_layout_t *place,
+                                   const char *operand)
+{
+    if (ferry_window_is_dynamic(window) && !ferry_regions_cover(&window->regions, place)) {
+        /* The origin finds the fault for itself. */
+        revoke_word(ferry_applied_word(window, window->control, piece->neighbour));
+        return;
+    }
+    bool is_adjacent = ferry_layout_is_contiguous(place);
+    bool copies = (piece->flags & FERRY_PIECE_FETCHES) && (piece->update.atomic || !is_adjacent);
+    char few[FERRY_MAX_ELEMENT];
+    char *old = copies && piece->length > sizeof(few)
+                    ? ferry_require_memory(malloc(piece->length), "a one-sided operation")
+                    : few;
+    serve_revocable(peer, window, piece, (char *)(place->base + place->only.start),
+                    is_adjacent ? NULL : place, operand, old);
+    if (old != few) {
+        free(old);
     }
 }
 
@@ -87,15 +187,12 @@ static FERRY_NOINLINE void serve_any(ferry_peer_t *peer, ferry_window_t *window,
             place.size += ferry_run_size(&runs[i]);
         }
         data += runs_size;
-    } else if (piece->flags & FERRY_PIECE_STRIDED) {
-        ferry_layout_init_run(
-            &place, piece->offset,
-            (ferry_run_t){0, piece->block, piece->length / piece->block, piece->stride});
     } else {
-        ferry_layout_init(&place, piece->offset, piece->length);
+        ferry_piece_place(piece, &place);
     }
     place.base += (uintptr_t)window->base;
-    serve_layout(peer, window, piece, &place, data);
+    (piece->flags & FERRY_PIECE_REVOCABLE ? serve_revocable_layout
+                                          : serve_layout)(peer, window, piece, &place, data);
 }
 
 /* One element, or a few bytes. */
@@ -104,9 +201,13 @@ static FERRY_ALWAYS_INLINE void serve_short(ferry_peer_t *peer, ferry_window_t *
 {
     char *memory = window->base + piece->offset;
     char old[FERRY_MAX_ELEMENT];
+    if (piece->flags & FERRY_PIECE_REVOCABLE) {
+        serve_revocable(peer, window, piece, memory, NULL, operand, old);
+        return;
+    }
     bool fetches = (piece->flags & FERRY_PIECE_FETCHES) != 0;
     if (piece->update.atomic) {
-        ferry_accumulate_lock(window->control);
+        ferry_accumulate_lock_in_handler(window->control);
     }
     if (fetches) {
         ferry_copy(old, memory, piece->length);
@@ -117,6 +218,7 @@ static FERRY_ALWAYS_INLINE void serve_short(ferry_peer_t *peer, ferry_window_t *
     }
     if (fetches) {
         ferry_reply_t reply = fetched(piece, MPI_SUCCESS);
+        publish_stores();
         ferry_wire_send(peer, NULL, FERRY_FRAME_REPLY, FERRY_SEND_MAY_WAIT, &reply, sizeof(reply),
                         old, piece->length);
     } else {
@@ -138,7 +240,9 @@ void ferry_serve_piece(ferry_peer_t *peer, const void *header, const void *data,
     if (FERRY_UNLIKELY(length < total)) {
         ferry_wire_assemble(peer, ferry_serve_piece, &piece, sizeof(piece), data, length, total);
     } else if (FERRY_UNLIKELY(window == NULL)) {
-        conclude(peer, &piece, MPI_ERR_WIN);
+        if (!(piece.flags & FERRY_PIECE_REVOCABLE)) {
+            conclude(peer, &piece, MPI_ERR_WIN);
+        }
     } else if (piece.length <= FERRY_MAX_ELEMENT && !strided && piece.run_count == 0 &&
                window->plain) {
         serve_short(peer, window, &piece, data);
@@ -147,64 +251,22 @@ void ferry_serve_piece(ferry_peer_t *peer, const void *header, const void *data,
     }
 }
 
-static void dequeue(ferry_window_t *window, lock_request_t *request)
-{
-    atomic_fetch_sub(&window->control->proxied, 1);
-    ucs_list_del(&request->in_queue);
-    free(request);
-}
-
-void ferry_serve_lock_queue(ferry_window_t *window)
-{
-    lock_request_t *request;
-    lock_request_t *next;
-    ucs_list_for_each_safe (request, next, &window->lock_queue, in_queue) {
-        bool served = ferry_ticket_is_served(
-            request->ticket, atomic_load(&window->control->releases), request->exclusive);
-        if (!served && !window->broken) {
-            return;
-        }
-        ferry_wire_reply(request->peer, request->cookie, FERRY_REPLY_GRANT,
-                         served ? MPI_SUCCESS : MPI_ERR_OTHER);
-        dequeue(window, request);
-    }
-}
-
-void ferry_serve_forget(ferry_window_t *window)
-{
-    lock_request_t *request;
-    lock_request_t *next;
-    ucs_list_for_each_safe (request, next, &window->lock_queue, in_queue) {
-        dequeue(window, request);
-    }
-}
-
-static void enqueue(ferry_window_t *window, ferry_peer_t *peer, const ferry_note_t *note)
-{
-    lock_request_t *request = ferry_require_memory(malloc(sizeof(*request)), "a lock request");
-    /* Sequentially consistent: a neighbour that unlocks either sees `proxied` and nudges us, or
-     * has its release seen by the look that follows. */
-    atomic_fetch_add(&window->control->proxied, 1);
-    *request = (lock_request_t){
-        .peer = peer,
-        .cookie = note->cookie,
-        .ticket = atomic_fetch_add(&window->control->requests, ferry_ticket_step(note->exclusive)),
-        .exclusive = note->exclusive};
-    ucs_list_add_tail(&window->lock_queue, &request->in_queue);
-}
-
 static void act_on(ferry_window_t *window, ferry_peer_t *peer, const ferry_note_t *note)
 {
     if (note->kind == FERRY_NOTE_LOCK) {
-        enqueue(window, peer, note);
+        ferry_lock_queue_add(window, peer, note);
     } else if (note->kind == FERRY_NOTE_UNLOCK) {
-        atomic_fetch_add(&window->control->releases, ferry_ticket_step(note->exclusive));
+        ferry_lock_queue_release(window, note);
     } else if (note->kind == FERRY_NOTE_POST && note->rank < window->rank_count) {
         atomic_fetch_add(&window->targets[note->rank].posts_heard, 1);
     } else if (note->kind == FERRY_NOTE_COMPLETE) {
         atomic_fetch_add(&window->control->completions, 1);
+    } else if (note->kind == FERRY_NOTE_RESUME) {
+        atomic_store(ferry_applied_word(window, window->control,
+                                        window->targets[note->rank].neighbour_index),
+                     0);
     }
-    ferry_serve_lock_queue(window);
+    ferry_lock_queue_serve(window);
 }
 
 void ferry_serve_note(ferry_peer_t *peer, const void *header, const void *data, size_t length)
@@ -219,8 +281,9 @@ void ferry_serve_note(ferry_peer_t *peer, const void *header, const void *data, 
         ferry_wire_reply(peer, note.cookie, FERRY_REPLY_GRANT, MPI_ERR_WIN);
     }
     if (note.kind == FERRY_NOTE_ASK || note.kind == FERRY_NOTE_UNLOCK) {
-        /* What we stored must be visible to our neighbours before the origin tells them of it. */
-        atomic_thread_fence(memory_order_release);
+        publish_stores();
         ferry_wire_reply(peer, note.cookie, FERRY_REPLY_ANSWER, MPI_SUCCESS);
+    } else if (note.kind == FERRY_NOTE_RESUME) {
+        ferry_wire_reply(peer, note.cookie, FERRY_REPLY_RESUMED, MPI_SUCCESS);
     }
 }

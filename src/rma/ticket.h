@@ -5,12 +5,14 @@
  *
  * A locker adds its step to `requests`; the old value is its ticket. It unlocks by adding the same
  * step to `releases`. The writers' carry is harmless: whoever sees it in a ticket queues behind the
- * writer that caused it, whose release causes it again. */
+ * writer that caused it, whose release causes it again.
+ *
+ * The first writer may release a ticket that has not been served. The readers behind it then enter,
+ * and later writers still wait for every reader before them. */
 #ifndef FERRY_RMA_TICKET_H
 #define FERRY_RMA_TICKET_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "rma/requeue.h"
 
 static inline uint64_t ferry_ticket_step(bool exclusive)
 {
@@ -20,6 +22,14 @@ static inline uint64_t ferry_ticket_step(bool exclusive)
 static inline bool ferry_ticket_is_served(uint64_t ticket, uint64_t releases, bool exclusive)
 {
     return exclusive ? releases == ticket : (uint32_t)releases == (uint32_t)ticket;
+}
+
+/* For a writer that has not been served: whether it is to release its ticket and take another. */
+static inline bool ferry_ticket_must_requeue(ferry_requeue_t *requeue, int64_t now_ns,
+                                             uint64_t ticket, uint64_t requests, uint64_t releases)
+{
+    return ferry_requeue_is_due(requeue, now_ns, ferry_ticket_is_served(ticket, releases, false),
+                                requests >> 32 != (ticket + 1) >> 32);
 }
 
 #endif

@@ -2,6 +2,21 @@
 
 #define PAIR_STAGE_BYTES 4096
 
+const char *ferry_update_operand(ferry_update_t update, ferry_cursor_t *cursor, char *stage,
+                                 size_t length)
+{
+    size_t size = ferry_operand_size(update, length);
+    uintptr_t address;
+    if (size == 0) {
+        return NULL;
+    }
+    if (ferry_cursor_take_adjacent(cursor, size, &address)) {
+        return (const char *)address;
+    }
+    ferry_cursor_gather(cursor, stage, size);
+    return stage;
+}
+
 /* Padding can put the two halves of a pair in different blocks. */
 static void reduce_pairs(ferry_update_t update, ferry_cursor_t *memory, const char *operand,
                          size_t length)

@@ -45,6 +45,10 @@ static FERRY_ALWAYS_INLINE void ferry_update_adjacent(ferry_update_t update, cha
     }
 }
 
+/* The operand for the next `length` bytes: in place if it is adjacent, else copied to `stage`. */
+const char *ferry_update_operand(ferry_update_t update, ferry_cursor_t *cursor, char *stage,
+                                 size_t length);
+
 /* Steps over `length` bytes, a whole number of elements. `old`, unless NULL, gets what was there.
  */
 void ferry_update_at(ferry_update_t update, ferry_cursor_t *memory, const char *operand, char *old,

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "rma/host.h"
+#include "rma/lock.h"
 #include "watch/wait.h"
 
 #define SPINS_BEFORE_YIELD 1024
@@ -39,10 +40,23 @@ static void describe(const ferry_wait_t *entry, ferry_needs_t *needs)
     ferry_needs_open(needs, wait->goal == FERRY_AWAIT_POST, "%s window %s", goals[wait->goal],
                      window.text);
     ferry_needs_add_rank(needs, name);
-    ferry_needs_say(needs, "window %s: waits for %s, %s it%s", window.text,
-                    ferry_needs_route(name).text, goals[wait->goal],
-                    wait->goal == FERRY_AWAIT_LOCK ? "; any rank of the window may hold that lock"
-                                                   : "");
+    const ferry_locker_t *locker = wait->goal == FERRY_AWAIT_LOCK ? wait->target->locker : NULL;
+    if (locker == NULL) {
+        ferry_needs_say(needs, "window %s: waits for %s, %s it", window.text,
+                        ferry_needs_route(name).text,
+                        wait->goal == FERRY_AWAIT_LOCK ? "for the lock that guards accumulates on"
+                                                       : goals[wait->goal]);
+        return;
+    }
+    const ferry_control_t *control = wait->target->shared;
+    ferry_lockers_t lockers =
+        control == NULL ? locker->lockers : ferry_lockers_read(wait->window, control);
+    ferry_needs_say(needs, "window %s: waits for %s, for %s lock on it%s", window.text,
+                    ferry_needs_route(name).text, locker->exclusive ? "an exclusive" : "a shared",
+                    lockers.holders.count + lockers.waiters.count == 0
+                        ? "; that rank has not answered, and may be outside MPI"
+                        : "");
+    ferry_lockers_describe(wait->window, &lockers, needs);
 }
 
 /* Until the link has written a failed peer off, its frames may still come. */
@@ -111,13 +125,29 @@ FERRY_NOINLINE int ferry_rma_serve_link(void)
     return ferry_rma_serve_sometimes();
 }
 
-FERRY_NOINLINE void ferry_accumulate_lock_contended(ferry_control_t *control)
+FERRY_NOINLINE void ferry_accumulate_lock_contended(ferry_control_t *control, bool may_yield)
 {
-    for (unsigned spins = 1; atomic_load_explicit(&control->accumulating, memory_order_relaxed) ||
-                             !ferry_accumulate_try_lock(control);
-         spins++) {
-        if (spins % SPINS_BEFORE_YIELD == 0) {
+    for (unsigned spins = 1; !ferry_accumulate_retry_lock(control); spins++) {
+        ferry_cpu_pause();
+        if (may_yield && spins % SPINS_BEFORE_YIELD == 0) {
             sched_yield();
         }
     }
+}
+
+typedef struct accumulate_wait {
+    ferry_rma_wait_t wait;
+    ferry_control_t *control;
+} accumulate_wait_t;
+
+static bool has_accumulate_lock(ferry_rma_wait_t *wait)
+{
+    return ferry_accumulate_retry_lock(ucs_container_of(wait, accumulate_wait_t, wait)->control);
+}
+
+int ferry_await_accumulate_lock(ferry_target_t *target, ferry_control_t *control, const char *call)
+{
+    accumulate_wait_t waiter = {
+        {call, target->window, target, FERRY_AWAIT_PROGRESS, has_accumulate_lock}, control};
+    return ferry_rma_await(&waiter.wait);
 }

@@ -24,6 +24,9 @@ typedef struct ferry_rma_wait {
  * Returns an error if a rank that the wait depends on has failed. */
 int ferry_rma_await(ferry_rma_wait_t *wait);
 
+/* Takes an accumulate lock under the link's lock. The caller releases it before the link's. */
+int ferry_await_accumulate_lock(ferry_target_t *target, ferry_control_t *control, const char *call);
+
 /* These return MPI_SUCCESS, so that a call can end with a jump to them. */
 int ferry_rma_serve_fully(void);
 int ferry_rma_serve_link(void);

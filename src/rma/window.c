@@ -6,6 +6,7 @@
 #include "link/say.h"
 #include "rma/epoch.h"
 #include "rma/host.h"
+#include "rma/neighbour.h"
 #include "rma/nic.h"
 #include "rma/registry.h"
 #include "rma/roster.h"
@@ -81,7 +82,9 @@ static int set_up(ferry_window_t *window, const ferry_member_t *me, ferry_member
         return error;
     }
     for (int rank = 0; rank < window->rank_count; rank++) {
-        window->served |= window->targets[rank].control == NULL;
+        ferry_target_t *target = &window->targets[rank];
+        window->served |= target->control == NULL;
+        target->may_attach = target->shared != NULL && !target->mapped && !target->on_device;
     }
     atomic_fetch_add(&ferry_rma.served_windows, window->served);
     /* No rank gets past this, and so sends to the window, before every rank is ready. The lock
@@ -111,6 +114,10 @@ static void destroy(ferry_window_t *window, bool agreed)
     ferry_registry_remove(window);
     atomic_fetch_sub(&ferry_rma.served_windows, window->served);
     bool abandoned = is_still_referred_to(window) || (!agreed && window->nic != NULL);
+    for (int rank = 0; rank < window->rank_count; rank++) {
+        ferry_target_t *target = &window->targets[rank];
+        abandoned |= target->neighbour != NULL && !ferry_neighbour_close(target);
+    }
     if (abandoned) {
         ucs_list_add_tail(&ferry_rma.abandoned, &window->in_windows);
     } else {
@@ -160,7 +167,11 @@ int ferry_window_free(ferry_window_t *window)
     error = ferry_finish_fence_epoch(window, call);
     ferry_enter();
     for (int rank = 0; rank < window->rank_count; rank++) {
-        error = ferry_first_error(error, ferry_complete_sends(&window->targets[rank], call));
+        ferry_target_t *target = &window->targets[rank];
+        error = ferry_first_error(error, ferry_complete_sends(target, call));
+        if (target->neighbour != NULL && !window->broken) {
+            error = ferry_first_error(error, ferry_neighbour_drain(target, call));
+        }
     }
     bool broken = window->broken;
     ferry_leave();
@@ -199,6 +210,18 @@ static int admit_device(ferry_window_t *window, uintptr_t start)
     return MPI_SUCCESS;
 }
 
+/* Neighbours read the regions under the accumulate lock. Our own rank cannot be lost. */
+static void lock_regions(ferry_window_t *window, const char *call)
+{
+    ferry_await_accumulate_lock(&window->targets[window->rank], window->control, call);
+}
+
+static void unlock_regions(ferry_window_t *window)
+{
+    window->control->regions = (uintptr_t)window->regions.root;
+    ferry_accumulate_unlock(window->control);
+}
+
 static int attach(ferry_window_t *window, uintptr_t start, size_t size)
 {
     if (size > PTRDIFF_MAX || start + size < start) {
@@ -217,10 +240,15 @@ static int attach(ferry_window_t *window, uintptr_t start, size_t size)
     if (error == MPI_SUCCESS && window->nic != NULL) {
         error = ferry_nic_attach(window, &region);
     }
-    if (error == MPI_SUCCESS && !ferry_regions_add(&window->regions, region)) {
+    if (error != MPI_SUCCESS) {
+        return error;
+    }
+    lock_regions(window, "MPI_Win_attach");
+    if (!ferry_regions_add(&window->regions, region)) {
         ferry_out_of_memory("an attached region");
     }
-    return error;
+    unlock_regions(window);
+    return MPI_SUCCESS;
 }
 
 int ferry_window_attach(ferry_window_t *window, void *base, size_t size)
@@ -244,7 +272,11 @@ int ferry_window_detach(ferry_window_t *window, const void *base)
     }
     ferry_region_t region;
     ferry_enter();
-    if (!ferry_regions_remove(&window->regions, (uintptr_t)base, &region)) {
+    lock_regions(window, "MPI_Win_detach");
+    bool removed = ferry_regions_remove(&window->regions, (uintptr_t)base, &region);
+    atomic_fetch_add(&window->control->detachments, removed);
+    unlock_regions(window);
+    if (!removed) {
         error = ferry_refuse(window, MPI_ERR_BASE,
                              "MPI_Win_detach: no attached region starts at %p.", base);
     } else if (window->nic != NULL) {

@@ -1,10 +1,11 @@
 /* A window, as one of its ranks sees it. Each rank of the window is a target, reached in one of
- * three ways:
+ * four ways:
  *
- *   directly     its memory and control words are mapped here: itself, and neighbours that
- *                allocated the window;
- *   by message   it applies what we send it, from inside any MPI call (rma/origin.h, rma/serve.h);
- *   by the NIC   RDMA, with no help from it (rma/nic.h). Such a window uses no other way to lock.
+ *   directly        its memory is mapped here: itself, and neighbours that allocated the window;
+ *   by message      it applies what we send it, from inside any MPI call (rma/origin.h,
+ * rma/serve.h); as a neighbour  by message while it answers, else by cross-memory attach
+ * (rma/neighbour.h); by the NIC      RDMA, with no help from it (rma/nic.h). Such a window uses no
+ * other way to lock.
  *
  * Functions here and in access.h and epoch.h are what the host calls: they take the link's lock,
  * and return an MPI error class. The rest of src/rma runs under that lock. */
@@ -18,6 +19,7 @@
 #include "link/pool.h"
 #include "rma/control.h"
 #include "rma/regions.h"
+#include "rma/slab.h"
 
 typedef struct ferry_window ferry_window_t;
 
@@ -37,7 +39,13 @@ typedef struct ferry_target {
     bool holds_ticket; /* the lock was really taken, not just asserted */
     bool granted;
     ferry_lock_t lock;
-    bool on_device; /* its memory is, or once attached may be (rma/device.h) */
+    bool on_device;      /* its memory is, or once attached may be (rma/device.h) */
+    bool may_attach;     /* it is reached as a neighbour, for all that is known */
+    int neighbour_index; /* among the ranks of this node, if `shared` */
+    ferry_control_t
+        *shared; /* its control words if they are mapped, whether or not its memory is */
+    struct ferry_neighbour *neighbour; /* NULL until needed */
+    struct ferry_locker *locker;       /* while we wait for its epoch lock */
 
     /* Remote completion. A question is any request that the target answers; it answers in order. */
     bool unconfirmed; /* something was sent after the last question */
@@ -47,7 +55,8 @@ typedef struct ferry_target {
     int error; /* of an operation that had already returned; for the next synchronisation */
     uint64_t asked;
     uint64_t answered;
-    uint64_t due; /* the answer that the latest flush needs */
+    uint64_t due;    /* the answer that the latest flush needs */
+    uint64_t resent; /* the window's serial after the last ferry_origin_resend */
 
     ferry_peer_t *peer; /* NULL until needed */
     ferry_window_t *window;
@@ -81,8 +90,9 @@ struct ferry_window {
     char *base;
     const ferry_gpu_t *_Atomic device; /* NULL while all our memory is the host's */
     ferry_control_t *control;
+    ferry_control_shape_t control_shape;
     uint32_t id;
-    int neighbour_index; /* ours, in the neighbours' control->posts */
+    int neighbour_index; /* ours */
     bool plain;          /* neither dynamic nor on a device */
     bool served;         /* some rank may need us to make progress */
     bool broken;         /* a rank has failed, so a lock or a post may never come */
@@ -91,6 +101,7 @@ struct ferry_window {
 
     int lock_count;
     ucs_list_link_t lock_queue; /* requests of other ranks, in the order of their tickets */
+    ucs_list_link_t in_queued;  /* while there are any */
     int *started;               /* the group of MPI_Win_start */
     int started_count;
     int *exposed; /* the group of MPI_Win_post; NULL outside its epoch */
@@ -98,9 +109,8 @@ struct ferry_window {
     uint32_t completions_due;
 
     ferry_regions_t regions;
-    char *segment;
-    size_t segment_size;
-    size_t private_size; /* of `base`, if we mapped it for ourselves alone */
+    ferry_slab_slot_t slot; /* what the ranks of this node share */
+    size_t private_size;    /* of `base`, if we mapped it for ourselves alone */
     ucs_list_link_t in_windows;
 };
 
@@ -131,11 +141,15 @@ typedef struct ferry_rma {
     _Atomic unsigned served_windows;
     ferry_window_t **by_id;
     uint32_t id_count;
-    size_t held; /* over all targets */
+    uint32_t first_free_id; /* none is free below it */
+    size_t held;            /* over all targets */
+    size_t log_bytes;       /* over all neighbours */
     ferry_pool_t pendings;
     ucp_ep_h loopback; /* rma/nic_rdma.c */
     ferry_rma_settings_t settings;
     ucs_list_link_t windows;
+    ucs_list_link_t queued;    /* windows with a lock_queue */
+    ucs_list_link_t logging;   /* neighbours */
     ucs_list_link_t abandoned; /* freed, but UCX or the link may still point into them */
 } ferry_rma_t;
 
@@ -192,6 +206,18 @@ static inline ferry_epoch_t ferry_window_epoch(const ferry_window_t *window)
 static inline void ferry_window_set_epoch(ferry_window_t *window, ferry_epoch_t epoch)
 {
     atomic_store_explicit(&window->epoch, epoch, memory_order_relaxed);
+}
+
+static inline _Atomic uint32_t *ferry_posts_word(const ferry_window_t *window,
+                                                 ferry_control_t *control, int neighbour)
+{
+    return (_Atomic uint32_t *)((char *)control + window->control_shape.posts) + neighbour;
+}
+
+static inline _Atomic uint64_t *ferry_applied_word(const ferry_window_t *window,
+                                                   ferry_control_t *control, int neighbour)
+{
+    return (_Atomic uint64_t *)((char *)control + window->control_shape.applied) + neighbour;
 }
 
 int ferry_target_connect_slow(ferry_target_t *target);

@@ -74,7 +74,9 @@ void ferry_wire_note(ferry_target_t *target, ferry_note_kind_t kind, bool exclus
     note.rank = target->window->rank;
     note.kind = kind;
     note.exclusive = exclusive;
-    ferry_wire_send(target->peer, target, FERRY_FRAME_NOTE, 0, &note, sizeof(note), NULL, 0);
+    /* No call should wait for a target that computes to make room for a resume. */
+    ferry_wire_send(target->peer, kind == FERRY_NOTE_RESUME ? NULL : target, FERRY_FRAME_NOTE, 0,
+                    &note, sizeof(note), NULL, 0);
 }
 
 void ferry_wire_reply(ferry_peer_t *peer, uint64_t cookie, ferry_reply_kind_t kind, int error)

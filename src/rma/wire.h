@@ -28,9 +28,10 @@ enum {
 #define FERRY_MAX_PIECE_RUNS 256
 
 enum {
-    FERRY_PIECE_FETCHES = 1 << 0, /* the cookie is a pending, not a target */
-    FERRY_PIECE_ASKS = 1 << 1,    /* for an answer, once it has been applied */
-    FERRY_PIECE_STRIDED = 1 << 2  /* the header goes on to `block` and `stride` */
+    FERRY_PIECE_FETCHES = 1 << 0,  /* the cookie is a pending, not a target */
+    FERRY_PIECE_ASKS = 1 << 1,     /* for an answer, once it has been applied */
+    FERRY_PIECE_STRIDED = 1 << 2,  /* the header goes on to `block` and `stride` */
+    FERRY_PIECE_REVOCABLE = 1 << 3 /* rma/neighbour.h; the cookie is always a target */
 };
 
 typedef struct ferry_piece_header {
@@ -39,8 +40,9 @@ typedef struct ferry_piece_header {
     uint64_t cookie;
     uint64_t offset;
     uint32_t length; /* 0 only asks whether the runs are attached */
-    uint16_t run_count;
-    uint16_t flags;
+    uint32_t run_count : 9;
+    uint32_t flags : 4;
+    uint32_t neighbour : 19; /* the origin's index on its node, if the piece is revocable */
 
     uint64_t block;
     int64_t stride;
@@ -48,13 +50,26 @@ typedef struct ferry_piece_header {
 
 #define FERRY_SHORT_PIECE_HEADER offsetof(ferry_piece_header_t, block)
 
+/* The place of a piece that has no runs. */
+static inline void ferry_piece_place(const ferry_piece_header_t *piece, ferry_layout_t *place)
+{
+    if (piece->flags & FERRY_PIECE_STRIDED) {
+        ferry_layout_init_run(
+            place, piece->offset,
+            (ferry_run_t){0, piece->block, piece->length / piece->block, piece->stride});
+    } else {
+        ferry_layout_init(place, piece->offset, piece->length);
+    }
+}
+
 typedef enum ferry_note_kind {
     FERRY_NOTE_ASK,
     FERRY_NOTE_LOCK,   /* gets FERRY_REPLY_GRANT */
     FERRY_NOTE_UNLOCK, /* is a question too */
-    FERRY_NOTE_NUDGE,  /* a neighbour has released the lock for which the owner holds tickets */
+    FERRY_NOTE_NUDGE,  /* the owner should look at the tickets that it holds for others */
     FERRY_NOTE_POST,
-    FERRY_NOTE_COMPLETE
+    FERRY_NOTE_COMPLETE,
+    FERRY_NOTE_RESUME /* gets FERRY_REPLY_RESUMED (rma/neighbour.h) */
 } ferry_note_kind_t;
 
 typedef struct ferry_note {
@@ -69,7 +84,10 @@ typedef enum ferry_reply_kind {
     FERRY_REPLY_ANSWER,
     FERRY_REPLY_FETCHED, /* is an answer too */
     FERRY_REPLY_REFUSAL, /* of a piece that asked nothing */
-    FERRY_REPLY_GRANT
+    FERRY_REPLY_GRANT,
+    FERRY_REPLY_LOCKERS, /* a ferry_lockers_t follows, for a rank that still waits for its grant */
+    FERRY_REPLY_FETCHED_REVOCABLE,
+    FERRY_REPLY_RESUMED
 } ferry_reply_kind_t;
 
 typedef struct ferry_reply {

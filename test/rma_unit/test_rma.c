@@ -249,6 +249,142 @@ static void empty_regions_hide_nothing(void **state)
     ferry_regions_free(&regions);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the test is that it is shallow */
+static size_t depth_of(const ferry_region_node_t *node)
+{
+    if (node == NULL) {
+        return 0;
+    }
+    size_t lower = depth_of(node->lower);
+    size_t higher = depth_of(node->higher);
+    return 1 + FERRY_MAX(lower, higher);
+}
+
+/* An attach or a detach costs as much as the tree is deep. */
+static void regions_stay_shallow_in_any_order(void **state)
+{
+    (void)state;
+    enum {
+        REGIONS = 1 << 16
+    };
+    static const size_t steps[] = {1, REGIONS - 1, 12345};
+    for (size_t order = 0; order < sizeof(steps) / sizeof(*steps); order++) {
+        ferry_regions_t regions = {0};
+        ferry_region_t removed;
+        for (size_t i = 0; i < REGIONS; i++) {
+            assert_true(
+                ferry_regions_add(&regions, (ferry_region_t){i * steps[order] % REGIONS, 1, NULL}));
+            assert_true(ferry_regions_add(&regions, (ferry_region_t){REGIONS, 0, NULL}));
+        }
+        for (size_t i = 0; i < REGIONS; i += 2) {
+            assert_true(ferry_regions_remove(&regions, i, &removed));
+            assert_true(ferry_regions_remove(&regions, REGIONS, &removed));
+        }
+        assert_in_range(depth_of(regions.root), 16, 64);
+        assert_in_range(depth_of(regions.empty), 16, 64);
+        ferry_regions_free(&regions);
+    }
+}
+
+/* A lock in simulated time. Each reader asks again as soon as it has let go. */
+enum {
+    READERS = 2,
+    WRITERS = 3,
+    STEP_NS = 20000
+};
+
+typedef struct simulation {
+    uint64_t requests;
+    uint64_t releases;
+    int64_t now_ns;
+    struct {
+        uint64_t ticket;
+        int64_t until_ns; /* 0 while it waits */
+        size_t turns;
+    } readers[READERS];
+    struct {
+        uint64_t ticket;
+        ferry_requeue_t requeue;
+        bool served;
+    } writers[WRITERS];
+} simulation_t;
+
+static uint64_t take_ticket(simulation_t *lock, bool exclusive)
+{
+    lock->requests += ferry_ticket_step(exclusive);
+    return lock->requests - ferry_ticket_step(exclusive);
+}
+
+/* Reader 0 holds the lock, the writers queue behind it, and reader 1 behind them. */
+static simulation_t start_simulation(int64_t first_hold_ns)
+{
+    simulation_t lock = {.readers[0].until_ns = first_hold_ns};
+    take_ticket(&lock, false);
+    for (int i = 0; i < WRITERS; i++) {
+        lock.writers[i].ticket = take_ticket(&lock, true);
+    }
+    lock.readers[1].ticket = take_ticket(&lock, false);
+    return lock;
+}
+
+/* Returns how many writers still wait. */
+static int simulate_step(simulation_t *lock, int64_t hold_ns)
+{
+    int waiting = 0;
+    bool is_read = false;
+    lock->now_ns += STEP_NS;
+    for (int i = 0; i < READERS; i++) {
+        if (lock->readers[i].until_ns == 0 &&
+            ferry_ticket_is_served(lock->readers[i].ticket, lock->releases, false)) {
+            lock->readers[i].until_ns = lock->now_ns + hold_ns;
+            lock->readers[i].turns++;
+        } else if (lock->readers[i].until_ns != 0 && lock->now_ns >= lock->readers[i].until_ns) {
+            lock->releases += ferry_ticket_step(false);
+            lock->readers[i].ticket = take_ticket(lock, false);
+            lock->readers[i].until_ns = 0;
+        }
+        is_read |= lock->readers[i].until_ns != 0;
+    }
+    for (int i = 0; i < WRITERS; i++) {
+        if (lock->writers[i].served) {
+            continue;
+        }
+        if (ferry_ticket_is_served(lock->writers[i].ticket, lock->releases, true)) {
+            assert_false(is_read);
+            lock->writers[i].served = true;
+            lock->releases += ferry_ticket_step(true);
+        } else if (ferry_ticket_must_requeue(&lock->writers[i].requeue, lock->now_ns,
+                                             lock->writers[i].ticket, lock->requests,
+                                             lock->releases)) {
+            lock->releases += ferry_ticket_step(true);
+            lock->writers[i].ticket = take_ticket(lock, true);
+        }
+        waiting += !lock->writers[i].served;
+    }
+    return waiting;
+}
+
+static void writers_outlast_readers_that_hold_for_any_time(void **state)
+{
+    (void)state;
+    for (int64_t hold_ns = 1000000; hold_ns <= 1000000000; hold_ns *= 10) {
+        simulation_t lock = start_simulation(hold_ns / 2);
+        while (simulate_step(&lock, hold_ns) > 0) {
+            assert_true(lock.now_ns < 10 * hold_ns * WRITERS);
+        }
+    }
+}
+
+static void readers_keep_their_pace_behind_a_holder_that_stays(void **state)
+{
+    (void)state;
+    simulation_t lock = start_simulation(INT64_MAX);
+    while (lock.readers[1].turns < 10000) {
+        assert_int_equal(simulate_step(&lock, STEP_NS), WRITERS);
+        assert_true(lock.now_ns < (int64_t)10000 * 20 * STEP_NS);
+    }
+}
+
 /* A locker may enter exactly when nobody who conflicts with it came earlier and is still there.
  * Both counts start just short of wrapping. */
 static void tickets_are_fair_across_the_wrap(void **state)
@@ -287,14 +423,18 @@ static void tickets_are_fair_across_the_wrap(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(cursors_visit_every_byte_in_order),
-                                       cmocka_unit_test(regular_blocks_become_one_run),
-                                       cmocka_unit_test(copies_leave_the_gaps_alone),
-                                       cmocka_unit_test(updates_fetch_the_old_values_and_add),
-                                       cmocka_unit_test(vector_kernels_match_the_plain_ones),
-                                       cmocka_unit_test(regions_match_a_map_of_bytes),
-                                       cmocka_unit_test(empty_regions_hide_nothing),
-                                       cmocka_unit_test(tickets_are_fair_across_the_wrap)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cursors_visit_every_byte_in_order),
+        cmocka_unit_test(regular_blocks_become_one_run),
+        cmocka_unit_test(copies_leave_the_gaps_alone),
+        cmocka_unit_test(updates_fetch_the_old_values_and_add),
+        cmocka_unit_test(vector_kernels_match_the_plain_ones),
+        cmocka_unit_test(regions_match_a_map_of_bytes),
+        cmocka_unit_test(empty_regions_hide_nothing),
+        cmocka_unit_test(regions_stay_shallow_in_any_order),
+        cmocka_unit_test(writers_outlast_readers_that_hold_for_any_time),
+        cmocka_unit_test(readers_keep_their_pace_behind_a_holder_that_stays),
+        cmocka_unit_test(tickets_are_fair_across_the_wrap)};
     srandom(SEED);
     ferry_reducers_choose();
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -61,7 +61,7 @@ static int register_params(void)
     add("backlog_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->backlog_bytes,
         "Memory for unfinished operations, beyond 64 KiB for each target, before a call waits");
     add("attach_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->attach_bytes,
-        "Smallest put or get that goes by cross-memory attach, or with GPU memory by rendezvous");
+        "Smallest put or get that tries cross-memory attach, or with GPU memory rendezvous");
     add("preconnect_ranks", MCA_BASE_VAR_TYPE_UNSIGNED_INT, NULL, &settings->preconnect_ranks,
         "Largest window in NIC mode whose ranks all connect when it is made");
     return OMPI_SUCCESS;
@@ -87,7 +87,8 @@ static int init(bool progress_threads, bool mpi_threads)
         return OMPI_ERR_NOT_AVAILABLE;
     }
     const char *pml = mca_pml_base_selected_component.pmlm_version.mca_component_name;
-    if (strcmp(pml, "ferry") != 0) {
+    /* pml/monitoring takes the winner's name. The link stays open only if pml/ferry has won. */
+    if (ferry_link.worker == NULL) {
         if (ferry_mca_names_ferry("osc") && OMPI_PROC_MY_NAME->vpid == 0) {
             fprintf(stderr,
                     "ferry: osc/ferry was asked for, but it works only with pml/ferry, and this "

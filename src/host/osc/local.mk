@@ -2,6 +2,7 @@ RMA_PLAIN_SOURCES = src/copy/reduce.c src/copy/reduce.h src/copy/reduce_avx2.c \
     src/copy/reduce_kernels.h \
     src/copy/layout.c src/copy/layout.h \
     src/rma/regions.c src/rma/regions.h \
+    src/rma/requeue.h \
     src/rma/ticket.h \
     src/rma/update.c src/rma/update.h
 
@@ -11,12 +12,19 @@ mca_osc_ferry_la_SOURCES = $(RMA_PLAIN_SOURCES) \
     src/rma/access.c src/rma/access.h \
     src/rma/active.c \
     src/rma/bulk.c src/rma/bulk.h \
+    src/rma/cma.c src/rma/cma.h \
     src/rma/complete.c src/rma/complete.h \
     src/rma/control.h \
     src/rma/device.c src/rma/device.h \
     src/rma/epoch.h \
     src/rma/host.h \
+    src/rma/lock.c src/rma/lock.h \
+    src/rma/lock_queue.c src/rma/lock_queue.h \
+    src/rma/lockers.c src/rma/lockers.h \
     src/rma/memory.c \
+    src/rma/neighbour.c src/rma/neighbour.h \
+    src/rma/neighbour_revoke.c \
+    src/rma/neighbour_state.h \
     src/rma/nic.c src/rma/nic.h \
     src/rma/nic_access.c \
     src/rma/nic_choice.c \
@@ -28,10 +36,12 @@ mca_osc_ferry_la_SOURCES = $(RMA_PLAIN_SOURCES) \
     src/rma/origin.c src/rma/origin.h \
     src/rma/passive.c \
     src/rma/pending.c src/rma/pending.h \
+    src/rma/piece.c src/rma/piece.h \
     src/rma/registry.c src/rma/registry.h \
     src/rma/roster.h \
     src/rma/segment.c src/rma/segment.h \
     src/rma/serve.c src/rma/serve.h \
+    src/rma/slab.c src/rma/slab.h \
     src/rma/wait.c src/rma/wait.h \
     src/rma/window.c src/rma/window.h \
     src/rma/wire.c src/rma/wire.h \

@@ -214,6 +214,23 @@ FLAVOR_CASE(many_windows_do_not_mix)
     }
 }
 
+/* MPI does not promise zeros, but the host's own components give them, and programs rely on it. */
+static void allocated_memory_is_zero_when_it_is_used_again(void)
+{
+    static const char zeros[5000];
+    struct window kept = window_open(ALLOCATED, sizeof(zeros));
+    for (int round = 0; round < 3; round++) {
+        void *base;
+        MPI_Win win;
+        MPI_Win_allocate(sizeof(zeros), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
+        CHECK_BYTES(base, zeros, sizeof(zeros));
+        test_fill(base, sizeof(zeros), round);
+        MPI_Win_free(&win);
+    }
+    CHECK_BYTES(kept.base, zeros, sizeof(zeros));
+    window_close(&kept);
+}
+
 static void created_windows_may_overlap_at_any_alignment(void)
 {
     enum {
@@ -273,7 +290,9 @@ static void check_shared_segments(MPI_Comm node, bool contiguous)
         MPI_Win_shared_query(window.win, owner, &bytes, &unit, &segment);
         CHECK_EQ(bytes, shared_bytes(owner, size));
         CHECK_EQ(unit, owner + 1);
-        if (bytes > 0) {
+        if (bytes == 0 && !contiguous) {
+            CHECK(segment == NULL);
+        } else if (bytes > 0) {
             CHECK_FILLED(segment, bytes, owner);
             CHECK(owner != rank || segment == window.base);
             CHECK(!contiguous || end == NULL || segment == end);
@@ -314,6 +333,7 @@ const struct test_case creation[] = {TEST_CASE(attributes_describe_the_window),
                                      TEST_CASE(windows_live_on_any_communicator),
                                      TEST_CASE(a_window_outlives_its_communicator),
                                      TEST_CASE(many_windows_do_not_mix),
+                                     TEST_CASE(allocated_memory_is_zero_when_it_is_used_again),
                                      TEST_CASE(created_windows_may_overlap_at_any_alignment),
                                      TEST_CASE(shared_query_finds_every_segment),
                                      TEST_END};

@@ -22,4 +22,14 @@ test_mpi_rma_threads_SOURCES = test/mpi/rma/threads.c
 test_mpi_rma_threads_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_mpi_rma_threads_LDADD = $(RMA_TEST_LDADD)
 
+check_PROGRAMS += test/mpi/rma/computing
+test_mpi_rma_computing_SOURCES = test/mpi/rma/computing.c
+test_mpi_rma_computing_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+test_mpi_rma_computing_LDADD = $(RMA_TEST_LDADD)
+
+check_PROGRAMS += test/mpi/rma/queueing
+test_mpi_rma_queueing_SOURCES = test/mpi/rma/queueing.c
+test_mpi_rma_queueing_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+test_mpi_rma_queueing_LDADD = $(RMA_TEST_LDADD)
+
 EXTRA_DIST += test/mpi/rma/rma.suite

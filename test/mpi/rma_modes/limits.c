@@ -1,6 +1,7 @@
 /* Windows at their limits: of memory, and of a program's manners. rma-modes.suite runs these. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "harness/harness.h"
@@ -125,12 +126,100 @@ static void both_ranks_start_and_neither_posts(void)
     FAIL("MPI_Win_start returned");
 }
 
+/* Rank 1 holds the lock on rank 0, which the later ranks then ask for. Nobody else waits. */
+static void a_lock_is_kept_from_a_queue(void)
+{
+    MPI_Win win = expose();
+    if (test_rank == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (test_rank > 1) {
+        MPI_Win_lock(test_rank == 2 ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, 0, 0, win);
+        FAIL("MPI_Win_lock returned");
+    }
+    for (;; usleep(1000)) {
+        MPI_Win_sync(win);
+    }
+}
+
+static int count_segments(void)
+{
+    char line[512];
+    int count = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps != NULL);
+    while (fgets(line, sizeof(line), maps) != NULL) {
+        count += strstr(line, "/SYSV") != NULL;
+    }
+    fclose(maps);
+    return count;
+}
+
+/* Linux allows 4,096 segments, and the host's hooks read through all mappings for each shmdt. */
+static void keep_small_windows(MPI_Comm comm, int flavor, int count)
+{
+    MPI_Win *wins = test_alloc(count * sizeof(MPI_Win));
+    int **bases = test_alloc(count * sizeof(*bases));
+    int rank;
+    int size;
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_size(comm, &size);
+    int before = count_segments();
+    for (int i = 0; i < count; i++) {
+        if (flavor == MPI_WIN_FLAVOR_CREATE) {
+            bases[i] = (int *)&exposed[i];
+            MPI_Win_create(bases[i], sizeof(int), 1, MPI_INFO_NULL, comm, &wins[i]);
+        } else {
+            (flavor == MPI_WIN_FLAVOR_SHARED ? MPI_Win_allocate_shared : MPI_Win_allocate)(
+                sizeof(int), 1, MPI_INFO_NULL, comm, &bases[i], &wins[i]);
+        }
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, (rank + 1) % size, 0, wins[i]);
+        MPI_Put(&i, 1, MPI_INT, (rank + 1) % size, 0, 1, MPI_INT, wins[i]);
+        MPI_Win_unlock((rank + 1) % size, wins[i]);
+    }
+    CHECK_LE(count_segments() - before, count / 100);
+
+    /* These make UCX allocate segments of its own. */
+    char *messages = test_alloc(2 * (size_t)test_size * 12000);
+    for (int round = 0; round < 40; round++) {
+        MPI_Alltoall(messages, 12000, MPI_BYTE, messages + (size_t)test_size * 12000, 12000,
+                     MPI_BYTE, MPI_COMM_WORLD);
+    }
+    free(messages);
+    int most = count_segments();
+    for (int i = 0; i < count; i++) {
+        CHECK_EQ(*bases[i], i);
+        MPI_Win_free(&wins[i]);
+    }
+    CHECK_LE(count_segments(), most - 1);
+    free(bases);
+    free(wins);
+}
+
+static void thousands_of_shared_windows_fit(void)
+{
+    keep_small_windows(MPI_COMM_WORLD, MPI_WIN_FLAVOR_SHARED, 5000);
+}
+
+static void each_pair_may_keep_thousands_of_windows(void)
+{
+    MPI_Comm pair;
+    MPI_Comm_split(MPI_COMM_WORLD, test_rank / 2, 0, &pair);
+    keep_small_windows(pair, MPI_WIN_FLAVOR_ALLOCATE, 2500);
+    keep_small_windows(pair, MPI_WIN_FLAVOR_CREATE, 2500);
+    MPI_Comm_free(&pair);
+}
+
 static const struct test_case cases[] = {TEST_CASE(a_flood_without_a_flush_takes_bounded_memory),
                                          TEST_CASE(counts_may_not_overflow),
                                          TEST_CASE_BY_NAME(impossible_sizes_fail_on_every_rank),
                                          TEST_CASE_BY_NAME(finalize_while_a_lock_is_awaited),
                                          TEST_CASE_BY_NAME(finalize_amid_large_transfers),
                                          TEST_CASE_BY_NAME(both_ranks_start_and_neither_posts),
+                                         TEST_CASE_BY_NAME(a_lock_is_kept_from_a_queue),
+                                         TEST_CASE_BY_NAME(thousands_of_shared_windows_fit),
+                                         TEST_CASE_BY_NAME(each_pair_may_keep_thousands_of_windows),
                                          TEST_END};
 
 int main(int argc, char **argv)
