@@ -5,6 +5,9 @@
 
 #ifdef FERRY_FOR_OMPI_5
 #pragma weak ompi_ftmpi_enabled
+#pragma weak ompi_ftmpi_output_handle
+#pragma weak ompi_mpi_errors_abort
+#pragma weak ompi_request_is_failed_fn
 #else
 #pragma weak ompi_group_get_proc_ptr_raw
 #endif

@@ -146,8 +146,7 @@ static void a_damaged_paste_gets_the_clean_verdict(void **state)
         "Transport: posix\n#  Device: memory\n#  Transport: tcp\n#  Device: eth0\n",
         "# Transport: posix\n# Device: <none>\n# Transport: tcp\n# Device: eth0\n",
         "# Device: lo\n# Transport: posix\n# Device: memory\n# Transport: tcp\n# Device: eth0\n",
-        "   7\t# Transport: posix\n   8\t# Device: memory\n  40 Transport: tcp\n  41 Device: "
-        "eth0\n",
+        " 7\t# Transport: posix\n 8\t# Device: memory\n40 Transport: tcp\n41 Device: eth0\n",
         "  1 # Transport: posix\n  1 # Device: memory\n  1 # Transport: tcp\n  1 # Device: eth0\n"};
     for (size_t i = 0; i < FERRY_COUNT(pastes); i++) {
         parse_machine(pastes[i]);

@@ -92,7 +92,11 @@ static bool is_in(const void *address, const char *library)
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 VISIBLE int connect(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t length)
 {
-    if (getenv("SHOW_TCP") != NULL && is_in(__builtin_return_address(0), "libucs")) {
+    int domain = AF_UNIX;
+    getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
+    /* UCX's FUSE module also connects, to a local daemon. */
+    if (getenv("SHOW_TCP") != NULL && domain != AF_UNIX &&
+        is_in(__builtin_return_address(0), "libucs")) {
         fprintf(stderr, "connects %s\n",
                 fcntl(descriptor, F_GETFL) & O_NONBLOCK ? "without blocking" : "and blocks");
     }
