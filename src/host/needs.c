@@ -8,6 +8,8 @@
 #define MAX_DESCRIBED 4
 #define MAX_NEAR_MATCHES 3
 
+ferry_missed_probe_t ferry_missed_probe;
+
 static const char *collective_of(int tag)
 {
     static const struct {
@@ -108,11 +110,25 @@ static void say_unmatched(ferry_needs_t *needs, const char *what, const ferry_co
     say_near_matches(needs, comm, pattern, named ? &source : NULL);
 }
 
+static bool waits_for_credit(const ferry_request_t *request)
+{
+    return request->stage == FERRY_STAGE_OFFERED && request->is_early_offer &&
+           request->partner->is_full;
+}
+
+static void say_credit(ferry_needs_t *needs, const ferry_partner_t *partner)
+{
+    ferry_needs_say(needs,
+                    "  %s holds the credit: early messages fill its pml_ferry_credit_budget. "
+                    "Sends from here that queue for it: %u",
+                    ferry_link_label(partner->peer.name).text, partner->early_offers_out);
+}
+
 static void say_request(ferry_needs_t *needs, const ferry_request_t *request)
 {
     static const char *const stages[] = {
         [FERRY_STAGE_RECEIVING] = "matched, and its data is on the way",
-        [FERRY_STAGE_STARVED] = "it waits for flow-control credit",
+        [FERRY_STAGE_QUEUED] = "it waits behind earlier sends, which that rank has not read",
         [FERRY_STAGE_OFFERED] = "offered, and it waits for the receive (rendezvous)",
         [FERRY_STAGE_SENDING] = "its data is being sent"};
     char what[64];
@@ -127,7 +143,12 @@ static void say_request(ferry_needs_t *needs, const ferry_request_t *request)
         ferry_needs_say(needs, "%s %s %s, %s, %s: %s", what, request->is_send ? "to" : "from",
                         ferry_needs_route(request->partner->peer.name).text,
                         ferry_tag_label(request->posted.pattern.tag).text,
-                        comm_label(request->comm).text, stages[request->stage]);
+                        comm_label(request->comm).text,
+                        waits_for_credit(request) ? "it waits for flow-control credit"
+                                                  : stages[request->stage]);
+        if (waits_for_credit(request)) {
+            say_credit(needs, request->partner);
+        }
     }
 }
 
@@ -156,9 +177,11 @@ static bool is_active(const ferry_request_t *request)
     return request->stage != FERRY_STAGE_IDLE && request->stage != FERRY_STAGE_FINISHING;
 }
 
+/* An early offer can complete with no call by its receiver. */
 static bool is_certain(const ferry_request_t *request)
 {
-    return request->stage == FERRY_STAGE_POSTED || request->stage == FERRY_STAGE_OFFERED;
+    return request->stage == FERRY_STAGE_POSTED ||
+           (request->stage == FERRY_STAGE_OFFERED && !request->is_early_offer);
 }
 
 static void need_request(ferry_needs_t *needs, const ferry_request_t *request, bool certain)
@@ -174,7 +197,7 @@ static void say_rest(ferry_needs_t *needs, size_t count)
     }
 }
 
-size_t ferry_needs_of_all_requests(ferry_needs_t *needs)
+static size_t need_all_requests(ferry_needs_t *needs)
 {
     size_t active = 0;
     for (ferry_request_t *request = ferry_pool_next(&ferry_p2p.requests, NULL); request != NULL;
@@ -186,6 +209,15 @@ size_t ferry_needs_of_all_requests(ferry_needs_t *needs)
     }
     say_rest(needs, active);
     return active;
+}
+
+size_t ferry_needs_of_polling(ferry_needs_t *needs)
+{
+    if (ferry_missed_probe.comm != NULL) {
+        ferry_needs_open(needs, false, "%s", ferry_tag_label(ferry_missed_probe.pattern.tag).text);
+        add_sources(needs, ferry_missed_probe.comm, ferry_missed_probe.pattern.source);
+    }
+    return need_all_requests(needs);
 }
 
 static bool all_are_certain(ompi_request_t *const *requests, size_t count)
@@ -226,7 +258,7 @@ void ferry_needs_of_requests(ferry_needs_t *needs, ompi_request_t *const *reques
     if (others) {
         ferry_needs_say(needs, "a request that is not a send or receive, such as a nonblocking "
                                "collective; pending in this process:");
-        ferry_needs_of_all_requests(needs);
+        need_all_requests(needs);
     }
 }
 

@@ -5,12 +5,20 @@
 #include "p2p/comm.h"
 #include "watch/wait.h"
 
+/* The last probe. Its comm is NULL if it found a message. */
+typedef struct ferry_missed_probe {
+    const ferry_comm_t *comm;
+    ferry_pattern_t pattern;
+} ferry_missed_probe_t;
+
+extern ferry_missed_probe_t ferry_missed_probe;
+
 /* `any`: one of them is enough. */
 void ferry_needs_of_requests(ferry_needs_t *needs, ompi_request_t *const *requests, size_t count,
                              bool any);
-/* For a wait whose requests are not known: every active one, none of them certain. Returns how
- * many there are. */
-size_t ferry_needs_of_all_requests(ferry_needs_t *needs);
+/* For a program that polls: every active request and the last probe, none of them certain. Returns
+ * how many requests there are. */
+size_t ferry_needs_of_polling(ferry_needs_t *needs);
 void ferry_needs_of_probe(ferry_needs_t *needs, ferry_comm_t *comm, ferry_pattern_t pattern);
 
 /* "tag 7", "any tag" or "in MPI_Barrier". */

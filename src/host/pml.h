@@ -4,6 +4,7 @@
 
 #include <ompi_config.h>
 
+#include <ompi/mca/coll/base/coll_tags.h>
 #include <ompi/mca/pml/pml.h>
 #include <ompi/message/message.h>
 
@@ -86,6 +87,14 @@ static inline ferry_comm_t *ferry_pml_comm(const ompi_communicator_t *comm)
 static inline bool ferry_pml_owns(const ompi_request_t *request)
 {
     return request->req_free == ferry_pml_request_free;
+}
+
+/* The host's progress loop starts the next round of a nonblocking collective. Under the lock. */
+static inline void ferry_pml_notice_tag(int tag)
+{
+    if (FERRY_UNLIKELY(tag <= MCA_COLL_BASE_TAG_NONBLOCKING_BASE)) {
+        ferry_link_expect_host();
+    }
 }
 
 static inline void ferry_pml_activate(ferry_request_t *request)

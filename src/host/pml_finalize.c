@@ -67,7 +67,7 @@ static void await_peers(ferry_peer_t *(*awaited)(bool patient), const char *what
     uint64_t start_ms = ferry_link.now_ms;
     unsigned turns = 0;
     while (awaited(ferry_link.now_ms - start_ms < LINGER_MS) != NULL) {
-        ferry_host_watched_turn(&step.wait, &turns);
+        ferry_host_watched_turn(&step.wait, &turns, false);
         nap_if_idle(turns);
     }
     ferry_host_end_turns(&step.wait, turns);

@@ -14,6 +14,7 @@
 #include "host/summary.h"
 #include "link/say.h"
 #include "p2p/counters.h"
+#include "p2p/credit.h"
 
 static bool is_open;
 static bool has_processes;
@@ -35,8 +36,14 @@ static void unclaimed_failure(void)
 
 static ferry_holdings_t holdings(ferry_peer_t *peer)
 {
-    const ferry_partner_t *partner = ferry_partner_of(peer);
-    return (ferry_holdings_t){partner->asking, partner->tickets_out, partner->tickets_held};
+    ferry_partner_t *partner = ferry_partner_of(peer);
+    return (ferry_holdings_t){!ucs_list_is_empty(&partner->queued), partner->tickets_out,
+                              partner->tickets_held};
+}
+
+static bool lacks_credit(void)
+{
+    return ferry_p2p.early_offers_out > 0;
 }
 
 ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step)
@@ -91,7 +98,10 @@ void ferry_pml_close(void)
 
 static int enable(bool enabled)
 {
-    static const ferry_watch_host_t watch_host = {holdings, ferry_needs_of_all_requests};
+    static const ferry_watch_host_t watch_host = {.holdings = holdings,
+                                                  .describe_pending = ferry_needs_of_polling,
+                                                  .lacks_credit = lacks_credit,
+                                                  .ask_for_credit = ferry_credit_ask};
     if (enabled) {
         ferry_pml_take_over_waits();
         ferry_series_take_over();
@@ -168,6 +178,7 @@ static int del_comm(ompi_communicator_t *host)
         return OMPI_SUCCESS;
     }
     ferry_enter();
+    ferry_missed_probe.comm = NULL;
     if (!ferry_link.program_has_ended) {
         ferry_comm_destroy(comm);
     } else {
@@ -215,6 +226,6 @@ mca_pml_base_module_t ferry_pml_module = {
     .pml_imrecv = ferry_pml_imrecv,
     .pml_mrecv = ferry_pml_mrecv,
     .pml_dump = dump,
-    .pml_max_contextid = INT_MAX,
+    .pml_max_contextid = FERRY_MAX_CONTEXT_ID,
     .pml_max_tag = INT_MAX,
 };

@@ -2,7 +2,7 @@
 
 #include "host/needs.h"
 #include "host/progress.h"
-#include "p2p/message.h"
+#include "p2p/receive.h"
 
 typedef struct probe {
     ferry_wait_t wait;
@@ -47,11 +47,16 @@ static int failure_of_source(const probe_t *probe)
 static int look(probe_t *probe)
 {
     ferry_enter();
-    ferry_message_t *found = ferry_message_find(ferry_pml_comm(probe->comm), probe->pattern);
+    ferry_comm_t *comm = ferry_pml_comm(probe->comm);
+    ferry_message_t *found = ferry_message_find(comm, probe->pattern);
     int error = found == NULL            ? failure_of_source(probe)
                 : probe->message == NULL ? OMPI_SUCCESS
                                          : take(probe, found);
     probe->matched = found != NULL && error == OMPI_SUCCESS;
+    ferry_missed_probe = (ferry_missed_probe_t){found == NULL ? comm : NULL, probe->pattern};
+    if (found == NULL) {
+        ferry_receive_expect(comm, probe->pattern.source);
+    }
     if (probe->matched && probe->status != MPI_STATUS_IGNORE) {
         probe->status->MPI_SOURCE = found->entry.envelope.source;
         probe->status->MPI_TAG = found->entry.envelope.tag;
@@ -85,7 +90,7 @@ static int look_until_found(probe_t *probe, const char *call)
     unsigned turns = 0;
     int error;
     while ((error = look(probe)) == OMPI_SUCCESS && !probe->matched) {
-        ferry_host_watched_turn(&probe->wait, &turns);
+        ferry_host_watched_turn(&probe->wait, &turns, false);
     }
     ferry_host_end_turns(&probe->wait, turns);
     return error;

@@ -15,6 +15,7 @@ static FERRY_ALWAYS_INLINE ferry_request_t *post(void *address, size_t count,
                                                  ompi_communicator_t *comm)
 {
     ferry_enter();
+    ferry_pml_notice_tag(tag);
     ferry_request_t *request = ferry_pml_request_new(address, count, datatype, rank, tag, comm);
     if (FERRY_LIKELY(request != NULL)) {
         start(request);

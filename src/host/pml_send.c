@@ -23,7 +23,7 @@ static FERRY_ALWAYS_INLINE bool send_at_once(const void *address, size_t count,
 {
     ferry_partner_t *partner = plain_partner(count, datatype, rank, comm);
     return FERRY_LIKELY(partner != NULL) &&
-           ferry_send_at_once(comm, partner, tag, ferry_host_first_byte(address, datatype),
+           ferry_send_at_once(comm, partner, rank, tag, ferry_host_first_byte(address, datatype),
                               ferry_host_packed_size(count, datatype));
 }
 
@@ -34,7 +34,7 @@ static FERRY_ALWAYS_INLINE ferry_lent_t lend(const void *address, size_t count,
     ferry_partner_t *partner = plain_partner(count, datatype, rank, comm);
     return FERRY_UNLIKELY(partner == NULL)
                ? FERRY_NOT_SENT
-               : ferry_send_lend(comm, partner, tag, ferry_host_first_byte(address, datatype),
+               : ferry_send_lend(comm, partner, rank, tag, ferry_host_first_byte(address, datatype),
                                  ferry_host_packed_size(count, datatype), flags);
 }
 
@@ -188,6 +188,7 @@ int ferry_pml_isend(const void *address, size_t count, ompi_datatype_t *datatype
                     ompi_request_t **handle)
 {
     ferry_enter();
+    ferry_pml_notice_tag(tag);
     if (FERRY_LIKELY(is_standard(mode) &&
                      send_at_once(address, count, datatype, rank, tag, ferry_pml_comm(comm)))) {
         ferry_leave();

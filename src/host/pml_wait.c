@@ -6,6 +6,8 @@
 #include "host/needs.h"
 #include "host/progress.h"
 
+#define REQUESTS_PER_TURN 64
+
 typedef struct request_wait {
     ferry_wait_t wait;
     ompi_request_t *const *requests;
@@ -18,22 +20,12 @@ static ompi_request_fns_t host_functions;
 static void describe(const ferry_wait_t *wait, ferry_needs_t *needs)
 {
     const request_wait_t *waiting = (const request_wait_t *)wait;
-    if (waiting->requests == NULL) {
-        ferry_needs_of_all_requests(needs);
-    } else {
-        ferry_needs_of_requests(needs, waiting->requests, waiting->count, waiting->any);
-    }
+    ferry_needs_of_requests(needs, waiting->requests, waiting->count, waiting->any);
 }
 
 static bool is_pending(const ompi_request_t *request)
 {
     return !ferry_host_is_complete(request) && request->req_state != OMPI_REQUEST_INACTIVE;
-}
-
-/* Of many waiting threads the host lets one poll and the others sleep. */
-static bool should_sleep(unsigned turns)
-{
-    return FERRY_UNLIKELY(ferry_link.threaded) && turns == FERRY_TURNS_BEFORE_LISTING;
 }
 
 static FERRY_ALWAYS_INLINE void await_one(ompi_request_t *request, const char *call)
@@ -46,11 +38,7 @@ static FERRY_ALWAYS_INLINE void await_one(ompi_request_t *request, const char *c
     waiting.any = false;
     unsigned turns = 0;
     while (!ferry_host_is_complete(request)) {
-        if (should_sleep(turns)) {
-            ompi_request_wait_completion(request);
-        } else {
-            ferry_host_watched_turn(&waiting.wait, &turns);
-        }
+        ferry_host_watched_turn(&waiting.wait, &turns, !ferry_pml_owns(request));
     }
     ferry_host_end_turns(&waiting.wait, turns);
 }
@@ -144,12 +132,9 @@ static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t
             /* An error ends the wait: the other requests may depend on its being handled. */
             unchecked_turns = 0;
             failed = any_has_failed(count, handles);
-            if (!failed && should_sleep(turns)) {
-                ompi_request_wait_completion(handles[next]);
-            }
         } else {
             unchecked_turns++;
-            ferry_host_watched_turn(&waiting.wait, &turns);
+            ferry_host_watched_turn(&waiting.wait, &turns, !ferry_pml_owns(handles[next]));
         }
     }
     ferry_host_end_turns(&waiting.wait, turns);
@@ -163,10 +148,14 @@ static int test_all(size_t count, ompi_request_t **handles, int *completed,
                     ompi_status_public_t *statuses)
 {
     bool some_failed = false;
+    bool has_polled = false;
     for (size_t i = 0; i < count; i++) {
+        if (!has_polled && is_pending(handles[i])) {
+            has_polled = true;
+            opal_progress();
+        }
         if (is_pending(handles[i])) {
             *completed = false;
-            opal_progress();
             return OMPI_SUCCESS;
         }
         some_failed |= has_failed(handles[i]);
@@ -194,49 +183,44 @@ static int test_any(size_t count, ompi_request_t **handles, int *index, int *com
                     ompi_status_public_t *status)
 {
     if (all_active_are_pending(count, handles)) {
-        *index = MPI_UNDEFINED;
-        *completed = false;
         opal_progress();
-        return OMPI_SUCCESS;
+        if (all_active_are_pending(count, handles)) {
+            *index = MPI_UNDEFINED;
+            *completed = false;
+            return OMPI_SUCCESS;
+        }
     }
     int error = host_functions.req_test_any(count, handles, index, completed, status);
     return error == OMPI_SUCCESS && *index != MPI_UNDEFINED ? handles[*index]->req_status.MPI_ERROR
                                                             : error;
 }
 
-/* The host's own loop suits a wait for any request, and only needs listing. With threads, another
- * could describe the requests just as the host frees them, so they are left out. */
-static void begin_any(request_wait_t *waiting, const char *call, size_t count,
-                      ompi_request_t **handles)
+/* Afterwards the host's version returns at once. */
+static void await_any(const char *call, size_t count, ompi_request_t **handles)
 {
-    *waiting = (request_wait_t){
-        {.call = call, .describe = describe}, ferry_link.threaded ? NULL : handles, count, true};
-    ferry_enter();
-    ferry_wait_begin(&waiting->wait);
-    ferry_leave();
-}
-
-static int end_any(request_wait_t *waiting, int error)
-{
-    ferry_host_end_turns(&waiting->wait, FERRY_TURNS_BEFORE_LISTING);
-    return error;
+    request_wait_t waiting = {{.call = call, .describe = describe}, handles, count, true};
+    unsigned turns = 0;
+    while (all_active_are_pending(count, handles)) {
+        /* Looking at a long list must not take the place of polling. */
+        for (size_t turn = 0; turn <= count / REQUESTS_PER_TURN; turn++) {
+            ferry_host_watched_turn(&waiting.wait, &turns, true);
+        }
+    }
+    ferry_host_end_turns(&waiting.wait, turns);
 }
 
 static int wait_any(size_t count, ompi_request_t **handles, int *index,
                     ompi_status_public_t *status)
 {
-    request_wait_t waiting;
-    begin_any(&waiting, "MPI_Waitany", count, handles);
-    return end_any(&waiting, host_functions.req_wait_any(count, handles, index, status));
+    await_any("MPI_Waitany", count, handles);
+    return host_functions.req_wait_any(count, handles, index, status);
 }
 
 static int wait_some(size_t count, ompi_request_t **handles, int *completed, int *indices,
                      ompi_status_public_t *statuses)
 {
-    request_wait_t waiting;
-    begin_any(&waiting, "MPI_Waitsome", count, handles);
-    return end_any(&waiting,
-                   host_functions.req_wait_some(count, handles, completed, indices, statuses));
+    await_any("MPI_Waitsome", count, handles);
+    return host_functions.req_wait_some(count, handles, completed, indices, statuses);
 }
 
 void ferry_pml_take_over_waits(void)

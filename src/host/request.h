@@ -31,6 +31,12 @@ static inline void ferry_host_set_envelope(ferry_host_request_t *request, int so
     request->base.req_status._ucount = bytes;
 }
 
+/* Only then does the host give its id to another. */
+static inline bool ferry_host_comm_is_freed(const ferry_host_comm_t *comm)
+{
+    return ((const opal_object_t *)comm)->obj_reference_count == 0;
+}
+
 static inline void ferry_host_set_cancelled(ferry_host_request_t *request)
 {
     request->base.req_status._cancelled = 1;

@@ -57,7 +57,7 @@ void ferry_variables_register(void)
     add("posted_peak", "The most that ever did", NULL, &counters->posted.peak);
     add("unexpected_depth", "Messages that wait for a receive", NULL, &counters->unexpected.depth);
     add("unexpected_peak", "The most that ever did", NULL, &counters->unexpected.peak);
-    add("credit_stalls", "Times that a send had to ask its receiver for credit", NULL,
+    add("credit_stalls", "Sends that found their receiver out of room for early messages", NULL,
         &counters->credit_stalls);
     add("endpoints", "UCX endpoints that are open", NULL, &ferry_link.endpoint_count);
     add("rings", "Rings that neighbours write to this rank", NULL, &ferry_link.ring_count);

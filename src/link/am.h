@@ -12,7 +12,7 @@
 
 enum {
     FERRY_AM_FOREIGN = 1 << 0,
-    FERRY_AM_UNORDERED = 1 << 1, /* a bulk parcel that passes beside a ring */
+    FERRY_AM_UNORDERED = 1 << 1, /* an urgent parcel, or a bulk one that passes beside a ring */
     FERRY_AM_SWAPPED = 1 << 2,   /* UCP's header is our payload, and its payload our header */
     FERRY_AM_IDS = 8
 };
@@ -33,6 +33,8 @@ typedef struct ferry_batch_record {
 
 /* Sends the next frame of the backlog, whose head is `outgoing`; false if UCP has enough to do. */
 bool ferry_am_send_frame(ferry_peer_t *peer, ferry_outgoing_t *outgoing);
+void ferry_am_send_unordered(ferry_peer_t *peer, unsigned kind, const void *header,
+                             size_t header_size);
 /* Whether the parcel just queued should wait for more to join it. */
 bool ferry_am_hold(ferry_peer_t *peer, const ferry_outgoing_t *outgoing);
 

@@ -165,6 +165,16 @@ static void transmit(ferry_flight_t *flight, size_t wire_size, const void *data,
                                                 length, &params));
 }
 
+void ferry_am_send_unordered(ferry_peer_t *peer, unsigned kind, const void *header,
+                             size_t header_size)
+{
+    ferry_flight_t *flight = ferry_flight_new(peer);
+    size_t wire_size = write_wire_header(flight->wire_header, peer, kind, header, header_size);
+    ucp_request_param_t params = send_params(flight, false);
+    ferry_flight_depart(flight, ucp_am_send_nbx(peer->ep, am_id(peer) | FERRY_AM_UNORDERED,
+                                                flight->wire_header, wire_size, NULL, 0, &params));
+}
+
 /* The flight takes over the backlog's hold on each parcel. */
 static void send_batch(ferry_peer_t *peer)
 {
@@ -193,10 +203,10 @@ static void send_batch(ferry_peer_t *peer)
              batch, size, false);
 }
 
+/* Parcels that found the lane full have waited anyway, and leave together. */
 static bool starts_batch(ferry_peer_t *peer, ferry_outgoing_t *first)
 {
-    return first->in_backlog.next != &peer->backlog && ferry_link.settings.coalesce &&
-           can_join(first, peer->fragment) &&
+    return first->in_backlog.next != &peer->backlog && can_join(first, peer->fragment) &&
            can_join(ucs_list_next(&first->in_backlog, ferry_outgoing_t, in_backlog),
                     peer->fragment - record_size(first));
 }

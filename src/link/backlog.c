@@ -1,10 +1,17 @@
 #include "link/backlog.h"
 
+#include <sched.h>
+
 #include "link/am.h"
 #include "link/pool.h"
 #include "link/ring_lane.h"
 #include "link/say.h"
 #include "link/warming.h"
+
+/* How long a send waits for room in its lane. The first time, UCX may be connecting, which takes a
+ * poll at each end. */
+#define PUSH_US 100
+#define FIRST_PUSH_US 5000
 
 static ferry_pool_t outgoing_pool;
 
@@ -105,12 +112,31 @@ static unsigned flush(ferry_peer_t *peer)
         frames++;
     }
     peer->flushing = false;
-    if (ucs_list_is_empty(&peer->backlog)) {
+    ferry_send_review_pace(peer);
+    if (ucs_list_is_empty(&peer->backlog) && peer->refill == NULL) {
         leave_backlogged(peer);
     } else {
         join_backlogged(peer);
     }
     return frames;
+}
+
+void ferry_send_when_drained(ferry_peer_t *peer, void (*refill)(ferry_peer_t *))
+{
+    peer->refill = refill;
+    join_backlogged(peer);
+}
+
+/* Whether that was the last. */
+static bool refill(ferry_peer_t *peer)
+{
+    void (*send_more)(ferry_peer_t *) = peer->refill;
+    if (send_more == NULL || !ucs_list_is_empty(&peer->backlog)) {
+        return false;
+    }
+    peer->refill = NULL;
+    send_more(peer);
+    return peer->refill == NULL;
 }
 
 unsigned ferry_backlog_progress(void)
@@ -124,6 +150,8 @@ unsigned ferry_backlog_progress(void)
         ferry_peer_t *peer = ucs_list_head(&waiting, ferry_peer_t, in_backlogged);
         leave_backlogged(peer);
         frames += flush(peer);
+        frames += refill(peer);
+        ferry_send_review_pace(peer);
     }
     return frames;
 }
@@ -135,7 +163,9 @@ void ferry_backlog_fail(ferry_peer_t *peer, ucs_status_t status)
         ucs_list_del(&outgoing->in_backlog);
         ferry_outgoing_release(outgoing, status);
     }
-    leave_backlogged(peer);
+    if (peer->refill == NULL) {
+        leave_backlogged(peer);
+    }
 }
 
 static bool write_whole(ferry_peer_t *peer, const ferry_parcel_t *parcel)
@@ -189,4 +219,33 @@ void ferry_send(ferry_peer_t *peer, const ferry_parcel_t *parcel)
     } else {
         flush(peer);
     }
+}
+
+void ferry_send_urgent(ferry_peer_t *peer, unsigned kind, const void *header, size_t header_size)
+{
+    if (ucs_list_is_empty(&peer->backlog) || peer->status != UCS_OK || peer->ep == NULL ||
+        ferry_link.muted) {
+        ferry_send_header(peer, kind, header, header_size, NULL);
+    } else {
+        ferry_am_send_unordered(peer, kind, header, header_size);
+    }
+}
+
+void ferry_send_push_slow(ferry_peer_t *peer)
+{
+    /* A peer that shares our core reads only if we yield, which the lock forbids. */
+    if (peer->is_slow || (ferry_link.shares_cores && ferry_link.threaded) ||
+        ferry_peer_is_self(peer)) {
+        return;
+    }
+    unsigned patience_us = peer->has_pushed ? PUSH_US : FIRST_PUSH_US;
+    peer->has_pushed = true;
+    uint64_t start = ferry_cycles();
+    do {
+        if (ferry_link.shares_cores) {
+            sched_yield();
+        }
+        ferry_link_poll();
+        peer->is_slow = ferry_has_unsent(peer);
+    } while (peer->is_slow && !ferry_link_has_passed(start, ferry_cycles(), patience_us));
 }

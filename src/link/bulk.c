@@ -125,6 +125,7 @@ void ferry_bulk_fetch(ferry_peer_t *peer, const void *ticket, const ferry_buffer
 {
     ferry_flight_t *flight = ferry_flight_new(peer);
     flight->done = done;
+    flight->writes = true;
     fetch(flight, ticket, buffer->base, length, ucp_dt_make_contig(1),
           ferry_buffer_memory_type(buffer));
 }

@@ -5,7 +5,7 @@
 #include "link/link.h"
 
 /* Raise it with any change to a card, a ring or a header. */
-#define FERRY_PROTOCOL_VERSION 2
+#define FERRY_PROTOCOL_VERSION 3
 
 typedef struct ferry_card {
     uint16_t protocol_version;

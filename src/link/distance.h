@@ -41,12 +41,4 @@ static inline void ferry_distance_review(ferry_peer_t *peer, size_t size)
     }
 }
 
-/* The peer's own measurement may differ from ours. */
-static inline size_t ferry_distance_least_eager_limit(const ferry_peer_t *peer)
-{
-    return peer->attachable && ferry_link.settings.ring_far_ns > 0
-               ? FERRY_MIN(peer->eager_limit, ferry_distance_exchange_limit())
-               : peer->eager_limit;
-}
-
 #endif

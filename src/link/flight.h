@@ -14,6 +14,8 @@ typedef struct ferry_flight {
     ferry_outgoing_t *carried; /* a send holds these */
     ferry_done_t *done;        /* a lent send or a bulk receive calls this */
     bool counted;              /* in peer->flight_count */
+    bool writes;               /* to the program's buffer */
+    bool has_failed;           /* UCP is done with it, and it waits for its peer's failure */
     char *bounce;
     _Alignas(uint64_t) char wire_header[FERRY_MAX_WIRE_PREFIX + FERRY_MAX_HEADER];
 
@@ -35,6 +37,8 @@ char *ferry_flight_bounce(ferry_flight_t *flight);
 /* Takes what the UCP call returned. Its callback, if that runs, must call ferry_flight_land. */
 void ferry_flight_depart(ferry_flight_t *flight, ucs_status_ptr_t request);
 void ferry_flight_land(ferry_flight_t *flight, ucs_status_t status);
+/* Whether UCP may yet write to the program's memory on behalf of this peer. */
+bool ferry_flights_may_write(ferry_peer_t *peer);
 void ferry_flights_fail(ferry_peer_t *peer, ucs_status_t status);
 
 #endif

@@ -13,7 +13,9 @@
 #include "link/ring_lane.h"
 #include "link/shutdown.h"
 
-#define SPINS_BEFORE_YIELD 256
+#define SPINS_BEFORE_YIELD 64
+/* For a process that moved to a core with another count meanwhile. */
+#define MOST_CYCLES_PER_US 10000
 
 ferry_link_t ferry_link;
 
@@ -62,6 +64,14 @@ static ucs_status_t open_worker(const char **step)
     return ferry_am_listen();
 }
 
+/* Starting UCX takes long enough to learn the counter's rate. */
+static void measure_cycles(int64_t start_ns, uint64_t start_cycles)
+{
+    uint64_t us = (uint64_t)(ferry_fine_ns() - start_ns) / 1000 + 1;
+    uint64_t rate = (ferry_cycles() - start_cycles) / us + 1;
+    ferry_link.cycles_per_us = FERRY_MIN(rate, (uint64_t)MOST_CYCLES_PER_US);
+}
+
 ucs_status_t ferry_link_open(const ferry_link_setup_t *setup, const char **failed_step)
 {
     ferry_link = (ferry_link_t){.threaded = setup->threaded,
@@ -80,6 +90,8 @@ ucs_status_t ferry_link_open(const ferry_link_setup_t *setup, const char **faile
     ferry_ring_lane_init();
     ferry_shutdown_init();
 
+    int64_t start_ns = ferry_fine_ns();
+    uint64_t start_cycles = ferry_cycles();
     *failed_step = "malloc";
     ucs_status_t status = ferry_peers_init();
     if (status == UCS_OK) {
@@ -91,6 +103,7 @@ ucs_status_t ferry_link_open(const ferry_link_setup_t *setup, const char **faile
     if (status == UCS_OK) {
         status = open_worker(failed_step);
     }
+    measure_cycles(start_ns, start_cycles);
     if (status != UCS_OK) {
         ferry_link_close();
     }
@@ -135,6 +148,7 @@ void ferry_lock_contended(void)
         if (!atomic_load_explicit(&ferry_link.locked, memory_order_relaxed) && ferry_try_enter()) {
             return;
         }
+        ferry_cpu_pause();
         if (spins % SPINS_BEFORE_YIELD == 0) {
             sched_yield();
         }

@@ -6,12 +6,12 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 #include <ucp/api/ucp.h>
 #include <ucs/datastruct/list.h>
 
 #include "export.h"
 #include "hints.h"
+#include "link/clock.h"
 #include "link/frame.h"
 
 typedef struct ferry_name {
@@ -103,15 +103,17 @@ typedef struct ferry_link {
     bool finalizing;        /* a broken connection is no longer news */
     bool muted;             /* nothing more is sent */
     uint32_t polls;
-    uint32_t wait_turns;
-    uint32_t skips;
-    uint32_t glances;  /* calls of ferry_link_progress that may still leave out the clock */
-    uint32_t ucp_heat; /* polls for which UCP still counts as busy */
+    uint32_t ucp_heat;      /* idle polls for which UCP still counts as having work under way */
+    uint32_t host_heat;     /* the same for the host's progress loop */
+    uint64_t ucp_polled_at; /* in ferry_cycles */
+    uint64_t host_polled_at;
+    uint64_t cycles_per_us;
     uint32_t flight_count;
     ucs_list_link_t deferred;
     ucs_list_link_t backlogged; /* peers with parcels waiting */
     ucs_list_link_t inlets;     /* the rings that this process polls */
     ferry_warming_t warming;
+    void (*unfinished)(void); /* see ferry_link_call_soon */
     ucp_worker_h worker;
     void *lent_header; /* see ferry_am_lend */
     ferry_name_t name;
@@ -131,6 +133,7 @@ typedef struct ferry_link {
     ucs_list_link_t observers;
     uint64_t endpoint_count;
     uint64_t ring_count;
+    uint32_t failing_peers;
     uint32_t frames_heard[FERRY_FRAME_KINDS / FERRY_KINDS_PER_BLOCK]; /* by block of kinds */
     ferry_handler_t *handlers[FERRY_FRAME_KINDS];
 } ferry_link_t;
@@ -153,7 +156,8 @@ FERRY_INTERNAL ucs_status_t ferry_link_open(const ferry_link_setup_t *setup,
 FERRY_INTERNAL void ferry_link_close(void);
 
 /* Both move every lane along and return the number of events. ferry_link_poll is for tight loops:
- * it leaves out the clock, so such a loop must call the other now and then. */
+ * it leaves out the clock, and UCP while that has nothing under way, so such a loop must call the
+ * other whenever the host is due. */
 FERRY_INTERNAL unsigned ferry_link_poll(void);
 FERRY_INTERNAL unsigned ferry_link_progress(void);
 
@@ -189,11 +193,46 @@ static inline void ferry_defer(ferry_deferred_t *deferred, void (*run)(ferry_def
     ucs_list_add_tail(&ferry_link.deferred, &deferred->in_deferred);
 }
 
-/* While rings carry the traffic, UCP is polled only now and then. Call this after starting a UCP
- * operation, and while waiting for one, to have it polled every time. */
+/* A source with nothing under way goes unpolled for this long at most. An idle poll of UCP can cost
+ * a system call, during which the rings go unread. */
+#define FERRY_IDLE_SOURCE_US 20
+
+static inline bool ferry_link_has_passed(uint64_t since, uint64_t now, unsigned us)
+{
+    return now - since >= us * ferry_link.cycles_per_us;
+}
+
+/* Call this after starting a UCP operation, and while waiting for one, to have UCP polled every
+ * time. */
 static inline void ferry_link_expect_ucp(void)
 {
     ferry_link.ucp_heat = 1024;
+}
+
+/* The same for the host's progress loop, which runs its nonblocking collectives. */
+static inline void ferry_link_expect_host(void)
+{
+    ferry_link.host_heat = 256;
+}
+
+/* For work that was cut short to keep a call brief. There is room for one such call. */
+static inline void ferry_link_call_soon(void (*call)(void))
+{
+    ferry_link.unfinished = call;
+    ferry_link_expect_ucp();
+}
+
+/* Whether the next turn of a wait must go through the host's progress loop. */
+static inline bool ferry_link_host_is_due(void)
+{
+    return ferry_link.host_heat > 0 || ferry_link.shares_cores ||
+           ferry_link_has_passed(ferry_link.host_polled_at, ferry_cycles(), FERRY_IDLE_SOURCE_US);
+}
+
+static inline void ferry_link_count_host_turn(void)
+{
+    ferry_link.host_heat -= ferry_link.host_heat > 0;
+    ferry_link.host_polled_at = ferry_cycles();
 }
 
 static inline void ferry_link_dispatch(ferry_peer_t *peer, unsigned kind, const void *header,
@@ -201,21 +240,6 @@ static inline void ferry_link_dispatch(ferry_peer_t *peer, unsigned kind, const 
 {
     ferry_link.frames_heard[kind / FERRY_KINDS_PER_BLOCK]++;
     ferry_link.handlers[kind](peer, header, data, length);
-}
-
-/* Safe in a signal handler. */
-static inline uint64_t ferry_coarse_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
-static inline int64_t ferry_fine_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 static inline ferry_label_t ferry_link_label(ferry_name_t name)

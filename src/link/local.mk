@@ -7,6 +7,7 @@ libferry_la_SOURCES += \
     src/link/backlog.c src/link/backlog.h \
     src/link/bulk.c src/link/bulk.h \
     src/link/card.c src/link/card.h \
+    src/link/clock.h \
     src/link/distance.c src/link/distance.h \
     src/link/flight.c src/link/flight.h \
     src/link/frame.h \

@@ -14,7 +14,13 @@
 #include "link/say.h"
 #include "select/inventory.h"
 
-#define LAUNCHER_GRACE_SECONDS 3
+/* When a rank aborts or crashes, every connection to it breaks. The launcher names that rank and
+ * ends the job, which takes it a second or two. Its message and the rank's exit status should not
+ * drown in ours. */
+#define LAUNCHER_GRACE_MS 3000
+/* For UCX to give up its operations on a failed endpoint. */
+#define PURGE_MS 10000
+#define UCX_FIFO_SLOTS 64
 
 /* NOLINTNEXTLINE: libucs's code */
 KHASH_MAP_INIT_INT64(foreign, ferry_peer_t *)
@@ -137,6 +143,9 @@ bool ferry_peer_identify(ferry_peer_t *peer)
     bool can_attach =
         peer->shares_memory && (common & FERRY_CAN_ATTACH) && ferry_attach_probe(peer);
     peer->attachable = can_attach && !can_map && ferry_link.settings.shared_copy;
+    /* Before 1.16, UCP's first long active message starts a handshake. */
+    peer->short_frames =
+        peer->attachable && ferry_ucx_version() < FERRY_UCX(1, 16) ? UCX_FIFO_SLOTS : 0;
     /* UCX aborts when a cross-memory attach that it counted on is refused. */
     peer->takes_bulk = !peer->shares_memory || can_map || can_attach;
     /* From 1.16 its rendezvous over TCP copies the data at both ends, and a frame only at one. */
@@ -191,9 +200,10 @@ ucs_status_t ferry_peer_connect_slow(ferry_peer_t *peer)
             create_endpoint(peer);
         }
     }
-    if (peer->status != UCS_OK) {
-        ferry_peer_report_failure(peer);
+    if (peer->status == UCS_OK || peer->is_failing) {
+        return UCS_OK;
     }
+    ferry_peer_report_failure(peer);
     return peer->status;
 }
 
@@ -209,21 +219,9 @@ ferry_label_t ferry_peer_transports(const ferry_peer_t *peer)
     return label;
 }
 
-/* When a rank aborts or crashes, every connection to it breaks. The launcher names that rank and
- * ends the job, which takes it a second or two. Its message and the rank's exit status should not
- * drown in ours. */
-static void let_launcher_speak_first(void)
-{
-    static bool waited;
-    struct timespec rest = {.tv_sec = LAUNCHER_GRACE_SECONDS};
-    while (!waited && nanosleep(&rest, &rest) != 0) {
-    }
-    waited = true;
-}
-
 void ferry_peer_report_failure(ferry_peer_t *peer)
 {
-    if (peer->failure_reported || ferry_link.finalizing) {
+    if (peer->failure_reported || (ferry_link.finalizing && !peer->is_failing)) {
         return;
     }
     peer->failure_reported = true;
@@ -242,7 +240,6 @@ void ferry_peer_report_failure(ferry_peer_t *peer)
                   who.text, ucs_status_string(peer->status), ferry_link.resources, theirs,
                   peer->card != NULL && peer->card->for_neighbours ? "" : " that crosses hosts");
     } else {
-        let_launcher_speak_first();
         ferry_say("the connection to %s failed (%s).\n"
                   "  Transports in use: %s\n"
                   "  Transports here:   %s\n"
@@ -267,8 +264,33 @@ void ferry_peer_fail(ferry_peer_t *peer, ucs_status_t status)
 {
     if (!UCS_STATUS_IS_ERR(peer->status)) {
         peer->status = status;
+        peer->failed_ms = ferry_coarse_ms();
+        peer->is_failing = peer->ep != NULL && !ferry_link.finalizing;
+        ferry_link.failing_peers += peer->is_failing;
         ferry_peer_add_chore(peer, FERRY_CHORE_FAIL);
     }
+}
+
+bool ferry_peer_finish_failing(ferry_peer_t *peer)
+{
+    uint64_t waited_ms = ferry_coarse_ms() - peer->failed_ms;
+    if (ferry_flights_may_write(peer)) {
+        if (waited_ms >= PURGE_MS) {
+            ferry_peer_report_failure(peer);
+            ferry_die("UCX may still write to the buffer of a receive from that rank, so the "
+                      "receive cannot return, and the job ends.");
+        }
+        return false;
+    }
+    if (!ferry_peer_is_foreign(peer)) {
+        if (waited_ms < LAUNCHER_GRACE_MS && !ferry_link.finalizing) {
+            return false;
+        }
+        ferry_peer_report_failure(peer);
+    }
+    peer->is_failing = false;
+    ferry_link.failing_peers--;
+    return true;
 }
 
 void ferry_peer_settle_failure(ferry_peer_t *peer)

@@ -27,6 +27,8 @@ enum {
 struct ferry_peer {
     ferry_ring_end_t outlet; /* outlet.ring is NULL while parcels go through UCP */
     ucs_list_link_t backlog;
+    /* Sends more, from a poll that has emptied the backlog (ferry_send_when_drained). */
+    void (*refill)(ferry_peer_t *peer);
     size_t fragment;    /* the largest payload of one frame */
     size_t eager_limit; /* above this, a payload is better sent when the peer asks for it */
     size_t exchange_eager_limit; /* another bound, while this process expects messages too */
@@ -38,6 +40,7 @@ struct ferry_peer {
     ucp_ep_h ep;
     uint32_t sent_sequence;
     uint32_t received_sequence;
+    uint32_t short_frames; /* so many of the first had better be short (ferry_send_would_connect) */
     uint32_t flight_count;
     uint32_t burst_poll; /* the poll after which the current burst of sends began */
     uint32_t burst_length;
@@ -63,6 +66,9 @@ struct ferry_peer {
     bool bulk_is_slower;     /* than frames, for host memory */
     bool far_neighbour;      /* shares memory, but perhaps no cache */
     bool flushing;
+    bool is_slow;     /* ferry_send_push gave up, and the lane has not been emptied since */
+    bool has_pushed;  /* ferry_send_push has been patient once */
+    bool is_failing;  /* its status is an error that nobody has been told of yet */
     bool written_off; /* the observers know of its failure, so its frames are dropped */
     bool failure_reported;
     bool said_goodbye;
@@ -70,6 +76,7 @@ struct ferry_peer {
     bool must_hear_goodbye; /* MPI still counts us as connected to this peer of another job */
     bool awaits_goodbye;    /* it says the same of us */
     bool closing;
+    uint64_t failed_ms;
     unsigned chores;
     ucs_list_link_t in_peers;
     ucs_list_link_t in_backlogged;
@@ -87,7 +94,8 @@ FERRY_INTERNAL ferry_label_t ferry_peer_transports(const ferry_peer_t *peer);
 FERRY_INTERNAL const char *ferry_lane_name(ferry_lane_t lane);
 /* Tells the user, once, why the peer cannot be used. */
 FERRY_INTERNAL void ferry_peer_report_failure(ferry_peer_t *peer);
-/* Takes the peer out of use. Its parcels and observers are failed from a later poll. */
+/* Takes the peer out of use. Its parcels and observers are failed from a later poll, and until then
+ * new parcels wait in its backlog. */
 FERRY_INTERNAL void ferry_peer_fail(ferry_peer_t *peer, ucs_status_t status);
 
 /* On failure the user has been told why. */
@@ -126,6 +134,8 @@ ucs_status_t ferry_peers_init(void);
 void ferry_peers_cleanup(void);
 void ferry_peer_set_lane(ferry_peer_t *peer, ferry_lane_t lane);
 void ferry_peer_add_chore(ferry_peer_t *peer, unsigned chore);
+/* False while the failure must wait. */
+bool ferry_peer_finish_failing(ferry_peer_t *peer);
 void ferry_peer_settle_failure(ferry_peer_t *peer);
 
 #endif

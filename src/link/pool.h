@@ -1,5 +1,6 @@
 /* Objects of one size, kept for reuse. Unlike the pools of libucs and the host, this one shrinks
- * again after a burst, and can list its objects. Use it under the link's lock. */
+ * again after a burst, and can list its objects. Its memory is mapped in chunks of its own, so that
+ * giving it back never touches the program's heap. Use it under the link's lock. */
 #ifndef FERRY_LINK_POOL_H
 #define FERRY_LINK_POOL_H
 
@@ -11,17 +12,19 @@
 #include "hints.h"
 
 typedef struct ferry_pool_item {
-    ucs_list_link_t in_pool;
+    struct ferry_pool_chunk *chunk;
     struct ferry_pool_item *next_free;
     _Alignas(max_align_t) char object[];
 } ferry_pool_item_t;
 
 typedef struct ferry_pool {
     ferry_pool_item_t *free;
-    size_t object_size;
+    size_t item_size;
     void (*construct)(void *object);
     void (*destruct)(void *object);
-    ucs_list_link_t items; /* in use or free */
+    ucs_list_link_t chunks; /* those with items to give come first */
+    bool has_grown;         /* since the last review */
+    bool is_shrinking;
     ucs_list_link_t in_pools;
 } ferry_pool_t;
 
@@ -34,9 +37,12 @@ FERRY_INTERNAL void ferry_pool_cleanup(ferry_pool_t *pool);
 /* In place of that, where UCX may still point into the objects. */
 FERRY_INTERNAL void ferry_pool_abandon(ferry_pool_t *pool);
 FERRY_INTERNAL void *ferry_pool_grow(ferry_pool_t *pool);
-/* The object after `object` (NULL for the first), in use or not; NULL at the end. */
+/* The object after `object` (NULL for the first), in use or not; NULL at the end. The pool must not
+ * grow meanwhile. */
 FERRY_INTERNAL void *ferry_pool_next(ferry_pool_t *pool, void *object);
-/* Gives the spare objects of every pool back to the system. */
+/* Pools that have not grown since the last review start to shrink. */
+void ferry_pools_review(void);
+/* One short step of that. */
 void ferry_pools_trim(void);
 
 /* NULL when out of memory. */

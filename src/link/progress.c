@@ -6,18 +6,18 @@
 
 /* One busy neighbour may not keep the others, or the caller, waiting. */
 #define FRAMES_PER_POLL 32
-/* An idle poll of UCP can cost a system call, during which a ring goes unread. */
-#define POLLS_PER_QUIET_UCP_POLL 256
-#define CALLS_OF_A_BUSY_TICK 1024
-#define MOST_GLANCES 15
+/* While rings bring work, a UCP with nothing under way waits this many times longer. */
+#define BUSY_RING_FACTOR 10
 #define TICK_MS 100
-#define TICKS_PER_TRIM 10
+#define TICKS_PER_POOL_REVIEW 10
 
 static void do_chores(ferry_peer_t *peer)
 {
     unsigned chores = peer->chores;
     peer->chores = 0;
-    if (chores & FERRY_CHORE_PART) {
+    if (peer->is_failing && !ferry_peer_finish_failing(peer)) {
+        ferry_peer_add_chore(peer, chores);
+    } else if (chores & FERRY_CHORE_PART) {
         ferry_shutdown_part(peer);
     } else if (chores & FERRY_CHORE_FAIL) {
         ferry_peer_settle_failure(peer);
@@ -54,13 +54,14 @@ static FERRY_NOINLINE void keep_time(uint64_t now_ms)
     static uint64_t last_tick_ms;
     static unsigned ticks;
     ferry_link.now_ms = now_ms;
+    ferry_pools_trim();
     if (now_ms - last_tick_ms < TICK_MS) {
         return;
     }
     last_tick_ms = now_ms;
     ferry_ring_lane_tick();
-    if (++ticks % TICKS_PER_TRIM == 0) {
-        ferry_pools_trim();
+    if (++ticks % TICKS_PER_POOL_REVIEW == 0) {
+        ferry_pools_review();
     }
     ferry_observer_t *observer;
     ucs_list_for_each (observer, &ferry_link.observers, in_observers) {
@@ -81,13 +82,17 @@ static unsigned poll_ucp(void)
     if (FERRY_UNLIKELY(!ucs_list_is_empty(&ferry_link.chores))) {
         run_chores(events == 0);
     }
+    void (*unfinished)(void) = ferry_link.unfinished;
+    if (FERRY_UNLIKELY(unfinished != NULL)) {
+        ferry_link.unfinished = NULL;
+        unfinished();
+    }
     return events;
 }
 
-static FERRY_ALWAYS_INLINE bool ucp_is_due(uint32_t poll)
+static FERRY_ALWAYS_INLINE bool ucp_is_busy(void)
 {
-    return ferry_link.ucp_heat > 0 || ferry_link.ring_count == 0 || ferry_link.shares_cores ||
-           poll % POLLS_PER_QUIET_UCP_POLL == 0;
+    return ferry_link.ucp_heat > 0 || ferry_link.ring_count == 0 || ferry_link.shares_cores;
 }
 
 static FERRY_ALWAYS_INLINE unsigned poll_lanes(bool spinning)
@@ -105,7 +110,7 @@ static FERRY_ALWAYS_INLINE unsigned poll_lanes(bool spinning)
         inlet->quiet = frames == 0;
         events += frames;
     }
-    if (ucp_is_due(ferry_link.polls)) {
+    if (ucp_is_busy()) {
         events += poll_ucp();
     }
     if (FERRY_UNLIKELY(ferry_link.warming.left > 0) && events == 0) {
@@ -119,39 +124,23 @@ unsigned ferry_link_poll(void)
     return poll_lanes(true);
 }
 
-static FERRY_NOINLINE unsigned progress_fully(void)
-{
-    static unsigned calls_this_tick;
-    unsigned events = poll_lanes(false);
-    /* A program that tests only now and then between long computations still hears from UCP. */
-    uint64_t now_ms = ferry_coarse_ms();
-    if (FERRY_UNLIKELY(now_ms != ferry_link.now_ms)) {
-        calls_this_tick = 0;
-        events += poll_ucp();
-        keep_time(now_ms);
-    }
-    ferry_link.glances = ++calls_this_tick > CALLS_OF_A_BUSY_TICK ? MOST_GLANCES : 0;
-    return events;
-}
-
-static FERRY_ALWAYS_INLINE bool has_nothing_to_do(void)
-{
-    ferry_inlet_t *inlet;
-    ucs_list_for_each (inlet, &ferry_link.inlets, in_inlets) {
-        if (ferry_ring_peek(&inlet->reader) != NULL) {
-            return false;
-        }
-    }
-    return ucs_list_is_empty(&ferry_link.backlogged) && !ucp_is_due(ferry_link.polls + 1);
-}
-
-/* For a program that tests in a tight loop, most calls are a glance at the rings, with no clock. */
 unsigned ferry_link_progress(void)
 {
-    if (ferry_link.glances == 0 || !has_nothing_to_do()) {
-        return progress_fully();
+    bool polls_ucp = ucp_is_busy();
+    unsigned events = poll_lanes(false);
+    uint64_t now = ferry_cycles();
+    if (FERRY_LIKELY(
+            !ferry_link_has_passed(ferry_link.ucp_polled_at, now,
+                                   (events > 0 ? BUSY_RING_FACTOR : 1) * FERRY_IDLE_SOURCE_US))) {
+        return events;
     }
-    ferry_link.glances--;
-    ferry_link.polls++;
-    return 0;
+    ferry_link.ucp_polled_at = now;
+    if (!polls_ucp) {
+        events += poll_ucp();
+    }
+    uint64_t now_ms = ferry_coarse_ms();
+    if (now_ms != ferry_link.now_ms) {
+        keep_time(now_ms);
+    }
+    return events;
 }

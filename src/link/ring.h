@@ -17,6 +17,7 @@
 #include "hints.h"
 #include "link/frame.h"
 
+/* The unit of the layout. Where a line is longer, two slots share one, which costs only time. */
 #define FERRY_CACHE_LINE 64
 #define FERRY_RING_SLOTS 256
 #define FERRY_RING_MAX_FRAGMENT 32768
@@ -37,12 +38,11 @@ typedef struct ferry_ring_position {
     uint32_t byte;
 } ferry_ring_position_t;
 
-/* The words stand two lines apart, because cores fetch lines in pairs. */
 typedef struct ferry_ring {
-    _Alignas(2 * FERRY_CACHE_LINE) _Atomic uint64_t consumed; /* slot << 32 | byte */
-    _Alignas(2 * FERRY_CACHE_LINE) _Atomic uint64_t claim;    /* see p2p/shared_copy.c */
-    _Alignas(2 * FERRY_CACHE_LINE) _Atomic uint32_t echo;     /* see link/distance.h */
-    _Alignas(2 * FERRY_CACHE_LINE) ferry_slot_t slots[FERRY_RING_SLOTS];
+    _Alignas(FERRY_CACHE_PAD) _Atomic uint64_t consumed; /* slot << 32 | byte */
+    _Alignas(FERRY_CACHE_PAD) _Atomic uint64_t claim;    /* see p2p/shared_copy.c */
+    _Alignas(FERRY_CACHE_PAD) _Atomic uint32_t echo;     /* see link/distance.h */
+    _Alignas(FERRY_CACHE_PAD) ferry_slot_t slots[FERRY_RING_SLOTS];
     char data[];
 } ferry_ring_t;
 

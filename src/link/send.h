@@ -34,6 +34,36 @@ typedef struct ferry_parcel {
 /* Connects if need be. A failure goes to `done`. */
 FERRY_INTERNAL void ferry_send(ferry_peer_t *peer, const ferry_parcel_t *parcel);
 
+/* A parcel that is all header, and may pass those before it. */
+FERRY_INTERNAL void ferry_send_urgent(ferry_peer_t *peer, unsigned kind, const void *header,
+                                      size_t header_size);
+/* `refill` is called once, from a poll. */
+FERRY_INTERNAL void ferry_send_when_drained(ferry_peer_t *peer, void (*refill)(ferry_peer_t *));
+FERRY_INTERNAL void ferry_send_push_slow(ferry_peer_t *peer);
+
+/* Whether something for the peer would stay here until this process polls again. A network card
+ * needs no poll for what it has been given, and takes a round trip to complete it. */
+static inline bool ferry_has_unsent(ferry_peer_t *peer)
+{
+    return (!ucs_list_is_empty(&peer->backlog) && peer->held_bytes == 0) || peer->refill != NULL ||
+           (peer->flight_count > 0 && (peer->shares_memory || peer->ucp_lane == FERRY_LANE_TCP));
+}
+
+/* For the end of a nonblocking send, after which the program may compute for long. If the lane was
+ * full, it polls for a moment: a peer that is reading soon makes room. Not for handlers. */
+static inline void ferry_send_push(ferry_peer_t *peer)
+{
+    if (FERRY_UNLIKELY(ferry_has_unsent(peer))) {
+        ferry_send_push_slow(peer);
+    }
+}
+
+/* For src/link alone, after something has left. */
+static inline void ferry_send_review_pace(ferry_peer_t *peer)
+{
+    peer->is_slow = peer->is_slow && ferry_has_unsent(peer);
+}
+
 FERRY_INTERNAL bool ferry_am_send_now(ferry_peer_t *peer, unsigned kind, unsigned flags,
                                       const void *header, size_t header_size, const void *data,
                                       size_t length);

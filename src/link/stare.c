@@ -36,5 +36,6 @@ void ferry_stare_delay(uint32_t ns)
 {
     int64_t end = ferry_fine_ns() + ns;
     while (ferry_fine_ns() < end) {
+        ferry_cpu_pause();
     }
 }

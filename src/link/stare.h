@@ -10,19 +10,10 @@
 
 /* About a microsecond. */
 #define FERRY_STARE_LOOKS 2048
-#define FERRY_SKIPS_PER_HOST_WAIT 32
 #define FERRY_ANSWERS_PER_TRIAL 64
 #define FERRY_MAX_WATCHED_PAYLOAD 512
 
-/* Whether a short wait may leave out the host's progress. Now and then it may not, and then it also
- * polls every lane, so that nothing starves. */
-static inline bool ferry_link_can_skip_host(void)
-{
-    return !ferry_link.threaded && !ferry_link.shares_cores &&
-           ++ferry_link.skips % FERRY_SKIPS_PER_HOST_WAIT != 0;
-}
-
-/* Whether such a wait may leave out the other lanes too. */
+/* Whether the link has nothing under way that such a wait would neglect. */
 static inline bool ferry_link_can_stare(const ferry_peer_t *peer)
 {
     return peer->inlet != NULL && peer->inlet->started && ferry_link.ucp_heat == 0 &&

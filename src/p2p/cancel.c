@@ -10,8 +10,8 @@ void ferry_cancel(ferry_request_t *request)
 {
     if (request->stage == FERRY_STAGE_POSTED) {
         ferry_receive_unpost(request);
-    } else if (request->stage == FERRY_STAGE_STARVED) {
-        ucs_list_del(&request->in_starved);
+    } else if (request->stage == FERRY_STAGE_QUEUED) {
+        ucs_list_del(&request->in_queued);
     } else {
         if (request->stage == FERRY_STAGE_OFFERED && request->partner->peer.status == UCS_OK) {
             /* The hold keeps the id from being used again before the answer is here. */
@@ -26,13 +26,17 @@ void ferry_cancel(ferry_request_t *request)
     ferry_request_finish(request);
 }
 
+/* From both ends, since programs cancel the oldest first or the newest first. */
 static ferry_message_t *find_sent(ucs_list_link_t *messages, const ferry_peer_t *peer,
                                   uint64_t send_id)
 {
-    ferry_message_t *message;
-    ucs_list_for_each (message, messages, entry.order) {
-        if (message->arrival.send_id == send_id && &message->arrival.partner->peer == peer) {
-            return message;
+    ucs_list_link_t *ends[] = {messages->next, messages->prev};
+    for (; ends[0] != messages; ends[0] = ends[0]->next, ends[1] = ends[1]->prev) {
+        for (size_t end = 0; end < 2; end++) {
+            ferry_message_t *message = ucs_container_of(ends[end], ferry_message_t, entry.order);
+            if (message->arrival.send_id == send_id && &message->arrival.partner->peer == peer) {
+                return message;
+            }
         }
     }
     return NULL;

@@ -18,14 +18,25 @@ static bool make_room(uint32_t context)
     if (table == NULL) {
         return false;
     }
-    memset(table + ferry_comms.size, 0, (size - ferry_comms.size) * sizeof(*table));
     ferry_comms.by_context = table;
-    ferry_comms.size = size;
+    uint8_t **generations = realloc(ferry_comms.generations, size * sizeof(*generations));
+    if (generations == NULL) {
+        return false;
+    }
+    ferry_comms.generations = generations;
+    for (; ferry_comms.size < size; ferry_comms.size++) {
+        table[ferry_comms.size] = NULL;
+        generations[ferry_comms.size] = NULL;
+    }
     return true;
 }
 
 void ferry_comms_init(void)
 {
+    static ferry_comm_t stale;
+    ferry_posted_init(&stale.posted);
+    ferry_unexpected_init(&stale.unexpected);
+    ferry_comms.stale = &stale;
     ucs_list_head_init(&ferry_comms.all);
     ferry_aliases_listen();
 }
@@ -53,12 +64,67 @@ static ferry_comm_t *find_or_create(uint32_t context)
     return ferry_comms.by_context[context];
 }
 
-ferry_comm_t *ferry_comm_expect(ferry_peer_t *sender, uint32_t context)
+static bool is_for(const ferry_comm_t *comm, const ferry_peer_t *sender, uint32_t context,
+                   int source)
 {
-    if (context & FERRY_CONTEXT_ALIAS) {
-        return ferry_alias_resolve(sender, context);
+    return source < comm->size && ferry_comm_context_for(comm, source) == context &&
+           ferry_same_name(ferry_host_name_of_rank(comm->host, source), sender->name);
+}
+
+ferry_comm_t *ferry_comm_resolve(ferry_peer_t *sender, ferry_envelope_t envelope)
+{
+    if (envelope.context & FERRY_CONTEXT_ALIAS) {
+        return ferry_alias_resolve(sender, envelope.context);
     }
-    return ferry_require_memory(find_or_create(context), "a message on a new communicator");
+    ferry_comm_t *comm = ferry_require_memory(
+        find_or_create(envelope.context & FERRY_MAX_CONTEXT_ID), "a message on a new communicator");
+    if (comm->host == NULL) {
+        return comm;
+    }
+    if (!is_for(comm, sender, envelope.context, envelope.source)) {
+        return ferry_comms.stale;
+    }
+    comm->partners[envelope.source] = ferry_partner_of(sender);
+    return comm;
+}
+
+/* Ranks of other jobs stay at generation 0. */
+static uint8_t *generation_in_job(const ferry_comm_t *comm, int rank)
+{
+    ferry_name_t name = ferry_host_name_of_rank(comm->host, rank);
+    return name.job == ferry_link.name.job ? &ferry_comms.generations[comm->context][name.rank]
+                                           : NULL;
+}
+
+static void start_generation(ferry_comm_t *comm)
+{
+    for (int rank = 0; ferry_comms.generations[comm->context] != NULL && rank < comm->size;
+         rank++) {
+        const uint8_t *generation = generation_in_job(comm, rank);
+        comm->generations[rank] = generation == NULL ? 0 : *generation;
+    }
+    ferry_message_t *message;
+    ferry_message_t *next;
+    ucs_list_for_each_safe (message, next, &comm->unexpected.order, entry.order) {
+        if (!is_for(comm, &message->arrival.partner->peer, message->arrival.context,
+                    message->entry.envelope.source)) {
+            ferry_leftovers_add(comm, message);
+        }
+    }
+}
+
+static void end_generation(const ferry_comm_t *comm)
+{
+    uint8_t **generations = &ferry_comms.generations[comm->context];
+    if (*generations == NULL) {
+        *generations = ferry_require_memory(calloc(ferry_link.job_size, 1), "a communicator");
+    }
+    for (int rank = 0; rank < comm->size; rank++) {
+        uint8_t *generation = generation_in_job(comm, rank);
+        if (generation != NULL) {
+            *generation = (*generation + 1) % FERRY_GENERATIONS;
+        }
+    }
 }
 
 ferry_comm_t *ferry_comm_attach(ferry_host_comm_t *host, ferry_comm_id_t id, int rank, int size)
@@ -67,13 +133,17 @@ ferry_comm_t *ferry_comm_attach(ferry_host_comm_t *host, ferry_comm_id_t id, int
     if (comm == NULL) {
         return NULL;
     }
-    comm->partners = calloc(size, sizeof(*comm->partners));
+    comm->partners = calloc(size, sizeof(*comm->partners) + sizeof(*comm->generations));
     if (comm->partners == NULL) {
         return NULL;
     }
+    comm->generations = (uint8_t *)(comm->partners + size);
     comm->host = host;
     comm->rank = rank;
     comm->size = size;
+    if (!id.is_extended) {
+        start_generation(comm);
+    }
     return comm;
 }
 
@@ -102,6 +172,9 @@ void ferry_comm_destroy(ferry_comm_t *comm)
     if (ferry_comm_is_extended(comm)) {
         ferry_aliases_retire(comm);
     } else {
+        if (ferry_host_comm_is_freed(comm->host)) {
+            end_generation(comm);
+        }
         ferry_comms.by_context[comm->context] = NULL;
         ferry_comm_free(comm);
     }
@@ -115,6 +188,10 @@ void ferry_comms_cleanup(void)
         ferry_comm_free(comm);
     }
     ferry_aliases_cleanup();
+    for (size_t id = 0; id < ferry_comms.size; id++) {
+        free(ferry_comms.generations[id]);
+    }
+    free(ferry_comms.generations);
     free(ferry_comms.by_context);
     ferry_comms = (ferry_comm_table_t){0};
 }

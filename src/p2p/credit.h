@@ -1,10 +1,15 @@
-/* Flow control. Credit is the right to take up memory at the receiver with a message that it has
- * not asked for. test/models/credit.pml models the protocol.
+/* Flow control, at the sender. p2p/budget.h is the receiver's side, and test/models/credit.pml
+ * models both.
  *
- * Each peer starts with an allowance. The receiver returns credit as messages are received, and
- * lends more from its budget to peers that use theirs up; they give it back when idle. A sender
- * that runs out asks once, and its sends queue until the answer. If the answer is not enough, they
- * go as offers, which need no credit, so that matching always goes on. */
+ * Credit is the right to take up memory at the receiver with a message that it has not asked for.
+ * A receiver that computes cannot grant any, so the sender takes it unasked, one step at a
+ * time. Before each it polls for the receiver's notice that it is full, and lets its lane empty;
+ * sends queue meanwhile. What a late notice lets through is thus what the lane holds, and one
+ * step. To a full receiver sends go as early offers, which need no credit, so that matching
+ * always goes on.
+ *
+ * The kernel lets a socket hold tens of megabytes. So on TCP a ping follows every few steps, and
+ * the lane counts as full while several lie unread. */
 #ifndef FERRY_P2P_CREDIT_H
 #define FERRY_P2P_CREDIT_H
 
@@ -14,23 +19,20 @@
 #define FERRY_MESSAGE_OVERHEAD 256
 
 void ferry_credit_listen(void);
-void ferry_credit_init_partner(ferry_partner_t *partner);
-/* Queues the send until the receiver has said whether there is more. */
-void ferry_credit_starve(ferry_request_t *request);
-void ferry_credit_return(ferry_partner_t *partner);
+/* For a send that lacks credit, or follows one that does. It polls, so not for handlers. */
+void ferry_credit_renew(ferry_request_t *request);
+/* Asks a full receiver to go past its budget, because a cycle of waits depends on that. */
+void ferry_credit_ask(ferry_peer_t *peer);
+
+/* By default, as much as a ring holds. */
+static inline size_t ferry_credit_step(void)
+{
+    return FERRY_MAX(ferry_p2p.settings.credit_allowance, ferry_p2p.settings.credit_budget / 128);
+}
 
 static inline size_t ferry_eager_cost(size_t size)
 {
     return size + FERRY_MESSAGE_OVERHEAD;
-}
-
-/* A message no longer takes up memory here. */
-static inline void ferry_credit_free(ferry_partner_t *partner, size_t cost)
-{
-    partner->owed += cost;
-    if (FERRY_UNLIKELY(partner->owed >= partner->return_threshold)) {
-        ferry_credit_return(partner);
-    }
 }
 
 #endif

@@ -42,17 +42,22 @@ static void count_and_discard(ferry_message_t *message)
     ferry_message_discard(message);
 }
 
+void ferry_leftovers_add(ferry_comm_t *comm, ferry_message_t *message)
+{
+    ferry_message_unqueue(comm, message);
+    if (message->arrival.send_id != 0) {
+        ucs_list_add_tail(&ferry_abandoned_messages, &message->entry.order);
+    } else {
+        count_and_discard(message);
+    }
+}
+
 void ferry_leftovers_collect(ferry_comm_t *comm)
 {
     ferry_message_t *message;
     ferry_message_t *next;
     ucs_list_for_each_safe (message, next, &comm->unexpected.order, entry.order) {
-        ferry_message_unqueue(comm, message);
-        if (message->arrival.send_id != 0) {
-            ucs_list_add_tail(&ferry_abandoned_messages, &message->entry.order);
-        } else {
-            count_and_discard(message);
-        }
+        ferry_leftovers_add(comm, message);
     }
 }
 

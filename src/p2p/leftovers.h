@@ -23,6 +23,8 @@ extern ferry_leftovers_t ferry_leftovers;
 extern ucs_list_link_t ferry_abandoned_messages;
 
 void ferry_leftovers_init(void);
+/* Takes a message that no receive can match out of its queue. */
+void ferry_leftovers_add(ferry_comm_t *comm, ferry_message_t *message);
 /* Empties the queue of a communicator that is going away. */
 void ferry_leftovers_collect(ferry_comm_t *comm);
 /* Counts and discards every message that still waits. */

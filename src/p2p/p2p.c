@@ -1,5 +1,6 @@
 #include "p2p/p2p.h"
 
+#include "p2p/budget.h"
 #include "p2p/cancel.h"
 #include "p2p/credit.h"
 #include "p2p/leftovers.h"
@@ -62,11 +63,13 @@ static void on_peer_failed(ferry_peer_t *peer)
         if (request->stage == FERRY_STAGE_POSTED) {
             ferry_receive_unpost(request);
             request->partner = ferry_partner_of(peer);
-        } else if (request->stage == FERRY_STAGE_STARVED) {
-            ucs_list_del(&request->in_starved);
+        } else if (request->stage == FERRY_STAGE_QUEUED) {
+            ucs_list_del(&request->in_queued);
         }
         /* The link has let go of its parcels, so only the peer's answers still hold it. */
-        request->awaits_peer = true;
+        if (!request->awaits_peer) {
+            ferry_request_await_peer(request);
+        }
         request->holds = 1;
         ferry_request_fail(request, peer->status);
     }
@@ -82,6 +85,8 @@ static void construct_request(void *object)
     ferry_host_request_construct(&request->host);
     request->stage = FERRY_STAGE_IDLE;
     request->failure = UCS_OK;
+    request->awaits_peer = false;
+    request->is_early_offer = false;
     request->buffer.shape = FERRY_SHAPE_CONTIGUOUS;
     request->done.call = ferry_request_on_done;
     request->sink.take = ferry_receive_take;
@@ -96,7 +101,10 @@ static void destruct_request(void *object)
 
 void ferry_partner_init(ferry_peer_t *peer)
 {
-    ferry_credit_init_partner(ferry_partner_of(peer));
+    ferry_partner_t *partner = ferry_partner_of(peer);
+    partner->credit = ferry_credit_step();
+    ucs_list_head_init(&partner->queued);
+    ucs_list_head_init(&partner->early_offers);
 }
 
 void ferry_p2p_open(void (*unclaimed_failure)(void))
@@ -105,14 +113,15 @@ void ferry_p2p_open(void (*unclaimed_failure)(void))
     ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);
     ferry_counters = (ferry_counters_t){0};
     ferry_p2p.a_peer_failed = false;
+    ferry_p2p.sends_awaiting = ferry_p2p.early_offers_out = 0;
     ferry_p2p.unclaimed_failure = unclaimed_failure;
     ferry_pool_init(&ferry_p2p.requests, sizeof(ferry_request_t), construct_request,
                     destruct_request);
-    ferry_pool_init(&ferry_p2p.messages, sizeof(ferry_message_t), ferry_message_construct,
-                    ferry_message_destruct);
+    ferry_messages_init();
     ferry_comms_init();
     ferry_leftovers_init();
     ferry_credit_listen();
+    ferry_budget_listen();
     ferry_receive_listen();
     ferry_rendezvous_listen();
     ferry_shared_copy_listen();
@@ -122,6 +131,6 @@ void ferry_p2p_open(void (*unclaimed_failure)(void))
 void ferry_p2p_close(void)
 {
     ferry_comms_cleanup();
-    ferry_pool_cleanup(&ferry_p2p.messages);
+    ferry_messages_cleanup();
     ferry_pool_cleanup(&ferry_p2p.requests);
 }

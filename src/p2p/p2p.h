@@ -10,19 +10,24 @@ typedef struct ferry_partner {
     ferry_peer_t peer;
 
     /* As a sender to it (p2p/credit.h) */
-    size_t credit; /* 0 while asking, so that no send can overtake the starved */
-    bool asking;
-    size_t credit_in_hand; /* the true figure meanwhile */
-    size_t credit_at_review;
-    ucs_list_link_t starved; /* sends that wait for the answer to our CREDIT_ASK */
+    size_t credit;          /* 0 while any send is queued, so that none can overtake */
+    ucs_list_link_t queued; /* sends that wait for the lane to empty */
+    bool is_full;           /* by its latest notice */
+    uint64_t steps;         /* of credit, taken on TCP */
+    uint64_t pings_answered;
+    uint32_t notices_heard;
+    uint32_t early_offers_out;
     uint32_t sends_awaiting; /* its answer */
     uint32_t tickets_out;    /* direct rendezvous sends that have not completed */
 
-    /* As a receiver from it */
+    /* As a receiver from it (p2p/budget.h) */
     uint32_t tickets_held; /* its direct rendezvous sends that no receive has taken */
-    size_t window;         /* all its credit: spent, unspent or owed */
-    size_t owed;
-    size_t return_threshold;
+    size_t held;
+    ucs_list_link_t early_offers; /* for which there was no room */
+    ucs_list_link_t in_stopped;
+    bool is_stopped;
+    uint64_t pings_read;
+    uint32_t notices_sent;
     uint32_t copy_generation;
 
     bool failure_claimed; /* a request has told the program that this peer failed */
@@ -37,7 +42,8 @@ typedef struct ferry_p2p_settings {
 
 typedef struct ferry_p2p {
     ferry_pool_t requests;
-    ferry_pool_t messages;
+    size_t sends_awaiting; /* of all partners */
+    size_t early_offers_out;
     bool a_peer_failed;
     ferry_p2p_settings_t settings;
     /* Called when a connection broke that may have lost messages, and no request could say so. */

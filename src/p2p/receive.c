@@ -18,16 +18,14 @@ static FERRY_ALWAYS_INLINE bool set_status(ferry_request_t *request, ferry_patte
     return fits;
 }
 
-static FERRY_ALWAYS_INLINE void receive_whole(ferry_request_t *request, ferry_partner_t *partner,
-                                              ferry_pattern_t envelope, const void *data,
-                                              size_t size)
+static FERRY_ALWAYS_INLINE void receive_whole(ferry_request_t *request, ferry_pattern_t envelope,
+                                              const void *data, size_t size)
 {
     if (!set_status(request, envelope, size)) {
         ferry_host_set_error(&request->host, UCS_ERR_MESSAGE_TRUNCATED);
     }
     ferry_buffer_unpack(&request->buffer, 0, data, size);
     ferry_request_finish(request);
-    ferry_credit_free(partner, ferry_eager_cost(size));
 }
 
 void ferry_receive_take(ferry_sink_t *sink, const void *data, size_t length)
@@ -53,7 +51,6 @@ static void receive_eager(ferry_request_t *request, const ferry_arrival_t *arriv
     }
     request->remaining = arrival->size;
     ferry_receive_take(&request->sink, data, length);
-    ferry_credit_free(arrival->partner, ferry_eager_cost(arrival->size));
 }
 
 static void receive(ferry_request_t *request, ferry_pattern_t envelope,
@@ -73,9 +70,10 @@ static void receive(ferry_request_t *request, ferry_pattern_t envelope,
         receive_eager(request, arrival, data, length);
     } else if (arrival->form == FERRY_FORM_OFFER) {
         ferry_rendezvous_answer(request, arrival);
-    } else {
+    } else if (arrival->form == FERRY_FORM_DIRECT) {
         ferry_rendezvous_fetch(request, arrival->ticket, arrival->size);
-        ferry_credit_free(arrival->partner, FERRY_TICKET_BYTES);
+    } else {
+        request->remaining = arrival->size;
     }
     ferry_request_release(request);
 }
@@ -84,12 +82,15 @@ void ferry_receive_message(ferry_request_t *request, ferry_message_t *message)
 {
     const ferry_arrival_t *arrival = &message->arrival;
     if (arrival->send_id == 0 && message->arrived == arrival->size) {
-        receive_whole(request, arrival->partner, message->entry.envelope, message->data,
-                      arrival->size);
+        receive_whole(request, message->entry.envelope, message->data, arrival->size);
     } else {
         receive(request, message->entry.envelope, arrival, message->data, message->arrived);
     }
-    ferry_message_free(message);
+    if (FERRY_UNLIKELY(arrival->form == FERRY_FORM_FETCHING)) {
+        message->receive = request;
+    } else {
+        ferry_message_free(message);
+    }
 }
 
 bool ferry_receive_refuse_failed(ferry_request_t *request)
@@ -124,22 +125,22 @@ static FERRY_NOINLINE void match_short(ferry_peer_t *peer, const void *header, c
                                        size_t length)
 {
     ferry_envelope_t wire = ferry_envelope_read(header);
-    ferry_comm_t *comm = ferry_comm_of_message(peer, wire.context);
+    ferry_comm_t *comm = ferry_comm_of_message(peer, wire);
     ferry_pattern_t envelope = {wire.source, wire.tag};
     ferry_request_t *request = take_posted(comm, envelope);
     if (FERRY_LIKELY(request != NULL)) {
-        receive_whole(request, ferry_partner_of(peer), envelope, data, length);
+        receive_whole(request, envelope, data, length);
     } else if (ferry_waiter.comm != comm ||
-               !ferry_waiter_take(&ferry_waiter, ferry_partner_of(peer), envelope, data, length)) {
-        ferry_arrival_t arrival = {.partner = ferry_partner_of(peer), .size = length};
+               !ferry_waiter_take(&ferry_waiter, envelope, data, length)) {
+        ferry_arrival_t arrival = {
+            .partner = ferry_partner_of(peer), .size = length, .context = wire.context};
         ferry_message_keep(comm, envelope, &arrival, data, length);
     }
 }
 
 /* Completes the oldest posted receive, if the message is for it and needs only to be copied. */
-static FERRY_ALWAYS_INLINE bool receive_plainly(ferry_comm_t *comm, ferry_partner_t *partner,
-                                                ferry_pattern_t envelope, const void *data,
-                                                size_t length)
+static FERRY_ALWAYS_INLINE bool receive_plainly(ferry_comm_t *comm, ferry_pattern_t envelope,
+                                                const void *data, size_t length)
 {
     ferry_request_t *request = ucs_list_head(&comm->posted.order, ferry_request_t, posted.order);
     if (!ferry_pattern_matches(request->posted.pattern, envelope) ||
@@ -154,7 +155,6 @@ static FERRY_ALWAYS_INLINE bool receive_plainly(ferry_comm_t *comm, ferry_partne
     ferry_copy(request->buffer.base, data, length);
     request->stage = FERRY_STAGE_IDLE;
     ferry_host_signal_unwatched(&request->host.base);
-    ferry_credit_free(partner, ferry_eager_cost(length));
     return true;
 }
 
@@ -163,13 +163,12 @@ static void on_short(ferry_peer_t *peer, const void *header, const void *data, s
 {
     ferry_envelope_t wire = ferry_envelope_read(header);
     ferry_pattern_t envelope = {wire.source, wire.tag};
-    ferry_comm_t *comm = ferry_comm_find(wire.context);
-    ferry_partner_t *partner = ferry_partner_of(peer);
-    bool received = comm != NULL && FERRY_IS_COPIED_INLINE(length) &&
-                    (ucs_list_is_empty(&comm->posted.order)
-                         ? ferry_waiter.comm == comm &&
-                               ferry_waiter_take(&ferry_waiter, partner, envelope, data, length)
-                         : receive_plainly(comm, partner, envelope, data, length));
+    ferry_comm_t *comm = ferry_comm_of_known_sender(peer, wire);
+    bool received =
+        comm != NULL && FERRY_IS_COPIED_INLINE(length) &&
+        (ucs_list_is_empty(&comm->posted.order)
+             ? ferry_waiter.comm == comm && ferry_waiter_take(&ferry_waiter, envelope, data, length)
+             : receive_plainly(comm, envelope, data, length));
     if (!received) {
         match_short(peer, header, data, length);
     }
@@ -183,8 +182,10 @@ static void arrive(ferry_peer_t *peer, const void *header, ferry_arrival_t *arri
     arrival->partner = ferry_partner_of(peer);
     arrival->size = wire.size;
     arrival->send_id = wire.send_id;
+    arrival->context = wire.envelope.context;
+    arrival->is_early = wire.is_early;
     ferry_distance_echo(peer, wire.size);
-    ferry_comm_t *comm = ferry_comm_of_message(peer, wire.envelope.context);
+    ferry_comm_t *comm = ferry_comm_of_message(peer, wire.envelope);
     ferry_pattern_t envelope = {wire.envelope.source, wire.envelope.tag};
     ferry_request_t *request = take_posted(comm, envelope);
     if (request != NULL) {

@@ -14,6 +14,16 @@ bool ferry_receive_refuse_failed(ferry_request_t *request);
 /* The request's sink. */
 void ferry_receive_take(ferry_sink_t *sink, const void *data, size_t length);
 
+/* A message is wanted. If UCP may be what brings it, UCP has work under way. */
+static FERRY_ALWAYS_INLINE void ferry_receive_expect(const ferry_comm_t *comm, int source)
+{
+    const ferry_partner_t *partner = source == FERRY_ANY_SOURCE ? NULL : comm->partners[source];
+    if (source == FERRY_ANY_SOURCE ? ferry_link.endpoint_count > ferry_link.ring_count
+                                   : partner == NULL || partner->peer.inlet == NULL) {
+        ferry_link_expect_ucp();
+    }
+}
+
 /* The request's buffer is described. */
 static FERRY_ALWAYS_INLINE void ferry_receive_start(ferry_request_t *request)
 {
@@ -24,6 +34,7 @@ static FERRY_ALWAYS_INLINE void ferry_receive_start(ferry_request_t *request)
         ferry_receive_message(request, message);
     } else if (FERRY_LIKELY(!ferry_p2p.a_peer_failed) || !ferry_receive_refuse_failed(request)) {
         request->stage = FERRY_STAGE_POSTED;
+        ferry_receive_expect(comm, request->posted.pattern.source);
         ferry_posted_append(&comm->posted, &request->posted);
         ferry_gauge_raise(&ferry_counters.posted);
     }

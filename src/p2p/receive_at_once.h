@@ -4,9 +4,7 @@
 #define FERRY_P2P_RECEIVE_AT_ONCE_H
 
 #include "link/stare.h"
-#include "p2p/comm.h"
-#include "p2p/credit.h"
-#include "p2p/wire.h"
+#include "p2p/receive.h"
 
 /* A few microseconds, or a round trip over a fast network. */
 #define FERRY_WAITER_POLLS 256
@@ -25,9 +23,8 @@ typedef struct ferry_waiter {
 extern ferry_waiter_t ferry_waiter;
 
 /* For a short message that no posted receive wants. Behind an unexpected one it must queue. */
-static FERRY_ALWAYS_INLINE bool ferry_waiter_take(ferry_waiter_t *waiter, ferry_partner_t *partner,
-                                                  ferry_pattern_t envelope, const void *data,
-                                                  size_t size)
+static FERRY_ALWAYS_INLINE bool ferry_waiter_take(ferry_waiter_t *waiter, ferry_pattern_t envelope,
+                                                  const void *data, size_t size)
 {
     if (size > waiter->size || !ferry_pattern_matches(waiter->pattern, envelope) ||
         !ucs_list_is_empty(&waiter->comm->unexpected.order)) {
@@ -37,7 +34,6 @@ static FERRY_ALWAYS_INLINE bool ferry_waiter_take(ferry_waiter_t *waiter, ferry_
     waiter->pattern = envelope;
     waiter->size = size;
     ferry_copy(waiter->data, data, size);
-    ferry_credit_free(partner, ferry_eager_cost(size));
     return true;
 }
 
@@ -51,8 +47,9 @@ static FERRY_ALWAYS_INLINE bool ferry_waiter_stare(ferry_waiter_t *waiter, ferry
     }
     ferry_envelope_t wire = ferry_envelope_read(slot->body);
     ferry_ring_end_t after = *reader;
-    if (slot->kind != FERRY_P2P_SHORT || wire.context != waiter->comm->context_in ||
-        !ferry_waiter_take(waiter, partner, (ferry_pattern_t){wire.source, wire.tag},
+    if (slot->kind != FERRY_P2P_SHORT ||
+        ferry_comm_of_known_sender(&partner->peer, wire) != waiter->comm ||
+        !ferry_waiter_take(waiter, (ferry_pattern_t){wire.source, wire.tag},
                            ferry_ring_payload(&after, slot), slot->length)) {
         return false;
     }
@@ -73,7 +70,7 @@ static FERRY_ALWAYS_INLINE bool ferry_waiter_poll(ferry_waiter_t *waiter)
             return true;
         }
         if (!ucs_list_is_empty(&comm->unexpected.order) ||
-            !ucs_list_is_empty(&ferry_link.deferred)) {
+            !ucs_list_is_empty(&ferry_link.deferred) || ferry_link_host_is_due()) {
             break;
         }
     }
@@ -84,15 +81,17 @@ static FERRY_ALWAYS_INLINE bool ferry_waiter_poll(ferry_waiter_t *waiter)
 static FERRY_ALWAYS_INLINE bool ferry_receive_at_once(ferry_waiter_t *waiter)
 {
     ferry_comm_t *comm = waiter->comm;
-    if (!ferry_link_can_skip_host() || !ucs_list_is_empty(&comm->unexpected.order)) {
+    if (ferry_link.threaded || ferry_link_host_is_due() ||
+        !ucs_list_is_empty(&comm->unexpected.order)) {
         return false;
     }
     int32_t source = waiter->pattern.source;
     ferry_partner_t *partner = source == FERRY_ANY_SOURCE ? NULL : comm->partners[source];
-    if (partner != NULL && ucs_list_is_empty(&comm->posted.order) &&
+    if (partner != NULL && ferry_counters.posted.depth == 0 && ferry_p2p.sends_awaiting == 0 &&
         ferry_link_can_stare(&partner->peer)) {
         return ferry_waiter_stare(waiter, partner);
     }
+    ferry_receive_expect(comm, source);
     return waiter->size <= FERRY_WAITER_MAX_SIZE && ferry_waiter_poll(waiter);
 }
 

@@ -1,7 +1,6 @@
 #include "p2p/rendezvous.h"
 
 #include "link/bulk.h"
-#include "link/distance.h"
 #include "link/send.h"
 #include "p2p/receive.h"
 #include "p2p/shared_copy.h"
@@ -35,14 +34,12 @@ void ferry_rendezvous_answer(ferry_request_t *request, const ferry_arrival_t *of
         ferry_rendezvous_say_done(request, offer->send_id);
         return;
     }
-    /* A small message is offered only for want of credit, and is best sent as frames. */
-    bool zero_copy = ferry_bulk_suits_buffer(peer, &request->buffer) &&
-                     length > ferry_distance_least_eager_limit(peer);
-    if (zero_copy && peer->attachable && offer->address != 0 &&
-        ferry_buffer_is_contiguous(&request->buffer)) {
+    if (peer->attachable && offer->address != 0 && ferry_buffer_is_contiguous(&request->buffer)) {
         ferry_shared_copy(request, offer);
         return;
     }
+    /* A small message is offered only for want of credit, and is best sent as frames. */
+    bool zero_copy = ferry_bulk_suits_buffer(peer, &request->buffer) && length > peer->eager_limit;
     ferry_rendezvous_accept(
         request,
         (ferry_accept_header_t){.part.length = length,
@@ -98,6 +95,11 @@ static void on_data(ferry_peer_t *peer, const void *header, const void *data, si
 {
     ferry_part_header_t part;
     memcpy(&part, header, sizeof(part));
+    if (part.receive_id & FERRY_ID_OF_MESSAGE) {
+        ferry_message_on_data((ferry_message_t *)(uintptr_t)(part.receive_id - FERRY_ID_OF_MESSAGE),
+                              data, length);
+        return;
+    }
     ferry_request_t *request = ferry_request_by_id(part.receive_id);
     request->cursor = part.offset;
     peer->sink = &request->sink;

@@ -9,7 +9,7 @@ typedef enum ferry_stage {
     FERRY_STAGE_IDLE,      /* free, inactive or complete */
     FERRY_STAGE_POSTED,    /* a receive with no message yet */
     FERRY_STAGE_RECEIVING, /* matched, with data still to come */
-    FERRY_STAGE_STARVED,   /* a send that waits for credit */
+    FERRY_STAGE_QUEUED,    /* a send that waits for its lane before it takes credit */
     FERRY_STAGE_OFFERED,   /* a send that the receiver has not matched, as far as we know */
     FERRY_STAGE_SENDING,   /* it waits only for its lane, or for the receiver's copy */
     FERRY_STAGE_FINISHING  /* done but for what must happen outside the lock */
@@ -23,7 +23,8 @@ typedef struct ferry_request {
     bool synchronous;
     bool buffered;
     bool awaits_peer; /* one of the holds is for the peer's answer or data */
-    bool orphaned;    /* freed by its owner while active */
+    bool is_early_offer;
+    bool orphaned; /* freed by its owner while active */
     unsigned send_flags;
     /* Kept from the host until the last hold ends: after any request's error, the host frees all
      * in the same call that show one, complete or not. */
@@ -38,7 +39,7 @@ typedef struct ferry_request {
     ferry_done_t direct_done;
     ferry_sink_t sink;
     union {
-        ucs_list_link_t in_starved;
+        ucs_list_link_t in_queued;
         ferry_deferred_t deferred;
     };
     ferry_host_packer_t packer;
@@ -90,6 +91,7 @@ static inline void ferry_request_await_peer(ferry_request_t *request)
     request->awaits_peer = true;
     request->holds++;
     request->partner->sends_awaiting += request->is_send;
+    ferry_p2p.sends_awaiting += request->is_send;
 }
 
 static inline void ferry_request_stop_awaiting(ferry_request_t *request)
@@ -97,6 +99,10 @@ static inline void ferry_request_stop_awaiting(ferry_request_t *request)
     if (request->awaits_peer) {
         request->awaits_peer = false;
         request->partner->sends_awaiting -= request->is_send;
+        ferry_p2p.sends_awaiting -= request->is_send;
+        request->partner->early_offers_out -= request->is_early_offer;
+        ferry_p2p.early_offers_out -= request->is_early_offer;
+        request->is_early_offer = false;
         ferry_request_release(request);
     }
 }

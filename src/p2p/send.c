@@ -3,11 +3,54 @@
 #include "link/bulk.h"
 #include "link/distance.h"
 
+/* Above this, one copy by the receive beats two through the rank's own ring. */
+#define SELF_EAGER_LIMIT 2048
+
+static bool is_blocking(const ferry_request_t *request)
+{
+    return !(request->send_flags & FERRY_SEND_MAY_WAIT) && !request->synchronous &&
+           !request->orphaned;
+}
+
+/* Whether the send may complete before its receive is posted. Programs come to rely on that, so it
+ * depends on nothing that changes as they run. */
+static bool may_be_early(const ferry_request_t *request)
+{
+    const ferry_peer_t *peer = &request->partner->peer;
+    bool is_pipelined = is_blocking(request) && ferry_buffer_is_contiguous(&request->buffer);
+    return request->buffer.size <= (peer->lane == FERRY_LANE_RING
+                                        ? ferry_link.settings.ring_eager_limit
+                                    : is_pipelined ? ferry_peer_blocking_eager_limit(peer)
+                                                   : peer->eager_limit);
+}
+
+/* Whether the receiver had better copy the data straight from the send's buffer. */
+static bool is_better_offered(const ferry_request_t *request)
+{
+    const ferry_peer_t *peer = &request->partner->peer;
+    size_t size = request->buffer.size;
+    if (peer->lane == FERRY_LANE_RING && size > peer->eager_limit) {
+        return true;
+    }
+    return ferry_buffer_is_contiguous(&request->buffer) &&
+           ((peer->lane == FERRY_LANE_SELF && size > SELF_EAGER_LIMIT) ||
+            (size > peer->exchange_eager_limit &&
+             !ucs_list_is_empty(&request->comm->posted.order)) ||
+            (!is_blocking(request) && ferry_send_would_connect(peer, size)));
+}
+
+static bool is_eager(const ferry_request_t *request)
+{
+    return may_be_early(request) && !is_better_offered(request);
+}
+
 static ferry_eager_header_t header_of(const ferry_request_t *request, bool wants_answer)
 {
     const ferry_comm_t *comm = request->comm;
     return (ferry_eager_header_t){
-        .envelope = {comm->context, comm->rank, request->posted.pattern.tag},
+        .envelope = {ferry_comm_context_for(comm, request->posted.pattern.source), comm->rank,
+                     request->posted.pattern.tag},
+        .is_early = request->is_early_offer,
         .size = request->buffer.size,
         .send_id = wants_answer ? ferry_request_id(request) : 0};
 }
@@ -38,9 +81,9 @@ static void send_eager(ferry_request_t *request)
 static bool can_send_direct(const ferry_request_t *request)
 {
     const ferry_peer_t *peer = &request->partner->peer;
-    return peer->lane == peer->ucp_lane && !ferry_send_is_eager(request) &&
-           ferry_bulk_pays(&request->partner->peer, &request->buffer) &&
-           request->partner->credit >= FERRY_TICKET_BYTES;
+    return peer->lane == peer->ucp_lane && !may_be_early(request) &&
+           !ferry_send_would_connect(peer, request->buffer.size) &&
+           ferry_bulk_pays(&request->partner->peer, &request->buffer);
 }
 
 static void on_direct_done(ferry_done_t *done, ucs_status_t status)
@@ -71,6 +114,9 @@ static void send_offer(ferry_request_t *request)
 {
     request->stage = FERRY_STAGE_OFFERED;
     ferry_request_await_peer(request);
+    request->is_early_offer = may_be_early(request) && !request->synchronous;
+    request->partner->early_offers_out += request->is_early_offer;
+    ferry_p2p.early_offers_out += request->is_early_offer;
     bool contiguous = ferry_buffer_is_contiguous(&request->buffer);
     ferry_offer_header_t header = {header_of(request, true),
                                    contiguous ? (uintptr_t)request->buffer.base : 0};
@@ -78,14 +124,24 @@ static void send_offer(ferry_request_t *request)
                       ferry_request_hold(request));
 }
 
+size_t ferry_send_cost(const ferry_request_t *request)
+{
+    return is_eager(request)          ? ferry_eager_cost(request->buffer.size)
+           : can_send_direct(request) ? FERRY_TICKET_BYTES
+                                      : 0;
+}
+
 void ferry_send_launch(ferry_request_t *request)
 {
-    bool eager = ferry_send_is_eager(request) && !ferry_send_lacks_credit(request);
+    size_t cost = ferry_send_cost(request);
+    bool has_credit = cost <= request->partner->credit;
+    bool eager = has_credit && is_eager(request);
+    ferry_counters.credit_stalls += !has_credit;
     ferry_count_send(eager ? FERRY_EAGER : FERRY_RENDEZVOUS, request->partner->peer.lane,
                      request->buffer.size);
     if (eager) {
         send_eager(request);
-    } else if (can_send_direct(request)) {
+    } else if (has_credit && cost > 0) {
         send_direct(request);
     } else {
         send_offer(request);
@@ -94,12 +150,18 @@ void ferry_send_launch(ferry_request_t *request)
 
 void ferry_send_start(ferry_request_t *request)
 {
+    ferry_partner_t *partner = request->partner;
+    bool pushes = !is_blocking(request);
     request->holds = 0;
     request->awaits_peer = false;
-    ferry_distance_review(&request->partner->peer, request->buffer.size);
-    if (FERRY_UNLIKELY(request->partner->asking || ferry_send_lacks_credit(request))) {
-        ferry_credit_starve(request);
+    ferry_distance_review(&partner->peer, request->buffer.size);
+    if (FERRY_UNLIKELY(!ucs_list_is_empty(&partner->queued) ||
+                       ferry_send_cost(request) > partner->credit)) {
+        ferry_credit_renew(request);
     } else {
         ferry_send_launch(request);
+    }
+    if (pushes) {
+        ferry_send_push(&partner->peer);
     }
 }

@@ -2,6 +2,7 @@
  *
  *   eager          S: SHORT, or LONG          R: DONE if the send is synchronous
  *   rendezvous     S: OFFER                   R: ACCEPT          S: DATA or BULK_DATA
+ *   early offer    S: OFFER                   R: the same, or a copy, before any receive
  *   direct         S: BULK_OFFER              R fetches it through UCP
  *   shared copy    S: OFFER                   R: HELP, DONE      S: HELPED
  *
@@ -27,16 +28,19 @@ enum {
     FERRY_P2P_CANCEL,                   /* ferry_cancel_header_t */
     FERRY_P2P_CANCEL_ANSWER,            /* ferry_cancel_header_t */
     FERRY_P2P_ALIAS,                    /* ferry_alias_header_t */
-    FERRY_P2P_CREDIT_ASK,               /* the bytes that the next send needs */
+    FERRY_P2P_CREDIT_PING,              /* nothing */
     FERRY_P2P_CREDIT,                   /* ferry_credit_header_t */
-    FERRY_P2P_CREDIT_SURRENDER          /* the bytes that the sender gives back */
+
+    /* In the watch's block, where they do not pass for the program's progress */
+    FERRY_P2P_CREDIT_ASK = FERRY_FRAMES_WATCH + FERRY_KINDS_PER_BLOCK - 2, /* nothing */
+    FERRY_P2P_OVER_BUDGET /* to rank 0: the sender's budget */
 };
 
 /* Every lane carries this much in one frame, whatever the settings. */
 #define FERRY_MIN_FRAGMENT 64
 
 typedef struct ferry_envelope {
-    uint32_t context; /* the communicator, by the sender's number for it */
+    uint32_t context; /* the communicator (p2p/comm.h) */
     int32_t source;
     int32_t tag;
 } ferry_envelope_t;
@@ -53,7 +57,7 @@ static inline ferry_envelope_t ferry_envelope_read(const void *header)
 
 typedef struct ferry_eager_header {
     ferry_envelope_t envelope;
-    uint32_t unused;
+    uint32_t is_early; /* of an offer: the send may complete before its receive is posted */
     uint64_t size;
     uint64_t send_id; /* 0 if the sender wants no answer */
 } ferry_eager_header_t;
@@ -62,6 +66,9 @@ typedef struct ferry_offer_header {
     ferry_eager_header_t message;
     uint64_t address; /* of contiguous host memory; otherwise 0 */
 } ferry_offer_header_t;
+
+/* Marks the id of an unexpected message, in place of a receive's. */
+#define FERRY_ID_OF_MESSAGE UINT64_C(1)
 
 typedef struct ferry_part_header {
     uint64_t receive_id;
@@ -98,8 +105,9 @@ typedef struct ferry_alias_header {
 } ferry_alias_header_t;
 
 typedef struct ferry_credit_header {
-    uint64_t bytes;
-    uint64_t answers_ask;
+    uint32_t number; /* notices may pass each other */
+    uint32_t is_full;
+    uint64_t pings; /* that have been read, in all */
 } ferry_credit_header_t;
 
 #endif

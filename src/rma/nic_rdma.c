@@ -37,6 +37,8 @@ static void explain(ferry_target_t *target, ucs_status_t status)
 {
     if (target->peer != NULL && !ferry_peer_is_self(target->peer)) {
         ferry_peer_fail(target->peer, status);
+        /* The operation's error may end the job before the link would speak. */
+        ferry_peer_report_failure(target->peer);
     } else {
         ferry_say("RDMA to this process's own window failed (%s).", ucs_status_string(status));
     }

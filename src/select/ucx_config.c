@@ -36,6 +36,10 @@ static void set_transport_defaults(ucp_config_t *config, const ferry_fallback_t 
     if (ferry_ucx_version() >= FERRY_UCX(1, 16) && users_value("TCP_RX_SEG_SIZE") == NULL) {
         set_default(config, "TCP_TX_SEG_SIZE", "64k");
     }
+    /* Only so does UCP cancel the rendezvous of an endpoint that fails, and drop its late data. */
+    if (users_value("PROTO_INDIRECT_ID") == NULL) {
+        (void)ucp_config_modify(config, "PROTO_INDIRECT_ID", "on");
+    }
     if (fallback->posix_by_name) {
         set_default(config, "POSIX_USE_PROC_LINK", "n");
     }

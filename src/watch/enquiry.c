@@ -101,8 +101,9 @@ static void follow(const ferry_standing_t *standing, bool is_own)
 {
     for (uint32_t i = 0; i < standing->edge_count; i++) {
         uint32_t need = standing->edges[i].need;
-        if (thorough_round || (standing->serial != 0 && standing->needs[need].certain &&
-                               (is_own || is_verified(standing, need)))) {
+        if (thorough_round ? standing->waiting || standing->blocked
+                           : standing->serial != 0 && standing->needs[need].certain &&
+                                 (is_own || is_verified(standing, need))) {
             ask(standing->edges[i].rank);
         }
     }
@@ -199,4 +200,49 @@ const ferry_enquiry_t *ferry_enquiry_conclude(void)
 bool ferry_enquiry_reached(const ferry_suspect_t *suspect)
 {
     return ((const ferry_witness_t *)suspect)->round == current_round;
+}
+
+/* Ranks that could not be asked count as blocked, so that a long cycle is not overlooked. */
+static bool is_blocked(uint32_t rank)
+{
+    const ferry_witness_t *witness = find_witness(rank);
+    return witness == NULL || witness->blocked;
+}
+
+static bool waits_for_the_blocked(const ferry_standing_t *standing)
+{
+    unsigned free_needs = 0;
+    for (uint32_t i = 0; i < standing->edge_count; i++) {
+        free_needs |= (unsigned)!is_blocked(standing->edges[i].rank) << standing->edges[i].need;
+    }
+    return standing->finalizing || free_needs != (1U << standing->need_count) - 1;
+}
+
+void ferry_enquiry_for_each_in_cycle(void (*call)(ferry_peer_t *peer))
+{
+    refresh_own();
+    for (size_t i = 0; i < enquiry.count; i++) {
+        ferry_witness_t *witness = (ferry_witness_t *)enquiry.suspects[i];
+        const ferry_standing_t *standing = witness->suspect.standing;
+        witness->blocked = standing != NULL && standing->blocked && (i == 0 || !witness->asked);
+    }
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = enquiry.count; i-- > 0;) {
+            ferry_witness_t *witness = (ferry_witness_t *)enquiry.suspects[i];
+            if (witness->blocked && !waits_for_the_blocked(witness->suspect.standing)) {
+                witness->blocked = false;
+                changed = true;
+            }
+        }
+    }
+    if (!is_blocked(ferry_link.name.rank)) {
+        return;
+    }
+    ferry_peer_t *peer;
+    ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
+        if (ferry_peer_is_foreign(peer) || is_blocked(peer->name.rank)) {
+            call(peer);
+        }
+    }
 }

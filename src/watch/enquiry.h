@@ -10,6 +10,7 @@ typedef struct ferry_witness {
     ferry_suspect_t suspect;
     bool asked;   /* and it has not answered since */
     bool settled; /* its answer showed nothing in flight between us */
+    bool blocked; /* and it waits for ranks that are */
     unsigned round;
     uint64_t asked_ms;
 } ferry_witness_t;
@@ -37,5 +38,9 @@ const ferry_enquiry_t *ferry_enquiry_conclude(void);
 
 /* Whether the last round led to this rank. */
 bool ferry_enquiry_reached(const ferry_suspect_t *suspect);
+
+/* During or after a thorough round. If this rank seems to be in a cycle of waits, calls for each
+ * peer that may be in it too. That is no proof: it takes each rank's word for being blocked. */
+void ferry_enquiry_for_each_in_cycle(void (*call)(ferry_peer_t *peer));
 
 #endif

@@ -7,6 +7,7 @@
 
 /* The longest that a rank takes from the grant to its report. */
 #define REPORT_MS 5000
+#define LOOSELY_BLOCKED_MS 5000
 
 ferry_wait_t *ferry_oldest_wait(void)
 {
@@ -46,6 +47,7 @@ void ferry_own_standing(const ferry_watch_host_t *host, const ferry_watched_t *w
     const char *call = "a loop that polls, or a call that makes a communicator,";
     uint64_t serial = watched->serial;
     uint64_t since_ms = watched->since_ms;
+    uint64_t quiet_ms = ferry_coarse_ms() - watched->heard_ms;
     if (oldest != NULL) {
         ferry_wait_t *wait;
         ucs_list_for_each (wait, &ferry_waits, in_waits) {
@@ -60,13 +62,17 @@ void ferry_own_standing(const ferry_watch_host_t *host, const ferry_watched_t *w
         bool alone = !ferry_link.threaded && oldest->in_waits.next == &ferry_waits;
         standing->serial = alone && !ferry_link.program_has_ended ? serial : 0;
         standing->waiting = true;
+        uint64_t waited_ms = ferry_coarse_ms() - since_ms;
+        standing->blocked =
+            waited_ms >= (quiet_ms >= FERRY_BLOCKED_MS ? FERRY_BLOCKED_MS : LOOSELY_BLOCKED_MS);
     } else if (ferry_link.program_has_ended) {
         describe_finalize(host, &needs);
         call = "MPI_Finalize";
         standing->serial = serial = FERRY_SERIAL_FINALIZING;
-        standing->waiting = standing->finalizing = true;
-    } else if (serial == FERRY_SERIAL_POLLING) {
-        standing->waiting = host->describe_pending(&needs) > 0;
+        standing->waiting = standing->blocked = standing->finalizing = true;
+    } else {
+        standing->waiting = host->describe_pending(&needs) > 0 && serial == FERRY_SERIAL_POLLING;
+        standing->blocked = quiet_ms >= (standing->waiting ? FERRY_BLOCKED_MS : LOOSELY_BLOCKED_MS);
     }
     snprintf(standing->call, sizeof(standing->call), "%s", call);
     /* The rank that won the right to report must not take our losing for a report. */

@@ -12,6 +12,7 @@
 typedef struct ferry_watched {
     uint64_t serial;
     uint64_t since_ms;
+    uint64_t heard_ms; /* the last of the program's messages, or a long absence from MPI */
     uint64_t quiet_since_ms;
     uint64_t next_round_ms;
     uint64_t pause_ms;

@@ -169,7 +169,7 @@ static void write_wait(FILE *out, const ferry_enquiry_t *enquiry)
     }
 }
 
-void ferry_report(const ferry_enquiry_t *enquiry, ferry_occasion_t occasion, bool will_abort)
+void ferry_report(const ferry_enquiry_t *enquiry, ferry_occasion_t occasion, const char *abort_by)
 {
     char text[7800];
     FILE *out = ferry_require_memory(fmemopen(text, sizeof(text), "w"), "a stall report");
@@ -185,10 +185,11 @@ void ferry_report(const ferry_enquiry_t *enquiry, ferry_occasion_t occasion, boo
                          "pml_ferry_stall_patience (seconds).");
         }
     }
-    if (will_abort) {
-        fprintf(out, "\n  The job ends here, because pml_ferry_stall_abort is set.");
+    if (abort_by != NULL) {
+        fprintf(out, "\n  The job ends here, because pml_ferry_%s is set.", abort_by);
     } else if (occasion != FERRY_ASKED) {
-        fprintf(out, "\n  The job goes on waiting; pml_ferry_stall_abort=1 would end it.");
+        fprintf(out, "\n  The job goes on waiting; pml_ferry_%s=1 would end it.",
+                occasion == FERRY_DEADLOCK ? "deadlock_abort" : "stall_abort");
     }
     fclose(out);
     ferry_say("%s", text);

@@ -4,6 +4,7 @@
 
 #include "watch/enquiry.h"
 
-void ferry_report(const ferry_enquiry_t *enquiry, ferry_occasion_t occasion, bool will_abort);
+/* `abort_by` is the parameter that is about to end the job, or NULL. */
+void ferry_report(const ferry_enquiry_t *enquiry, ferry_occasion_t occasion, const char *abort_by);
 
 #endif

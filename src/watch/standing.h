@@ -33,6 +33,7 @@ typedef struct ferry_standing {
     uint64_t serial;  /* tells this wait from the rank's others; 0 if it is not blocked for sure */
     uint32_t seconds;
     bool waiting;
+    bool blocked;                   /* it has got nowhere for a while (ferry_watch_is_blocked) */
     bool finalizing;                /* it will never send or receive again */
     bool reported[FERRY_OCCASIONS]; /* by this rank or on its behalf */
     bool has_unsent;                /* for the rank that asked */

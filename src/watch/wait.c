@@ -10,6 +10,7 @@ UCS_LIST_HEAD(ferry_waits);
 
 void ferry_wait_begin(ferry_wait_t *wait)
 {
+    wait->listed_at = ferry_cycles();
     wait->serial = 0;
     ucs_list_add_tail(&ferry_waits, &wait->in_waits);
 }

@@ -18,6 +18,7 @@ struct ferry_wait {
     const char *call; /* "MPI_Win_lock" */
     void (*describe)(const ferry_wait_t *wait, ferry_needs_t *needs);
     ucs_list_link_t in_waits;
+    uint64_t listed_at; /* in ferry_cycles */
     uint64_t serial;
     uint64_t since_ms;
 };

@@ -25,6 +25,7 @@
 typedef enum phase {
     WATCHING,
     PROVING,   /* a round that looks for a deadlock */
+    BORROWING, /* a round that looks for a cycle which credit would end */
     CLAIMING,  /* the right to report */
     EXPLAINING /* a round that gathers all that a report could use */
 } phase_t;
@@ -49,6 +50,18 @@ static void own_standing(ferry_standing_t *standing)
     ferry_own_standing(host, &watched, standing);
 }
 
+bool ferry_watch_is_blocked(void)
+{
+    ferry_standing_t standing;
+    own_standing(&standing);
+    return standing.blocked;
+}
+
+static bool has_claimed(void)
+{
+    return phase == CLAIMING || phase == EXPLAINING;
+}
+
 /* The program's frames, not the link's or the watch's own. */
 static uint32_t frames_heard(void)
 {
@@ -70,14 +83,15 @@ static void observe(uint64_t now_ms)
                       : ferry_link.program_has_ended                  ? FERRY_SERIAL_FINALIZING
                       : ferry_link.polls - last_polls >= POLLING_RATE ? FERRY_SERIAL_POLLING
                                                                       : 0;
-    bool moved = frames_heard() != last_frames || now_ms - last_tick_ms > AWAY_MS ||
-                 ferry_arbiter_has_reopened();
+    bool heard = frames_heard() != last_frames || now_ms - last_tick_ms > AWAY_MS;
+    bool moved = heard || ferry_arbiter_has_reopened();
+    uint64_t heard_ms = heard ? now_ms : watched.heard_ms;
     last_polls = ferry_link.polls;
     last_frames = frames_heard();
     last_tick_ms = now_ms;
 
     /* A report that was asked for goes on, whatever the program does meanwhile. */
-    bool asked = phase != WATCHING && phase != PROVING && occasion == FERRY_ASKED;
+    bool asked = has_claimed() && occasion == FERRY_ASKED;
     if (serial != watched.serial) {
         ferry_enquiry_end();
         memset(&watched, 0, sizeof(watched));
@@ -88,15 +102,16 @@ static void observe(uint64_t now_ms)
         phase = asked ? phase : WATCHING;
         moved = true;
     }
+    watched.heard_ms = heard_ms;
     if (moved) {
         watched.quiet_since_ms = now_ms;
         watched.reported[FERRY_LONG_WAIT] = false;
-        if (phase != PROVING && occasion == FERRY_LONG_WAIT) {
+        if (has_claimed() && occasion == FERRY_LONG_WAIT) {
             phase = WATCHING;
         }
     }
     /* A ruling can come after the wait that it was claimed for. */
-    bool claiming = phase != WATCHING && phase != PROVING && occasion == FERRY_LONG_WAIT;
+    bool claiming = has_claimed() && occasion == FERRY_LONG_WAIT;
     if (!claiming && !watched.reported[FERRY_LONG_WAIT]) {
         ferry_arbiter_withdraw();
     }
@@ -207,9 +222,11 @@ static void report(void)
         (was_reported(enquiry, FERRY_LONG_WAIT) || was_reported(enquiry, FERRY_DEADLOCK))) {
         return;
     }
-    bool abort_job = settings.abort && occasion != FERRY_ASKED;
-    ferry_report(enquiry, occasion, abort_job);
-    if (abort_job) {
+    const char *abort_by = occasion == FERRY_DEADLOCK && settings.deadlock_abort ? "deadlock_abort"
+                           : occasion != FERRY_ASKED && settings.abort           ? "stall_abort"
+                                                                                 : NULL;
+    ferry_report(enquiry, occasion, abort_by);
+    if (abort_by != NULL) {
         ferry_link.host->abort_job();
     }
 }
@@ -229,12 +246,37 @@ static void follow_claim(void)
     }
 }
 
+/* Whatever the settings: this keeps a program going, and reports nothing. */
+static void consider_borrowing(void)
+{
+    if (phase == WATCHING && !ferry_link.muted && host->lacks_credit() &&
+        ferry_watch_is_blocked()) {
+        phase = BORROWING;
+        ferry_enquiry_start_round(true);
+    }
+}
+
+static void follow_borrowing(void)
+{
+    ferry_enquiry_for_each_in_cycle(host->ask_for_credit);
+    if (ferry_enquiry_round_is_over()) {
+        phase = WATCHING;
+    }
+}
+
 static void tick(void)
 {
     uint64_t now_ms = ferry_link.now_ms;
     observe(now_ms);
+    if (ferry_link.failing_peers > 0) {
+        /* The error that is about to come says more. */
+        return;
+    }
     if (phase == WATCHING) {
         keep_watching(now_ms);
+        consider_borrowing();
+    } else if (phase == BORROWING) {
+        follow_borrowing();
     } else if (phase == CLAIMING) {
         follow_claim();
     } else if (phase == PROVING && ferry_enquiry_round_is_over()) {
@@ -265,7 +307,7 @@ void ferry_watch_open(const ferry_watch_host_t *new_host,
     host = new_host;
     settings = *new_settings;
     enquiry_host.holdings = host->holdings;
-    last_tick_ms = ferry_coarse_ms();
+    watched.heard_ms = last_tick_ms = ferry_coarse_ms();
     phase = WATCHING;
     ferry_enquiry_listen(&enquiry_host);
     /* The ranks of one stall do not all reach it at the same moment. */

@@ -37,12 +37,22 @@ typedef struct ferry_watch_host {
     ferry_holdings_t (*holdings)(ferry_peer_t *peer);
     /* Describes every pending request, and returns how many there are. */
     size_t (*describe_pending)(ferry_needs_t *needs);
-
+    /* Whether any send would complete if its receiver had room for it. */
+    bool (*lacks_credit)(void);
+    /* This rank is in a cycle of waits, which such room at the peer might end. */
+    void (*ask_for_credit)(ferry_peer_t *peer);
 } ferry_watch_host_t;
 
 /* After ferry_link_open, and before ferry_link_close. */
 FERRY_INTERNAL void ferry_watch_open(const ferry_watch_host_t *host,
                                      const ferry_watch_settings_t *settings);
 FERRY_INTERNAL void ferry_watch_close(void);
+
+#define FERRY_BLOCKED_MS 200
+
+/* Whether this rank has waited or polled for requests for FERRY_BLOCKED_MS, with no message coming.
+ * One that polls slowly, only probes, or waits while messages come may be getting somewhere, and
+ * counts only after some seconds. */
+FERRY_INTERNAL bool ferry_watch_is_blocked(void);
 
 #endif

@@ -53,7 +53,7 @@ static void talk_and_disconnect(MPI_Comm inter, bool high)
     CHECK(inter == MPI_COMM_NULL);
 }
 
-/* More than the credit allows, and a rendezvous: these leave only during the disconnect. */
+/* Many small messages, and a rendezvous that leaves only during the disconnect. */
 static void buffer_and_disconnect(MPI_Comm inter, bool sends)
 {
     const int count = 100;
@@ -80,7 +80,7 @@ static void buffer_and_disconnect(MPI_Comm inter, bool sends)
     free(data);
 }
 
-/* Each child sends enough to borrow all the credit that one peer may. */
+/* Each child sends more than the whole budget. */
 static void stream_and_disconnect(MPI_Comm inter, bool sends)
 {
     char data[1000] = "";
@@ -159,13 +159,8 @@ static void children_that_end_give_their_credit_back(void)
     while (test_pvar("pml_ferry_endpoints") > 0) {
         make_progress();
     }
-    /* ferry reviews its loans on every tenth tick, and ticks ten times a second. */
-    for (int look = 0; look < 11; look++) {
-        usleep(120000);
-        make_progress();
-    }
 
-    /* Beyond the allowance, these go eagerly only on a loan. */
+    /* Beyond the allowance, these go eagerly only while the budget has room. */
     char data[1000] = "";
     MPI_Request sends[200];
     unsigned long long offered = test_pvar("pml_ferry_rendezvous_messages");

@@ -1,6 +1,7 @@
 check_PROGRAMS += test/reliability/memory
 test_reliability_memory_SOURCES = test/reliability/memory.c
 test_reliability_memory_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+test_reliability_memory_LDFLAGS = -export-dynamic
 test_reliability_memory_LDADD = test/mpi/support/libsupport.la
 
 check_PROGRAMS += test/reliability/replay

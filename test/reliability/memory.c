@@ -1,6 +1,7 @@
 /* Memory stays bounded under floods, and flow control deadlocks no correct program. */
 #include "mpi/support/messages.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,12 @@
 #define GROWTH_LIMIT (64 * MIB)
 #define FLOOD_MESSAGES 600000
 #define PENDING_SENDS 100000
+
+/* It walks the program's whole heap, which can take a second. */
+__attribute__((visibility("default"))) int malloc_trim(size_t pad)
+{
+    FAIL("the library trimmed the program's heap (pad %zu)", pad);
+}
 
 /* A line of /proc/self/status. Shared memory that this process has touched counts too. */
 static size_t status_bytes(const char *field)
@@ -100,7 +107,7 @@ static void one_sender_floods(void)
     flood(1, FLOOD_MESSAGES);
 }
 
-/* Each sends more than any one peer is lent, and all together twice the limit or more. */
+/* All together send twice the limit or more. */
 static void every_peer_floods(void)
 {
     CHECK_GE(test_size, 8);
@@ -223,41 +230,31 @@ static void memory_comes_back_after_a_burst(void)
     CHECK_LE(kept, burst / 4);
 }
 
-/* Ranks 1 and 2 borrow all of rank 0's budget and fall idle. Rank 3 then needs a loan, and tries
- * until it gets one. */
-static void idle_peers_give_their_loans_back(void)
+/* Each rank in turn fills most of rank 0's budget, with no send left waiting for credit. */
+static void the_budget_serves_each_peer_in_turn(void)
 {
-    CHECK_EQ(test_size, 4);
     char data[1000] = "";
-    int burst = (int)(test_cvar("pml_ferry_credit_budget") / 3 / sizeof(data));
+    int burst = (int)(test_cvar("pml_ferry_credit_budget") / 4 * 3 / sizeof(data));
     MPI_Request *sends = test_alloc(burst * sizeof(*sends));
-    for (int sender = 1, tries = 0; sender < test_size; tries++) {
-        CHECK_LE(tries, 100);
-        int offered = 0;
+    for (int sender = 1; sender < test_size; sender++) {
         if (test_rank == sender) {
-            unsigned long long before = test_pvar("pml_ferry_rendezvous_messages");
             for (int i = 0; i < burst; i++) {
                 MPI_Isend(data, sizeof(data), MPI_BYTE, 0, i, MPI_COMM_WORLD, &sends[i]);
             }
             MPI_Waitall(burst, sends, MPI_STATUSES_IGNORE);
-            offered = test_pvar("pml_ferry_rendezvous_messages") > before;
         }
         for (int i = burst - 1; test_rank == 0 && i >= 0; i--) {
             MPI_Recv(data, sizeof(data), MPI_BYTE, sender, i, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         }
-        MPI_Bcast(&offered, 1, MPI_INT, sender, MPI_COMM_WORLD);
-        sender += !offered;
-        for (double end = MPI_Wtime() + 0.2 * offered; MPI_Wtime() < end;) {
-            int found;
-            MPI_Iprobe(0, burst, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
-        }
+        MPI_Barrier(WORLD);
     }
+    CHECK_EQ(test_pvar("pml_ferry_credit_stalls"), 0);
     free(sends);
 }
 
 static const struct test_case cases[] = {
     TEST_CASE_BY_NAME(one_sender_floods),
-    TEST_CASE_BY_NAME(idle_peers_give_their_loans_back),
+    TEST_CASE_BY_NAME(the_budget_serves_each_peer_in_turn),
     TEST_CASE_BY_NAME(every_peer_floods),
     TEST_CASE_BY_NAME(head_to_head_again_and_again),
     TEST_CASE_BY_NAME(all_send_before_any_receives),
