@@ -151,6 +151,12 @@ static void swap_until_error(void)
             write_number("rounds", "a", round);
         }
     }
+    /* The buffer is the program's again. */
+    test_fill(in, TRANSFER_BYTES, test_seed());
+    for (int i = 0; i < 100; i++) {
+        make_progress();
+    }
+    CHECK_FILLED(in, TRANSFER_BYTES, test_seed());
     free(in);
     free(out);
 }

@@ -42,3 +42,4 @@ test_mpi_lifecycle_LDADD = test/mpi/support/libsupport.la
 TESTS += test/mpi/quick
 EXTRA_DIST += test/mpi/quick test/mpi/dynamic.suite test/mpi/lifecycle.suite test/mpi/p2p.suite \
     test/mpi/quick.suite test/mpi/threads.suite
+include test/mpi/progress/local.mk

@@ -69,6 +69,21 @@ static void receive_from_self(void)
     receive(test_rank, 6);
 }
 
+/* Rank 1 keeps waking, so that the report is the sender's. */
+static void a_flood_waits_for_a_busy_third(void)
+{
+    for (;;) {
+        if (test_rank == 0) {
+            send(1, 13);
+        } else if (test_rank == 1) {
+            receive(2, 14);
+        } else {
+            usleep(50000);
+            send(1, 14);
+        }
+    }
+}
+
 static void pair_up(MPI_Request *requests, int *values, int first, int second)
 {
     MPI_Irecv(&values[0], 1, MPI_INT, first, 0, MPI_COMM_WORLD, &requests[0]);
@@ -332,6 +347,7 @@ static const struct test_case scenarios[] = {TEST_CASE(pairs_receive_first),
                                              TEST_CASE(all_receive_from_anyone),
                                              TEST_CASE(receive_from_self),
                                              TEST_CASE(waitall_with_a_busy_third),
+                                             TEST_CASE(a_flood_waits_for_a_busy_third),
                                              TEST_CASE(saved_from_wildcards),
                                              TEST_CASE(threads_save_each_other),
                                              TEST_CASE(threads_receive_first),

@@ -1,0 +1,93 @@
+/* What can leave does not wait for its sender's next MPI call, or for an absent receiver. */
+#include "mpi/progress/groups.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef struct burst {
+    int count;
+    int bytes;
+} burst_t;
+
+/* Each fits every lane, and the later ones exceed pml_ferry_credit_allowance. */
+static const burst_t bursts[] = {{6, 4},    {26, 4},    {26, 64},  {30, 200},
+                                 {6, 1024}, {12, 4000}, {14, 3000}};
+
+static void receive_burst(burst_t burst)
+{
+    char *data = test_alloc(burst.bytes);
+    for (int i = 0; i < burst.count; i++) {
+        MPI_Recv(data, burst.bytes, MPI_BYTE, 0, i, WORLD, MPI_STATUS_IGNORE);
+        CHECK_FILLED(data, burst.bytes, message_seed(0, i));
+    }
+    free(data);
+}
+
+/* Rank 1 enters MPI only after rank 0 has left it. */
+static void send_and_leave(burst_t burst, enum send_mode mode, enum call_style style)
+{
+    test_context("%d x %d bytes, %s, %s", burst.count, burst.bytes, send_mode_names[mode],
+                 call_style_names[style]);
+    if (test_rank == 0) {
+        char *data = test_alloc((size_t)burst.count * burst.bytes);
+        MPI_Request *sends = test_alloc(burst.count * sizeof(*sends));
+        attach_send_buffer((size_t)burst.count * burst.bytes, burst.count);
+        for (int i = 0; i < burst.count; i++) {
+            char *message = data + (size_t)i * burst.bytes;
+            test_fill(message, burst.bytes, message_seed(0, i));
+            sends[i] = start_send(mode, style, message, burst.bytes, MPI_BYTE, 1, i, WORLD);
+        }
+        signal_rank(1);
+        await_signal();
+        for (int i = 0; i < burst.count; i++) {
+            finish(sends[i]);
+        }
+        detach_send_buffer();
+        free(sends);
+        free(data);
+    } else if (test_rank == 1) {
+        await_signal();
+        receive_burst(burst);
+        signal_rank(0);
+    }
+}
+
+static void send_every_burst(void)
+{
+    for (size_t i = 0; i < COUNT_OF(bursts); i++) {
+        for (enum call_style style = 0; style < CALL_STYLES; style++) {
+            send_and_leave(bursts[i], STANDARD, style);
+            send_and_leave(bursts[i], BUFFERED, style);
+        }
+    }
+}
+
+static void bursts_arrive_while_their_sender_is_away(void)
+{
+    warm_up(1);
+    send_every_burst();
+}
+
+/* The idle spell outlasts every timer that ferry has. */
+static void bursts_arrive_after_idle_polling(void)
+{
+    warm_up(1);
+    for (int naps = 0; naps < 350; naps++) {
+        usleep(10000);
+        make_progress();
+    }
+    send_and_leave((burst_t){12, 4000}, STANDARD, NONBLOCKING);
+}
+
+/* Between neighbours, nothing has to be connected first. */
+static void a_first_burst_needs_no_handshake(void)
+{
+    send_and_leave((burst_t){12, 4000}, STANDARD, NONBLOCKING);
+}
+
+const struct test_case absence[] = {
+    TEST_CASE(bursts_arrive_while_their_sender_is_away),
+    TEST_CASE_BY_NAME(bursts_arrive_after_idle_polling),
+    TEST_CASE_BY_NAME(a_first_burst_needs_no_handshake),
+    TEST_END,
+};
