@@ -35,5 +35,4 @@ void ferry_distance_measure(ferry_peer_t *peer)
     bool is_far = peer->far_votes > MOST_VOTES / 2;
     peer->eager_limit =
         FERRY_MIN(settings->ring_eager_limit, is_far ? settings->ring_far_eager_limit : SIZE_MAX);
-    peer->exchange_eager_limit = is_far ? ferry_distance_exchange_limit() : SIZE_MAX;
 }

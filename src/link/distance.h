@@ -11,16 +11,10 @@
 
 FERRY_INTERNAL void ferry_distance_measure(ferry_peer_t *peer);
 
-/* Between far cores. In an exchange each rank makes both of the ring's copies, and none overlap. */
-static inline size_t ferry_distance_exchange_limit(void)
-{
-    return ferry_link.settings.ring_far_eager_limit / 2;
-}
-
 static inline bool ferry_distance_matters(size_t size)
 {
-    return size > ferry_distance_exchange_limit() && size <= ferry_link.settings.ring_eager_limit &&
-           ferry_link.settings.ring_far_ns > 0;
+    return size > ferry_link.settings.ring_far_eager_limit &&
+           size <= ferry_link.settings.ring_eager_limit && ferry_link.settings.ring_far_ns > 0;
 }
 
 /* On receiving a message. */

@@ -104,7 +104,6 @@ void ferry_peer_set_lane(ferry_peer_t *peer, ferry_lane_t lane)
     peer->eager_limit = lane == FERRY_LANE_UCP   ? settings->ucp_eager_limit
                         : lane == FERRY_LANE_TCP ? settings->tcp_eager_limit
                                                  : settings->ring_eager_limit;
-    peer->exchange_eager_limit = SIZE_MAX;
 }
 
 const char *ferry_lane_name(ferry_lane_t lane)

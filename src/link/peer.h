@@ -31,7 +31,6 @@ struct ferry_peer {
     void (*refill)(ferry_peer_t *peer);
     size_t fragment;    /* the largest payload of one frame */
     size_t eager_limit; /* above this, a payload is better sent when the peer asks for it */
-    size_t exchange_eager_limit; /* another bound, while this process expects messages too */
     ferry_lane_t lane;
     ucs_status_t status; /* UCS_INPROGRESS until connected */
     ferry_sink_t *sink;  /* for the rest of the parcel that is arriving; NULL drops it */

@@ -113,7 +113,9 @@ static FERRY_ALWAYS_INLINE unsigned poll_lanes(bool spinning)
     if (ucp_is_busy()) {
         events += poll_ucp();
     }
-    if (FERRY_UNLIKELY(ferry_link.warming.left > 0) && events == 0) {
+    /* The lines of a full ring are still the reader's. */
+    if (FERRY_UNLIKELY(ferry_link.warming.left > 0) && events == 0 &&
+        ucs_list_is_empty(&ferry_link.backlogged)) {
         ferry_warming_step();
     }
     return events;

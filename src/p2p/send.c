@@ -24,6 +24,15 @@ static bool may_be_early(const ferry_request_t *request)
                                                    : peer->eager_limit);
 }
 
+/* In an exchange each rank makes both of the ring's copies, and none of them overlap. */
+static bool is_large_exchange(const ferry_request_t *request)
+{
+    const ferry_peer_t *peer = &request->partner->peer;
+    return peer->lane == FERRY_LANE_RING && peer->attachable &&
+           request->buffer.size > ferry_link.settings.ring_far_eager_limit / 2 &&
+           !ucs_list_is_empty(&request->comm->posted.order);
+}
+
 /* Whether the receiver had better copy the data straight from the send's buffer. */
 static bool is_better_offered(const ferry_request_t *request)
 {
@@ -34,8 +43,7 @@ static bool is_better_offered(const ferry_request_t *request)
     }
     return ferry_buffer_is_contiguous(&request->buffer) &&
            ((peer->lane == FERRY_LANE_SELF && size > SELF_EAGER_LIMIT) ||
-            (size > peer->exchange_eager_limit &&
-             !ucs_list_is_empty(&request->comm->posted.order)) ||
+            is_large_exchange(request) ||
             (!is_blocking(request) && ferry_send_would_connect(peer, size)));
 }
 
