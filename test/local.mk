@@ -39,6 +39,7 @@ include test/reliability/local.mk
 include test/sanitizers/local.mk
 include test/mpi/rma/local.mk
 include test/gpu/local.mk
+include test/programs/local.mk
 
 # For contrib/lint.sh.
 .PHONY: print-lint-flags
