@@ -105,7 +105,9 @@ int ferry_complete(ferry_target_t *target, ferry_reach_t reach, const char *call
                                window->serial,
                                MPI_SUCCESS};
     start_completing(target, reach);
-    if (target->peer != NULL && !is_complete(&completion, target)) {
+    /* A neighbour confirms a write in shared memory, not by a reply. */
+    if (target->peer != NULL && (!target->may_attach || ferry_neighbour_awaits_reply(target)) &&
+        !is_complete(&completion, target)) {
         ferry_stare_await_handler(target->peer);
     }
     int error = ferry_rma_await(&completion.wait);

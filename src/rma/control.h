@@ -1,10 +1,10 @@
 /* The words through which a rank and its neighbours synchronise on the rank's part of a window.
  * They lie in shared memory if it has neighbours. The owner acts on them for everyone else.
  *
- *   | ferry_control_t | a locker state for each rank | posts | padding | applied |
+ *   | ferry_control_t | a locker state for each rank | posts | pad | applied | pad | its copy |
  *
- * The last two have a word for each neighbour: its calls of MPI_Win_post that named the owner, and
- * how far the owner has got with its pieces (rma/neighbour.h). */
+ * The last three have a word for each neighbour: its calls of MPI_Win_post that named the owner,
+ * and how far the owner has got with its pieces (rma/neighbour.h). */
 #ifndef FERRY_RMA_CONTROL_H
 #define FERRY_RMA_CONTROL_H
 
@@ -34,6 +34,7 @@ typedef struct ferry_control {
 typedef struct ferry_control_shape {
     size_t posts;
     size_t applied;
+    size_t applied_copy;
     size_t size;
 } ferry_control_shape_t;
 
@@ -47,7 +48,9 @@ static inline ferry_control_shape_t ferry_control_shape(size_t ranks, size_t nei
     ferry_control_shape_t shape;
     shape.posts = ferry_round_up(offsetof(ferry_control_t, lockers) + ranks, sizeof(uint32_t));
     shape.applied = ferry_round_up(shape.posts + neighbours * sizeof(uint32_t), FERRY_CACHE_PAD);
-    shape.size = ferry_round_up(shape.applied + neighbours * sizeof(uint64_t), FERRY_CACHE_PAD);
+    size_t row = ferry_round_up(neighbours * sizeof(uint64_t), FERRY_CACHE_PAD);
+    shape.applied_copy = shape.applied + row;
+    shape.size = shape.applied_copy + row;
     return shape;
 }
 

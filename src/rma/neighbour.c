@@ -18,8 +18,7 @@
 #define KERNEL_BYTES_PER_NS 4
 #define MOST_PATIENCE_NS 2000000
 
-#define FIRST_TRIALS 4
-#define USES_PER_TRIAL 64
+#define USES_PER_TRIAL 256
 
 typedef struct position_wait {
     ferry_rma_wait_t wait;
@@ -36,6 +35,7 @@ void ferry_neighbour_open(ferry_target_t *target)
     neighbour->target = target;
     neighbour->word =
         ferry_applied_word(target->window, target->shared, target->window->neighbour_index);
+    neighbour->word_copy = ferry_applied_copy(target->window, neighbour->word);
     ucs_list_head_init(&neighbour->in_logging);
     target->neighbour = neighbour;
 }
@@ -58,6 +58,12 @@ void ferry_neighbour_start_completing(ferry_target_t *target, ferry_reach_t reac
 bool ferry_neighbour_is_complete(ferry_target_t *target, ferry_reach_t reach)
 {
     return has_confirmed(target->neighbour, target->neighbour->due[reach]);
+}
+
+bool ferry_neighbour_awaits_reply(const ferry_target_t *target)
+{
+    return target->neighbour != NULL &&
+           target->neighbour->confirmed < target->neighbour->last_fetch;
 }
 
 bool ferry_neighbour_is_idle(const ferry_target_t *target)
@@ -334,14 +340,15 @@ static ferry_copy_costs_t *costs_of(const ferry_target_t *target,
 }
 
 /* Either way can be three times as fast as the other, by the CPU, by how far apart the two cores
- * are, and by how often the target is inside MPI. So the slower is tried again now and then. */
+ * are, and by how often the target is inside MPI. So the slower is tried again, often at first. A
+ * trial is two uses, because the first finds the bytes in the other way's cache. */
 static bool choose_kernel(ferry_copy_costs_t *costs)
 {
-    unsigned uses = costs->uses++;
-    if (uses < FIRST_TRIALS) {
-        return uses % 2 == 0;
+    unsigned pair = costs->uses++ / 2;
+    if (pair < 2) {
+        return pair == 0;
     }
-    bool is_trial = uses % USES_PER_TRIAL == 0 || (uses < USES_PER_TRIAL && !(uses & (uses - 1)));
+    bool is_trial = pair % (USES_PER_TRIAL / 2) == 0 || pair == 8 || pair == 32;
     return (costs->ns[true] < costs->ns[false]) != is_trial;
 }
 

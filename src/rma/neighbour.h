@@ -11,7 +11,8 @@
  *
  * Under its accumulate lock, the target applies and counts a piece, unless the word is revoked. The
  * origin revokes under that lock too, and so learns exactly where to go on. The target revokes the
- * word itself at a piece that it cannot finish at once.
+ * word itself at a piece that it cannot finish at once. A waiting origin polls a copy of the word,
+ * so that the word itself stays in the target's cache.
  *
  * The origin then sends FERRY_NOTE_RESUME. The target reads it after all the revoked pieces, clears
  * the word and replies. Until then the origin sends nothing, and waits for nothing.
@@ -45,6 +46,7 @@ int ferry_neighbour_probe(ferry_target_t *target, const ferry_operation_t *opera
 /* The first notes which operations the second is about. The second is for a wait's condition. */
 void ferry_neighbour_start_completing(ferry_target_t *target, ferry_reach_t reach);
 bool ferry_neighbour_is_complete(ferry_target_t *target, ferry_reach_t reach);
+bool ferry_neighbour_awaits_reply(const ferry_target_t *target);
 bool ferry_neighbour_is_idle(const ferry_target_t *target);
 
 void ferry_neighbour_on_fetched(ferry_target_t *target, const void *data, size_t length);

@@ -192,7 +192,7 @@ static void take_over(ferry_neighbour_t *neighbour)
 static bool read_word(ferry_neighbour_t *neighbour)
 {
     /* Acquire: what the target has stored comes before whatever we do next. */
-    return take_note(neighbour, atomic_load_explicit(neighbour->word, memory_order_acquire));
+    return take_note(neighbour, atomic_load_explicit(neighbour->word_copy, memory_order_acquire));
 }
 
 static bool has_run_out_of_patience(ferry_neighbour_t *neighbour)

@@ -39,6 +39,7 @@ typedef struct ferry_copy_costs {
 typedef struct ferry_neighbour {
     ferry_neighbour_phase_t phase;
     _Atomic uint64_t *word;
+    _Atomic uint64_t *word_copy;
     uint64_t zero; /* the position from which the word counts */
     uint64_t sent;
     uint64_t applied;   /* as last read from the word */

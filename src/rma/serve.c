@@ -76,17 +76,28 @@ static void serve_layout(ferry_peer_t *peer, ferry_window_t *window,
     }
 }
 
-static void revoke_word(_Atomic uint64_t *word)
+static void revoke_word(const ferry_window_t *window, _Atomic uint64_t *word)
 {
     atomic_fetch_or(word, FERRY_APPLIED_REVOKED);
+    atomic_fetch_or(ferry_applied_copy(window, word), FERRY_APPLIED_REVOKED);
+}
+
+/* Under the accumulate lock, or for an origin that awaits FERRY_REPLY_RESUMED. */
+static FERRY_ALWAYS_INLINE void set_word(const ferry_window_t *window, _Atomic uint64_t *word,
+                                         uint64_t value)
+{
+    /* Release: the origin takes the count as proof of our stores. */
+    atomic_store_explicit(ferry_applied_copy(window, word), value, memory_order_release);
+    atomic_store_explicit(word, value, memory_order_relaxed);
 }
 
 /* Takes the accumulate lock if the piece is ours to apply. */
-static FERRY_ALWAYS_INLINE bool claim(ferry_control_t *control, _Atomic uint64_t *word)
+static FERRY_ALWAYS_INLINE bool claim(const ferry_window_t *window, _Atomic uint64_t *word)
 {
+    ferry_control_t *control = window->control;
     for (unsigned spins = 0; !ferry_accumulate_retry_lock(control); spins++) {
         if (spins == SPINS_BEFORE_REVOKING || (atomic_load(word) & FERRY_APPLIED_REVOKED)) {
-            revoke_word(word);
+            revoke_word(window, word);
             return false;
         }
         ferry_cpu_pause();
@@ -114,7 +125,7 @@ static FERRY_ALWAYS_INLINE void serve_revocable(ferry_peer_t *peer, ferry_window
                                                 char *old)
 {
     _Atomic uint64_t *word = ferry_applied_word(window, window->control, piece->neighbour);
-    if (!claim(window->control, word)) {
+    if (!claim(window, word)) {
         return;
     }
     bool fetches = (piece->flags & FERRY_PIECE_FETCHES) != 0;
@@ -129,11 +140,9 @@ static FERRY_ALWAYS_INLINE void serve_revocable(ferry_peer_t *peer, ferry_window
     }
     ferry_reply_t reply = {piece->cookie, piece->length, FERRY_REPLY_FETCHED_REVOCABLE, 0};
     if (!fetches || !piece->update.atomic || FERRY_LIKELY(reply_now(peer, &reply, old))) {
-        /* Release: the origin takes the count as proof of our stores. */
-        atomic_store_explicit(word,
-                              atomic_load_explicit(word, memory_order_relaxed) +
-                                  ((uint64_t)piece->length << FERRY_APPLIED_SHIFT),
-                              memory_order_release);
+        set_word(window, word,
+                 atomic_load_explicit(word, memory_order_relaxed) +
+                     ((uint64_t)piece->length << FERRY_APPLIED_SHIFT));
     } else {
         /* No accumulate has seen the new values, so they can be taken back. */
         if (piece->update.op != FERRY_OP_NONE && place != NULL) {
@@ -142,7 +151,7 @@ static FERRY_ALWAYS_INLINE void serve_revocable(ferry_peer_t *peer, ferry_window
         } else if (piece->update.op != FERRY_OP_NONE) {
             ferry_copy(memory, old, piece->length);
         }
-        revoke_word(word);
+        revoke_word(window, word);
     }
     ferry_accumulate_unlock(window->control);
     /* A copy, because an origin that has revoked the get lets us detach the memory. */
@@ -158,7 +167,7 @@ static void serve_revocable_layout(ferry_peer_t *peer, ferry_window_t *window,
 {
     if (ferry_window_is_dynamic(window) && !ferry_regions_cover(&window->regions, place)) {
         /* The origin finds the fault for itself. */
-        revoke_word(ferry_applied_word(window, window->control, piece->neighbour));
+        revoke_word(window, ferry_applied_word(window, window->control, piece->neighbour));
         return;
     }
     bool is_adjacent = ferry_layout_is_contiguous(place);
@@ -262,9 +271,10 @@ static void act_on(ferry_window_t *window, ferry_peer_t *peer, const ferry_note_
     } else if (note->kind == FERRY_NOTE_COMPLETE) {
         atomic_fetch_add(&window->control->completions, 1);
     } else if (note->kind == FERRY_NOTE_RESUME) {
-        atomic_store(ferry_applied_word(window, window->control,
-                                        window->targets[note->rank].neighbour_index),
-                     0);
+        set_word(window,
+                 ferry_applied_word(window, window->control,
+                                    window->targets[note->rank].neighbour_index),
+                 0);
     }
     ferry_lock_queue_serve(window);
 }

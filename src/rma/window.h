@@ -220,6 +220,13 @@ static inline _Atomic uint64_t *ferry_applied_word(const ferry_window_t *window,
     return (_Atomic uint64_t *)((char *)control + window->control_shape.applied) + neighbour;
 }
 
+static inline _Atomic uint64_t *ferry_applied_copy(const ferry_window_t *window,
+                                                   _Atomic uint64_t *word)
+{
+    return word +
+           (window->control_shape.applied_copy - window->control_shape.applied) / sizeof(*word);
+}
+
 int ferry_target_connect_slow(ferry_target_t *target);
 
 static inline int ferry_target_connect(ferry_target_t *target)
