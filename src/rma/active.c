@@ -93,6 +93,7 @@ static int signal_target(ferry_target_t *target, ferry_note_kind_t kind)
     int error = ferry_target_connect(target);
     if (error == MPI_SUCCESS) {
         ferry_wire_note(target, kind, false);
+        ferry_send_push(target->peer);
     }
     return error;
 }

@@ -3,14 +3,16 @@
 #define FERRY_RMA_HOST_H
 
 #include "rma/wait.h"
+#include "watch/wait.h"
 
 /* Collectives over the window's ranks, outside the link's lock. They return an MPI error class. */
 int ferry_host_barrier(ferry_window_t *window);
 int ferry_host_gather(ferry_window_t *window, const void *mine, void *all, size_t size);
 int ferry_host_maximum(ferry_window_t *window, int *value);
 
-/* Outside the link's lock: one turn of a wait, and one of the host's whole progress loop. */
-void ferry_host_turn(void);
+/* Outside the link's lock: one turn of a wait, and one of the host's whole progress loop. `listed`
+ * is NULL until the wait has lasted long enough for stall reports to know of it. */
+void ferry_host_turn(const ferry_wait_t *listed);
 void ferry_host_progress(void);
 
 ferry_name_t ferry_host_member(const ferry_window_t *window, int rank);

@@ -19,6 +19,7 @@ static void nudge(ferry_target_t *target)
         ferry_lock_queue_serve(target->window);
     } else if (ferry_target_connect(target) == MPI_SUCCESS) {
         ferry_wire_note(target, FERRY_NOTE_NUDGE, false);
+        ferry_send_push(target->peer);
     }
 }
 

@@ -18,8 +18,6 @@
 #define KERNEL_BYTES_PER_NS 4
 #define MOST_PATIENCE_NS 2000000
 
-#define USES_PER_TRIAL 256
-
 typedef struct position_wait {
     ferry_rma_wait_t wait;
     uint64_t position;
@@ -324,40 +322,36 @@ static bool is_our_turn(ferry_rma_wait_t *wait)
            neighbour->stream == NULL;
 }
 
-/* NULL unless the kernel's one copy may beat the two that pieces take. */
-static ferry_copy_costs_t *costs_of(const ferry_target_t *target,
-                                    const ferry_operation_t *operation)
+/* For a put or get of adjacent bytes. NULL unless the kernel's one copy may beat the two that
+ * pieces take, which it can well below the size at which it is a safe guess. */
+static ferry_copy_choice_t *choice_for(const ferry_target_t *target, bool fetches, size_t length)
 {
-    if (!ferry_operation_suits_kernel(operation, target->peer)) {
+    if (!target->peer->attachable || length <= ferry_rma.settings.attach_bytes / 4) {
         return NULL;
     }
-    size_t size_class = 0;
-    for (size_t bound = MOST_BYTES;
-         operation->length >= bound && size_class < FERRY_COPY_SIZE_CLASSES - 1; bound *= 4) {
-        size_class++;
-    }
-    return &target->neighbour->costs[operation->fetches][size_class];
+    return &target->neighbour->choices[fetches][ferry_copy_size_class(length)];
 }
 
-/* Either way can be three times as fast as the other, by the CPU, by how far apart the two cores
- * are, and by how often the target is inside MPI. So the slower is tried again, often at first. A
- * trial is two uses, because the first finds the bytes in the other way's cache. */
-static bool choose_kernel(ferry_copy_costs_t *costs)
+bool ferry_neighbour_copy(ferry_target_t *target, size_t offset, const void *operand, void *result,
+                          size_t length)
 {
-    unsigned pair = costs->uses++ / 2;
-    if (pair < 2) {
-        return pair == 0;
+    ferry_neighbour_t *neighbour = target->neighbour;
+    if (neighbour->confirmed < neighbour->sent || ferry_window_is_dynamic(target->window)) {
+        return false;
     }
-    bool is_trial = pair % (USES_PER_TRIAL / 2) == 0 || pair == 8 || pair == 32;
-    return (costs->ns[true] < costs->ns[false]) != is_trial;
-}
-
-/* One interrupted copy must not change the choice, so a cost rises only by degrees. */
-static void record_cost(ferry_copy_costs_t *costs, bool by_kernel, int64_t ns, size_t length)
-{
-    float cost = (float)ns / (float)length;
-    float *known = &costs->ns[by_kernel];
-    *known = *known == 0 ? cost : FERRY_MIN(cost, *known * 1.125F);
+    if (neighbour->phase != FERRY_NEIGHBOUR_RESUMING) {
+        ferry_copy_choice_t *choice = choice_for(target, result != NULL, length);
+        if (choice == NULL || !ferry_copy_choice_take_untimed(choice)) {
+            return false;
+        }
+    }
+    ferry_leave();
+    struct iovec there = {(void *)(uintptr_t)(target->address + offset), length};
+    bool copied = ferry_attach_copy(target->peer, result != NULL ? result : (void *)operand, &there,
+                                    1, result != NULL);
+    atomic_thread_fence(memory_order_seq_cst); /* as in ferry_cma_step */
+    ferry_enter();
+    return copied;
 }
 
 int ferry_neighbour_access(ferry_target_t *target, const ferry_operation_t *operation,
@@ -371,8 +365,11 @@ int ferry_neighbour_access(ferry_target_t *target, const ferry_operation_t *oper
     if (error != MPI_SUCCESS || !target->may_attach) {
         return error;
     }
-    if (!by_kernel && neighbour->phase == FERRY_NEIGHBOUR_SERVING && suits_log(operation) &&
-        !ferry_operation_suits_kernel(operation, target->peer)) {
+    bool is_serving = neighbour->phase == FERRY_NEIGHBOUR_SERVING;
+    ferry_copy_choice_t *choice = is_serving && ferry_operation_is_one_copy(operation)
+                                      ? choice_for(target, operation->fetches, operation->length)
+                                      : NULL;
+    if (is_serving && !by_kernel && choice == NULL && suits_log(operation)) {
         send_logged(target, remainder);
         return MPI_SUCCESS;
     }
@@ -380,10 +377,8 @@ int ferry_neighbour_access(ferry_target_t *target, const ferry_operation_t *oper
         error = ferry_neighbour_probe(target, operation);
     }
 
-    ferry_copy_costs_t *costs =
-        neighbour->phase == FERRY_NEIGHBOUR_SERVING ? costs_of(target, operation) : NULL;
-    int64_t start_ns = costs == NULL ? 0 : ferry_fine_ns();
-    by_kernel = costs == NULL ? by_kernel : choose_kernel(costs);
+    uint64_t start = ferry_cycles();
+    by_kernel = choice == NULL ? by_kernel : ferry_copy_choice_take(choice);
     while (error == MPI_SUCCESS && remainder->length > 0 && target->may_attach) {
         if (!by_kernel && neighbour->phase == FERRY_NEIGHBOUR_SERVING &&
             neighbour->stream == NULL) {
@@ -396,8 +391,9 @@ int ferry_neighbour_access(ferry_target_t *target, const ferry_operation_t *oper
             error = step_by_kernel(target, remainder, call);
         }
     }
-    if (costs != NULL) {
-        record_cost(costs, by_kernel, ferry_fine_ns() - start_ns, operation->length);
+    if (choice != NULL) {
+        ferry_copy_choice_record(choice, by_kernel,
+                                 (float)(ferry_cycles() - start) / (float)operation->length);
     }
     /* What remains goes as ordinary pieces, which must not overtake them either. */
     return error != MPI_SUCCESS || remainder->length == 0

@@ -38,6 +38,9 @@ bool ferry_neighbour_close(ferry_target_t *target);
 /* Like ferry_origin_short, but under the link's lock. */
 bool ferry_neighbour_short(ferry_target_t *target, size_t offset, ferry_update_t update,
                            const void *operand, void *result, size_t length);
+/* Likewise, for a put or get of any size that is known to go by the kernel. */
+bool ferry_neighbour_copy(ferry_target_t *target, size_t offset, const void *operand, void *result,
+                          size_t length);
 /* If the kernel refuses, these clear may_attach, and leave what remains to the caller. */
 int ferry_neighbour_access(ferry_target_t *target, const ferry_operation_t *operation,
                            ferry_remainder_t *remainder);

@@ -4,6 +4,7 @@
 #define FERRY_RMA_NEIGHBOUR_STATE_H
 
 #include "rma/cma.h"
+#include "rma/copy_choice.h"
 #include "rma/neighbour.h"
 #include "rma/wire.h"
 
@@ -27,14 +28,6 @@ typedef struct ferry_stream {
     size_t done;
     int64_t patience_ns;
 } ferry_stream_t;
-
-/* What a large put or get has lately cost for each byte, by pieces and by the kernel. */
-typedef struct ferry_copy_costs {
-    float ns[2];
-    unsigned uses;
-} ferry_copy_costs_t;
-
-#define FERRY_COPY_SIZE_CLASSES 4
 
 typedef struct ferry_neighbour {
     ferry_neighbour_phase_t phase;
@@ -60,7 +53,7 @@ typedef struct ferry_neighbour {
     ferry_target_t *target;
     ucs_list_link_t in_logging; /* may stay there when the log is empty again */
     ferry_known_regions_t known;
-    ferry_copy_costs_t costs[2][FERRY_COPY_SIZE_CLASSES];
+    ferry_copy_choice_t choices[2][FERRY_COPY_SIZE_CLASSES]; /* for puts, and for gets */
 } ferry_neighbour_t;
 
 static inline size_t ferry_log_entry_size(ferry_update_t update, size_t length)

@@ -62,13 +62,10 @@ static inline ferry_remainder_t ferry_remainder(const ferry_operation_t *operati
 /* For bytes whose results, if any, have been stepped over already. */
 void ferry_remainder_skip(ferry_remainder_t *remainder, size_t length);
 
-/* Whether it is a large put or get that the kernel could do in one copy. */
-static inline bool ferry_operation_suits_kernel(const ferry_operation_t *operation,
-                                                const ferry_peer_t *peer)
+/* A put or get between adjacent bytes. */
+static inline bool ferry_operation_is_one_copy(const ferry_operation_t *operation)
 {
-    return peer->attachable && !operation->update.atomic &&
-           operation->length >= ferry_rma.settings.attach_bytes &&
-           ferry_layout_is_contiguous(&operation->place) &&
+    return !operation->update.atomic && ferry_layout_is_contiguous(&operation->place) &&
            ferry_layout_is_contiguous(ferry_operation_local_side(operation));
 }
 

@@ -66,21 +66,25 @@ FERRY_NOINLINE bool ferry_origin_short(ferry_target_t *target, size_t offset, fe
                                        const void *operand, void *result, size_t length)
 {
     const ferry_window_t *window = target->window;
-    if (length > COPY_BYTES || target->mapped || window->nic != NULL ||
+    if ((length > COPY_BYTES && !target->may_attach) || target->mapped || window->nic != NULL ||
         (offset + length > target->size && !ferry_window_is_dynamic(window))) {
         return false;
     }
     ferry_enter();
     bool can_send = target->peer != NULL && target->peer->status == UCS_OK;
     if (can_send && target->may_attach) {
-        can_send = target->neighbour != NULL &&
-                   ferry_neighbour_short(target, offset, update, operand, result, length);
-    } else if (can_send && ferry_target_has_room(target)) {
+        can_send =
+            target->neighbour != NULL &&
+            ((length <= COPY_BYTES &&
+              ferry_neighbour_short(target, offset, update, operand, result, length)) ||
+             (!update.atomic && ferry_neighbour_copy(target, offset, operand, result, length)));
+    } else if (can_send && length <= COPY_BYTES && ferry_target_has_room(target)) {
         ferry_piece_header_t header = {.window = target->window_id,
                                        .update = update,
                                        .offset = offset,
                                        .length = (uint32_t)length};
         send_short(target, &header, operand, result);
+        ferry_send_push(target->peer);
     } else {
         can_send = false;
     }
@@ -137,6 +141,7 @@ static int send_pieces(ferry_target_t *target, ferry_operation_t *operation,
         send_piece(pending, &header, header_size, &piece, &remainder->operands);
     }
     ferry_pending_release(pending, error);
+    ferry_send_push(target->peer);
     return error;
 }
 
@@ -207,8 +212,9 @@ int ferry_origin_access(ferry_target_t *target, ferry_operation_t *operation)
     if (error != MPI_SUCCESS || remainder.length == 0) {
         return error;
     }
-    bool by_kernel =
-        target->shared == NULL && ferry_operation_suits_kernel(operation, target->peer);
+    bool by_kernel = target->shared == NULL && target->peer->attachable &&
+                     operation->length >= ferry_rma.settings.attach_bytes &&
+                     ferry_operation_is_one_copy(operation);
     if (!ferry_window_is_dynamic(target->window)) {
         by_kernel = by_kernel && target->address != 0;
     } else if (by_kernel ||

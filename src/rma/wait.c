@@ -101,7 +101,7 @@ int ferry_rma_await(ferry_rma_wait_t *wait)
             wait->window->nic != NULL) {
             sched_yield();
         }
-        ferry_host_turn();
+        ferry_host_turn(turns == FERRY_TURNS_BEFORE_LISTING ? &listing.entry : NULL);
         ferry_enter();
     }
     if (FERRY_UNLIKELY(turns == FERRY_TURNS_BEFORE_LISTING)) {

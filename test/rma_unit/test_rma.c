@@ -7,6 +7,7 @@
 
 #include <cmocka.h>
 
+#include "rma/copy_choice.h"
 #include "rma/regions.h"
 #include "rma/ticket.h"
 #include "rma/update.h"
@@ -286,6 +287,32 @@ static void regions_stay_shallow_in_any_order(void **state)
     }
 }
 
+/* Returns the uses that went by the kernel. Every 37th takes a hundred times as long. */
+static int copy_often(ferry_copy_choice_t *choice, float pieces, float kernel)
+{
+    int by_kernel = 0;
+    for (int use = 1; use <= 10000; use++) {
+        bool is_kernel = ferry_copy_choice_take_untimed(choice);
+        if (!is_kernel) {
+            is_kernel = ferry_copy_choice_take(choice);
+            ferry_copy_choice_record(
+                choice, is_kernel, (is_kernel ? kernel : pieces) * (use % 37 == 1 ? 100.0F : 1.0F));
+        }
+        by_kernel += is_kernel;
+    }
+    return by_kernel;
+}
+
+static void the_faster_copy_is_followed_when_it_changes(void **state)
+{
+    (void)state;
+    ferry_copy_choice_t choice = {0};
+    assert_in_range(copy_often(&choice, 3, 2), 9800, 9990);
+    assert_in_range(copy_often(&choice, 1, 2), 10, 500);
+    assert_in_range(copy_often(&choice, 3, 2), 9800, 9990);
+    assert_in_range(copy_often(&choice, 3, 9), 10, 500);
+}
+
 /* A lock in simulated time. Each reader asks again as soon as it has let go. */
 enum {
     READERS = 2,
@@ -431,6 +458,7 @@ int main(void)
         cmocka_unit_test(vector_kernels_match_the_plain_ones),
         cmocka_unit_test(regions_match_a_map_of_bytes),
         cmocka_unit_test(empty_regions_hide_nothing),
+        cmocka_unit_test(the_faster_copy_is_followed_when_it_changes),
         cmocka_unit_test(regions_stay_shallow_in_any_order),
         cmocka_unit_test(writers_outlast_readers_that_hold_for_any_time),
         cmocka_unit_test(readers_keep_their_pace_behind_a_holder_that_stays),

@@ -61,7 +61,8 @@ static int register_params(void)
     add("backlog_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->backlog_bytes,
         "Memory for unfinished operations, beyond 64 KiB for each target, before a call waits");
     add("attach_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->attach_bytes,
-        "Smallest put or get that tries cross-memory attach, or with GPU memory rendezvous");
+        "Smallest GPU put or get by rendezvous; others try cross-memory attach from a quarter of "
+        "it");
     add("preconnect_ranks", MCA_BASE_VAR_TYPE_UNSIGNED_INT, NULL, &settings->preconnect_ranks,
         "Largest window in NIC mode whose ranks all connect when it is made");
     return OMPI_SUCCESS;

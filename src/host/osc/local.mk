@@ -1,6 +1,7 @@
 RMA_PLAIN_SOURCES = src/copy/reduce.c src/copy/reduce.h src/copy/reduce_avx2.c \
     src/copy/reduce_kernels.h \
     src/copy/layout.c src/copy/layout.h \
+    src/rma/copy_choice.h \
     src/rma/regions.c src/rma/regions.h \
     src/rma/requeue.h \
     src/rma/ticket.h \

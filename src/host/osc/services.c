@@ -34,9 +34,13 @@ int ferry_host_maximum(ferry_window_t *window, int *value)
                                                     comm->c_coll->coll_allreduce_module));
 }
 
-void ferry_host_turn(void)
+void ferry_host_turn(const ferry_wait_t *listed)
 {
-    ferry_host_wait_turn();
+    if (FERRY_LIKELY(listed == NULL)) {
+        ferry_host_wait_turn();
+    } else {
+        ferry_host_long_turn(listed);
+    }
 }
 
 void ferry_host_progress(void)
