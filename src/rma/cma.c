@@ -1,5 +1,7 @@
 #include "rma/cma.h"
 
+#include <errno.h>
+
 #include "link/attach.h"
 
 #define STRETCH_BYTES 16384
@@ -10,6 +12,30 @@ typedef struct search {
     ferry_known_regions_t *known;
     bool refused;
 } search_t;
+
+static bool is_dropped(const ferry_target_t *target)
+{
+    if (!atomic_load(&target->shared->is_dropped)) {
+        return false;
+    }
+    errno = ESRCH;
+    return true;
+}
+
+/* A system call is no barrier, and a flush has nothing more to do for the bytes that it moved. */
+static void complete_at_target(void)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+bool ferry_cma_copy(const ferry_target_t *target, size_t offset, void *here, size_t length,
+                    bool reads)
+{
+    struct iovec there = {(void *)(uintptr_t)(target->address + offset), length};
+    bool copied = !is_dropped(target) && ferry_attach_copy(target->peer, here, &there, 1, reads);
+    complete_at_target();
+    return copied;
+}
 
 /* Between packed bytes here and the place there. */
 static bool copy(const ferry_target_t *target, ferry_cursor_t *place, char *packed, size_t length,
@@ -91,12 +117,12 @@ static size_t accumulate(const ferry_target_t *target, ferry_remainder_t *remain
 bool ferry_cma_step(const ferry_target_t *target, ferry_remainder_t *remainder)
 {
     ferry_remainder_t after = *remainder;
-    size_t done = (after.update.atomic ? accumulate : put_or_get)(target, &after);
+    size_t done =
+        is_dropped(target) ? 0 : (after.update.atomic ? accumulate : put_or_get)(target, &after);
     if (done == 0) {
         return false;
     }
-    /* A system call is no barrier, and a flush has nothing more to do for these bytes. */
-    atomic_thread_fence(memory_order_seq_cst);
+    complete_at_target();
     after.length -= done;
     *remainder = after;
     return true;
@@ -142,6 +168,9 @@ static const ferry_region_t *find_there(void *context, uintptr_t address)
 ferry_cma_outcome_t ferry_cma_check(const ferry_target_t *target, ferry_known_regions_t *known,
                                     const ferry_layout_t *place)
 {
+    if (is_dropped(target)) {
+        return FERRY_CMA_REFUSED;
+    }
     search_t search = {target, known, false};
     forget_if_stale(target, known);
     return ferry_regions_cover_by(find_there, &search, place) ? FERRY_CMA_DONE

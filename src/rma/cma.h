@@ -16,6 +16,10 @@ typedef enum ferry_cma_outcome {
     FERRY_CMA_REFUSED /* by the kernel; errno says why */
 } ferry_cma_outcome_t;
 
+/* Between adjacent bytes here and there. A window that its owner has dropped counts as refused,
+ * with ESRCH, because the program may have freed its memory. */
+bool ferry_cma_copy(const ferry_target_t *target, size_t offset, void *here, size_t length,
+                    bool reads);
 /* Does some of what remains, and steps over it. For an atomic update the caller holds the target's
  * accumulate lock; the link's lock may be free. False, with no step, if the kernel refuses. */
 bool ferry_cma_step(const ferry_target_t *target, ferry_remainder_t *remainder);

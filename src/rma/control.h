@@ -20,6 +20,7 @@ typedef struct ferry_control {
     _Alignas(FERRY_CACHE_PAD) atomic_bool accumulating;
     uint64_t regions; /* the root of their tree, in the owner's process */
     _Atomic uint64_t detachments;
+    atomic_bool is_dropped; /* the owner has freed the window without the other ranks */
 
     /* The epoch lock (rma/ticket.h) */
     _Alignas(FERRY_CACHE_PAD) _Atomic uint64_t requests;

@@ -56,11 +56,10 @@ static void dequeue(ferry_window_t *window, lock_request_t *request)
     }
 }
 
-/* Returns whether the queue has changed. */
-static bool serve_first(ferry_window_t *window)
+/* Returns whether the request has left the head of the queue. */
+static bool serve_first(ferry_window_t *window, lock_request_t *request)
 {
     ferry_control_t *control = window->control;
-    lock_request_t *request = ucs_list_head(&window->lock_queue, lock_request_t, in_queue);
     uint64_t releases = atomic_load(&control->releases);
     bool served = ferry_ticket_is_served(request->ticket, releases, request->exclusive);
     if (served || window->broken) {
@@ -85,7 +84,12 @@ static bool serve_first(ferry_window_t *window)
 
 void ferry_lock_queue_serve(ferry_window_t *window)
 {
-    while (!ucs_list_is_empty(&window->lock_queue) && serve_first(window)) {
+    lock_request_t *request;
+    lock_request_t *next;
+    ucs_list_for_each_safe (request, next, &window->lock_queue, in_queue) {
+        if (!serve_first(window, request)) {
+            return;
+        }
     }
 }
 
@@ -119,8 +123,8 @@ void ferry_lock_queues_tick(void)
     ferry_window_t *window;
     ferry_window_t *next;
     ucs_list_for_each_safe (window, next, &ferry_rma.queued, in_queued) {
+        tell_lockers(window);
         /* A neighbour's nudge can sit in its backlog while it computes. */
         ferry_lock_queue_serve(window);
-        tell_lockers(window);
     }
 }

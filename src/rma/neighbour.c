@@ -346,10 +346,8 @@ bool ferry_neighbour_copy(ferry_target_t *target, size_t offset, const void *ope
         }
     }
     ferry_leave();
-    struct iovec there = {(void *)(uintptr_t)(target->address + offset), length};
-    bool copied = ferry_attach_copy(target->peer, result != NULL ? result : (void *)operand, &there,
-                                    1, result != NULL);
-    atomic_thread_fence(memory_order_seq_cst); /* as in ferry_cma_step */
+    bool copied = ferry_cma_copy(target, offset, result != NULL ? result : (void *)operand, length,
+                                 result != NULL);
     ferry_enter();
     return copied;
 }

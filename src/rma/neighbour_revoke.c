@@ -80,7 +80,7 @@ void ferry_neighbour_give_up(ferry_target_t *target)
     static bool said;
     int cause = errno;
     target->may_attach = false;
-    /* The link reports a process that has ended. */
+    /* The link reports a process that has ended, and the target a window that it has dropped. */
     if (!said && cause != ESRCH) {
         said = true;
         ferry_say("the kernel refuses cross-memory attach to a window of %s (%s), so operations "

@@ -66,7 +66,7 @@ FERRY_NOINLINE bool ferry_origin_short(ferry_target_t *target, size_t offset, fe
                                        const void *operand, void *result, size_t length)
 {
     const ferry_window_t *window = target->window;
-    if ((length > COPY_BYTES && !target->may_attach) || target->mapped || window->nic != NULL ||
+    if ((length > COPY_BYTES && target->shared == NULL) || target->mapped || window->nic != NULL ||
         (offset + length > target->size && !ferry_window_is_dynamic(window))) {
         return false;
     }

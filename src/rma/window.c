@@ -110,6 +110,9 @@ static bool is_still_referred_to(const ferry_window_t *window)
  */
 static void destroy(ferry_window_t *window, bool agreed)
 {
+    if (!agreed) {
+        atomic_store(&window->control->is_dropped, true);
+    }
     ferry_enter();
     ferry_registry_remove(window);
     atomic_fetch_sub(&ferry_rma.served_windows, window->served);
