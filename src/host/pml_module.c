@@ -43,7 +43,14 @@ static ferry_holdings_t holdings(ferry_peer_t *peer)
 
 static bool lacks_credit(void)
 {
-    return ferry_p2p.early_offers_out > 0;
+    ferry_peer_t *peer;
+    ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
+        const ferry_partner_t *partner = ferry_partner_of(peer);
+        if (partner->is_full && partner->early_offers_out > 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step)

@@ -132,7 +132,11 @@ static FERRY_NOINLINE int send_by_request(const void *address, size_t count,
         } else {
             *handle = &request->host.base;
             prepare(request);
-            (lent == FERRY_IN_FLIGHT ? ferry_send_adopt : ferry_send_start)(request);
+            if (lent == FERRY_IN_FLIGHT) {
+                ferry_send_adopt(request);
+            } else if (ferry_send_start(request)) {
+                *handle = &ompi_request_empty;
+            }
         }
     }
     ferry_leave();

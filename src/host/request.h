@@ -37,6 +37,11 @@ static inline bool ferry_host_comm_is_freed(const ferry_host_comm_t *comm)
     return ((const opal_object_t *)comm)->obj_reference_count == 0;
 }
 
+static inline bool ferry_host_is_persistent(const ferry_host_request_t *request)
+{
+    return request->base.req_persistent;
+}
+
 static inline void ferry_host_set_cancelled(ferry_host_request_t *request)
 {
     request->base.req_status._cancelled = 1;

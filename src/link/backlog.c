@@ -1,17 +1,10 @@
 #include "link/backlog.h"
 
-#include <sched.h>
-
 #include "link/am.h"
 #include "link/pool.h"
 #include "link/ring_lane.h"
 #include "link/say.h"
 #include "link/warming.h"
-
-/* How long a send waits for room in its lane. The first time, UCX may be connecting, which takes a
- * poll at each end. */
-#define PUSH_US 100
-#define FIRST_PUSH_US 5000
 
 static ferry_pool_t outgoing_pool;
 
@@ -229,23 +222,4 @@ void ferry_send_urgent(ferry_peer_t *peer, unsigned kind, const void *header, si
     } else {
         ferry_am_send_unordered(peer, kind, header, header_size);
     }
-}
-
-void ferry_send_push_slow(ferry_peer_t *peer)
-{
-    /* A peer that shares our core reads only if we yield, which the lock forbids. */
-    if (peer->is_slow || (ferry_link.shares_cores && ferry_link.threaded) ||
-        ferry_peer_is_self(peer)) {
-        return;
-    }
-    unsigned patience_us = peer->has_pushed ? PUSH_US : FIRST_PUSH_US;
-    peer->has_pushed = true;
-    uint64_t start = ferry_cycles();
-    do {
-        if (ferry_link.shares_cores) {
-            sched_yield();
-        }
-        ferry_link_poll();
-        peer->is_slow = ferry_has_unsent(peer);
-    } while (peer->is_slow && !ferry_link_has_passed(start, ferry_cycles(), patience_us));
 }

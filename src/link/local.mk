@@ -16,7 +16,7 @@ libferry_la_SOURCES += \
     src/link/peer.c src/link/peer.h \
     src/link/pool.c src/link/pool.h \
     src/link/privacy.c src/link/privacy.h \
-    src/link/progress.c \
+    src/link/progress.c src/link/push.c \
     src/link/resources.c src/link/resources.h \
     src/link/ring.h src/link/ring_lane.c src/link/ring_lane.h \
     src/link/say.c src/link/say.h \

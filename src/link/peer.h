@@ -50,6 +50,7 @@ struct ferry_peer {
 
     /* Rings */
     uint32_t ring_countdown; /* active messages until the peer is offered a ring; 0 for never */
+    uint32_t gave_up_at;     /* 1 + the reader's slot when ferry_send_await_room last failed */
     uint32_t echo_seen;      /* link/distance.h */
     uint8_t until_timing;
     uint8_t far_votes;

@@ -19,7 +19,7 @@
 
 /* The unit of the layout. Where a line is longer, two slots share one, which costs only time. */
 #define FERRY_CACHE_LINE 64
-#define FERRY_RING_SLOTS 256
+#define FERRY_RING_SLOTS 1024
 #define FERRY_RING_MAX_FRAGMENT 32768
 #define FERRY_RING_PREPARED 4096
 
@@ -91,6 +91,13 @@ static inline bool ferry_ring_has_room(const ferry_ring_end_t *writer, uint32_t 
            after - writer->consumed.byte <= writer->data_size;
 }
 
+static inline void ferry_ring_learn_consumed(ferry_ring_end_t *writer)
+{
+    /* Acquire: the reader is done with what we are about to overwrite. */
+    uint64_t consumed = atomic_load_explicit(&writer->ring->consumed, memory_order_acquire);
+    writer->consumed = (ferry_ring_position_t){(uint32_t)(consumed >> 32), (uint32_t)consumed};
+}
+
 /* Where to put the payload of the next frame, or NULL if the ring is full. ferry_ring_publish
  * must follow. */
 static FERRY_ALWAYS_INLINE char *ferry_ring_reserve(ferry_ring_end_t *writer, size_t header_size,
@@ -101,9 +108,7 @@ static FERRY_ALWAYS_INLINE char *ferry_ring_reserve(ferry_ring_end_t *writer, si
                         ? ferry_ring_slot(writer)->body + header_size
                         : ferry_ring_place(writer, length, &after);
     if (FERRY_UNLIKELY(!ferry_ring_has_room(writer, after))) {
-        /* Acquire: the reader is done with what we are about to overwrite. */
-        uint64_t consumed = atomic_load_explicit(&writer->ring->consumed, memory_order_acquire);
-        writer->consumed = (ferry_ring_position_t){(uint32_t)(consumed >> 32), (uint32_t)consumed};
+        ferry_ring_learn_consumed(writer);
         if (!ferry_ring_has_room(writer, after)) {
             return NULL;
         }

@@ -39,6 +39,9 @@ FERRY_INTERNAL void ferry_send_urgent(ferry_peer_t *peer, unsigned kind, const v
                                       size_t header_size);
 /* `refill` is called once, from a poll. */
 FERRY_INTERNAL void ferry_send_when_drained(ferry_peer_t *peer, void (*refill)(ferry_peer_t *));
+/* Polls for a moment until the peer's ring has room for this payload. False if the ring stays too
+ * full for it, and would take a header. Not for handlers. */
+FERRY_INTERNAL bool ferry_send_await_room(ferry_peer_t *peer, size_t length);
 FERRY_INTERNAL void ferry_send_push_slow(ferry_peer_t *peer);
 
 /* Whether something for the peer would stay here until this process polls again. A network card

@@ -87,6 +87,7 @@ static void construct_request(void *object)
     request->failure = UCS_OK;
     request->awaits_peer = false;
     request->is_early_offer = false;
+    request->copy = NULL;
     request->buffer.shape = FERRY_SHAPE_CONTIGUOUS;
     request->done.call = ferry_request_on_done;
     request->sink.take = ferry_receive_take;
@@ -113,7 +114,7 @@ void ferry_p2p_open(void (*unclaimed_failure)(void))
     ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);
     ferry_counters = (ferry_counters_t){0};
     ferry_p2p.a_peer_failed = false;
-    ferry_p2p.sends_awaiting = ferry_p2p.early_offers_out = 0;
+    ferry_p2p.sends_awaiting = ferry_p2p.copied_bytes = 0;
     ferry_p2p.unclaimed_failure = unclaimed_failure;
     ferry_pool_init(&ferry_p2p.requests, sizeof(ferry_request_t), construct_request,
                     destruct_request);

@@ -43,7 +43,7 @@ typedef struct ferry_p2p_settings {
 typedef struct ferry_p2p {
     ferry_pool_t requests;
     size_t sends_awaiting; /* of all partners */
-    size_t early_offers_out;
+    size_t copied_bytes;
     bool a_peer_failed;
     ferry_p2p_settings_t settings;
     /* Called when a connection broke that may have lost messages, and no request could say so. */

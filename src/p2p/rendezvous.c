@@ -12,10 +12,11 @@ void ferry_rendezvous_accept(ferry_request_t *request, ferry_accept_header_t acc
                       ferry_request_hold(request));
 }
 
-void ferry_rendezvous_say_done(ferry_request_t *request, uint64_t send_id)
+/* The sender of early offers may compute, and leave a whole burst of answers unread. */
+void ferry_rendezvous_say_done(ferry_request_t *request, const ferry_arrival_t *offer)
 {
-    ferry_send_header(&request->partner->peer, FERRY_P2P_DONE, &send_id, sizeof(send_id),
-                      ferry_request_hold(request));
+    ferry_send_header(&request->partner->peer, FERRY_P2P_DONE, &offer->send_id,
+                      sizeof(offer->send_id), offer->is_early ? NULL : ferry_request_hold(request));
 }
 
 void ferry_rendezvous_answer(ferry_request_t *request, const ferry_arrival_t *offer)
@@ -31,7 +32,7 @@ void ferry_rendezvous_answer(ferry_request_t *request, const ferry_arrival_t *of
 
     if (length == 0 || (offer->address != 0 && ferry_peer_is_self(peer))) {
         ferry_receive_take(&request->sink, (const void *)(uintptr_t)offer->address, length);
-        ferry_rendezvous_say_done(request, offer->send_id);
+        ferry_rendezvous_say_done(request, offer);
         return;
     }
     if (peer->attachable && offer->address != 0 && ferry_buffer_is_contiguous(&request->buffer)) {

@@ -12,7 +12,7 @@ void ferry_rendezvous_answer(ferry_request_t *request, const ferry_arrival_t *of
 void ferry_rendezvous_fetch(ferry_request_t *request, const void *ticket, size_t length);
 /* Fills in the receive's id. */
 void ferry_rendezvous_accept(ferry_request_t *request, ferry_accept_header_t accept);
-void ferry_rendezvous_say_done(ferry_request_t *request, uint64_t send_id);
+void ferry_rendezvous_say_done(ferry_request_t *request, const ferry_arrival_t *offer);
 
 /* The sender's side. */
 void ferry_rendezvous_send_part(ferry_request_t *request, ferry_part_header_t part, bool as_bulk);

@@ -33,6 +33,7 @@ typedef struct ferry_request {
     ferry_partner_t *partner; /* a receive's only once matched */
     ferry_posted_t posted;    /* its pattern holds the rank and tag of a send too */
     ferry_buffer_t buffer;
+    void *copy;       /* of a send's data, which `buffer` then describes */
     size_t remaining; /* bytes that a receive still waits for */
     size_t cursor;    /* where the sink puts its next byte */
     ferry_done_t done;
@@ -101,7 +102,6 @@ static inline void ferry_request_stop_awaiting(ferry_request_t *request)
         request->partner->sends_awaiting -= request->is_send;
         ferry_p2p.sends_awaiting -= request->is_send;
         request->partner->early_offers_out -= request->is_early_offer;
-        ferry_p2p.early_offers_out -= request->is_early_offer;
         request->is_early_offer = false;
         ferry_request_release(request);
     }

@@ -2,9 +2,13 @@
 
 #include "link/bulk.h"
 #include "link/distance.h"
+#include "p2p/payloads.h"
 
 /* Above this, one copy by the receive beats two through the rank's own ring. */
 #define SELF_EAGER_LIMIT 2048
+/* Sends that are offered from a copy: the largest, and all together. */
+#define MAX_COPIED_SIZE ((size_t)16 * 1024)
+#define MAX_COPIED_BYTES ((size_t)8 * 1024 * 1024)
 
 static bool is_blocking(const ferry_request_t *request)
 {
@@ -43,8 +47,7 @@ static bool is_better_offered(const ferry_request_t *request)
     }
     return ferry_buffer_is_contiguous(&request->buffer) &&
            ((peer->lane == FERRY_LANE_SELF && size > SELF_EAGER_LIMIT) ||
-            is_large_exchange(request) ||
-            (!is_blocking(request) && ferry_send_would_connect(peer, size)));
+            is_large_exchange(request));
 }
 
 static bool is_eager(const ferry_request_t *request)
@@ -124,12 +127,21 @@ static void send_offer(ferry_request_t *request)
     ferry_request_await_peer(request);
     request->is_early_offer = may_be_early(request) && !request->synchronous;
     request->partner->early_offers_out += request->is_early_offer;
-    ferry_p2p.early_offers_out += request->is_early_offer;
     bool contiguous = ferry_buffer_is_contiguous(&request->buffer);
     ferry_offer_header_t header = {header_of(request, true),
                                    contiguous ? (uintptr_t)request->buffer.base : 0};
     ferry_send_header(&request->partner->peer, FERRY_P2P_OFFER, &header, sizeof(header),
                       ferry_request_hold(request));
+}
+
+FERRY_NOINLINE bool ferry_send_to_self(ferry_peer_t *self, ferry_envelope_t envelope,
+                                       const void *data, size_t size)
+{
+    if (ferry_ring_peek(&self->inlet->reader) != NULL) {
+        return false;
+    }
+    ferry_link_dispatch(self, FERRY_P2P_SHORT, &envelope, data, size);
+    return true;
 }
 
 size_t ferry_send_cost(const ferry_request_t *request)
@@ -156,15 +168,69 @@ void ferry_send_launch(ferry_request_t *request)
     }
 }
 
-void ferry_send_start(ferry_request_t *request)
+static bool can_copy(const ferry_request_t *request)
+{
+    return !request->orphaned && !ferry_host_is_persistent(&request->host) &&
+           request->buffer.size <= MAX_COPIED_SIZE &&
+           ferry_p2p.copied_bytes + request->buffer.size <= MAX_COPIED_BYTES;
+}
+
+/* The request goes on with no owner. */
+static bool take_copy(ferry_request_t *request)
+{
+    size_t size = request->buffer.size;
+    request->copy = ferry_payload_new(size);
+    if (request->copy == NULL) {
+        return false;
+    }
+    ferry_p2p.copied_bytes += size;
+    ferry_buffer_pack(&request->buffer, 0, request->copy, size);
+    ferry_host_forget(&request->buffer);
+    ferry_buffer_init(&request->buffer, request->copy, size);
+    request->orphaned = true;
+    return true;
+}
+
+void ferry_send_free_copy(ferry_request_t *request)
+{
+    if (request->copy != NULL) {
+        ferry_p2p.copied_bytes -= request->buffer.size;
+        ferry_payload_free(request->copy, request->buffer.size);
+        request->copy = NULL;
+    }
+}
+
+/* Whether the data would have to wait here for the receiver, and then for our next call, although
+ * the receiver could fetch it alone from an offer. */
+static bool lane_would_hold(ferry_request_t *request)
+{
+    ferry_peer_t *peer = &request->partner->peer;
+    size_t size = request->buffer.size;
+    if (!peer->attachable || size <= FERRY_MIN_FRAGMENT || request->synchronous ||
+        request->partner->is_full || !may_be_early(request) || ferry_peer_is_foreign(peer) ||
+        !(can_copy(request) ||
+          (!is_blocking(request) && ferry_buffer_is_contiguous(&request->buffer)))) {
+        return false;
+    }
+    return ferry_send_would_connect(peer, size) ||
+           (is_eager(request) && !ferry_send_await_room(peer, size));
+}
+
+bool ferry_send_start(ferry_request_t *request)
 {
     ferry_partner_t *partner = request->partner;
     bool pushes = !is_blocking(request);
     request->holds = 0;
     request->awaits_peer = false;
     ferry_distance_review(&partner->peer, request->buffer.size);
-    if (FERRY_UNLIKELY(!ucs_list_is_empty(&partner->queued) ||
-                       ferry_send_cost(request) > partner->credit)) {
+    bool is_next = ucs_list_is_empty(&partner->queued);
+    if (FERRY_UNLIKELY(is_next && lane_would_hold(request))) {
+        bool is_copied = can_copy(request) && take_copy(request);
+        ferry_count_send(FERRY_RENDEZVOUS, partner->peer.lane, request->buffer.size);
+        send_offer(request);
+        return is_copied;
+    }
+    if (FERRY_UNLIKELY(!is_next || ferry_send_cost(request) > partner->credit)) {
         ferry_credit_renew(request);
     } else {
         ferry_send_launch(request);
@@ -172,4 +238,5 @@ void ferry_send_start(ferry_request_t *request)
     if (pushes) {
         ferry_send_push(&partner->peer);
     }
+    return false;
 }

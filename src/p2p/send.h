@@ -26,6 +26,10 @@ static inline void ferry_send_pay(ferry_partner_t *partner, size_t size)
     ferry_count_send(FERRY_EAGER, partner->peer.lane, size);
 }
 
+/* Delivers it here and now, unless something waits in the rank's own ring. */
+bool ferry_send_to_self(ferry_peer_t *self, ferry_envelope_t envelope, const void *data,
+                        size_t size);
+
 /* A whole standard-mode send with no request, if the peer's ring takes it this instant. */
 static FERRY_ALWAYS_INLINE bool ferry_send_at_once(const ferry_comm_t *comm,
                                                    ferry_partner_t *partner, int rank, int tag,
@@ -35,7 +39,10 @@ static FERRY_ALWAYS_INLINE bool ferry_send_at_once(const ferry_comm_t *comm,
     ferry_envelope_t envelope = {ferry_comm_context_for(comm, rank), comm->rank, tag};
     if (peer->outlet.ring == NULL || !ferry_send_can_be_eager(partner, size) ||
         !ferry_is_one_frame(peer, size) ||
-        !ferry_ring_send_now(peer, FERRY_P2P_SHORT, &envelope, sizeof(envelope), data, size)) {
+        !(FERRY_UNLIKELY(peer->lane == FERRY_LANE_SELF)
+              ? ferry_send_to_self(peer, envelope, data, size)
+              : ferry_ring_send_now(peer, FERRY_P2P_SHORT, &envelope, sizeof(envelope), data,
+                                    size))) {
         return false;
     }
     ferry_send_pay(partner, size);
@@ -50,7 +57,7 @@ static FERRY_ALWAYS_INLINE ferry_lent_t ferry_send_lend(const ferry_comm_t *comm
                                                         unsigned flags)
 {
     if (!ferry_send_can_be_eager(partner, size) || !ferry_am_can_lend(&partner->peer, size) ||
-        (flags != 0 && ferry_send_would_connect(&partner->peer, size))) {
+        ferry_send_would_connect(&partner->peer, size)) {
         return FERRY_NOT_SENT;
     }
     ferry_envelope_t *envelope = ferry_link.lent_header;
@@ -76,8 +83,10 @@ static inline void ferry_send_adopt(ferry_request_t *request)
 
 /* The credit that its best protocol takes. */
 size_t ferry_send_cost(const ferry_request_t *request);
-/* The request's partner is connected, and its buffer described. It may poll. */
-void ferry_send_start(ferry_request_t *request);
+/* The request's partner is connected, and its buffer described. It may poll. True if it has
+ * copied the data: the send is then complete for its caller, who no longer owns the request. */
+bool ferry_send_start(ferry_request_t *request);
+void ferry_send_free_copy(ferry_request_t *request);
 /* Sends it with the credit that there is, or without. */
 void ferry_send_launch(ferry_request_t *request);
 

@@ -69,7 +69,7 @@ void ferry_shared_copy(ferry_request_t *request, const ferry_arrival_t *offer)
                 request, (ferry_accept_header_t){.part = part, .send_id = offer->send_id});
         }
     } while (claim(word, &copy, &part));
-    ferry_rendezvous_say_done(request, offer->send_id);
+    ferry_rendezvous_say_done(request, offer);
     ferry_counters.shared_copy_bytes += copied;
     ferry_receive_advance(request, copied);
 }

@@ -82,12 +82,27 @@ static void bursts_arrive_after_idle_polling(void)
 /* Between neighbours, nothing has to be connected first. */
 static void a_first_burst_needs_no_handshake(void)
 {
-    send_and_leave((burst_t){12, 4000}, STANDARD, NONBLOCKING);
+    send_and_leave((burst_t){12, 4000}, STANDARD, BLOCKING);
+}
+
+/* As many as pml/ob1 has buffers for. */
+static void bursts_outgrow_the_ring(void)
+{
+    static const burst_t long_bursts[] = {{512, 8}, {512, 64}, {512, 1000}, {512, 4000}};
+    warm_up(1);
+    for (size_t i = 0; i < COUNT_OF(long_bursts); i++) {
+        for (enum call_style style = 0; style < CALL_STYLES; style++) {
+            send_and_leave(long_bursts[i], STANDARD, style);
+            send_and_leave(long_bursts[i], BUFFERED, style);
+        }
+    }
+    send_and_leave((burst_t){40, 100000}, STANDARD, NONBLOCKING);
 }
 
 const struct test_case absence[] = {
     TEST_CASE(bursts_arrive_while_their_sender_is_away),
     TEST_CASE_BY_NAME(bursts_arrive_after_idle_polling),
     TEST_CASE_BY_NAME(a_first_burst_needs_no_handshake),
+    TEST_CASE_BY_NAME(bursts_outgrow_the_ring),
     TEST_END,
 };
