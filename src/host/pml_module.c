@@ -76,7 +76,7 @@ ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const cha
     is_open = true;
     has_processes = false;
     ferry_link.shares_cores = ompi_mpi_yield_when_idle;
-    ferry_p2p_open(unclaimed_failure);
+    ferry_p2p_open(unclaimed_failure, ferry_watch_is_blocked);
     ferry_summary_listen();
     if (ferry_pml_params.gpu) {
         ferry_devices_open(ferry_host_accelerator());

@@ -4,11 +4,12 @@
 #include "link/send.h"
 #include "p2p/credit.h"
 #include "p2p/wire.h"
-#include "watch/watch.h"
 
 #define MIB ((size_t)1024 * 1024)
 /* For one call. The next poll goes on. */
 #define FETCHES_AT_ONCE 256
+/* Since a message was last taken, or the last loan. */
+#define LOAN_PAUSE_MS 200
 
 static size_t held;
 static size_t limit; /* the budget, and what has been lent past it */
@@ -178,7 +179,7 @@ static void on_ask(ferry_peer_t *peer, const void *header, const void *data, siz
     }
     ferry_message_t *next = ucs_list_head(&partner->early_offers, ferry_message_t, in_early_offers);
     if (!fits(partner, ferry_eager_cost(next->arrival.size))) {
-        if (now_ms - last_room_ms < FERRY_BLOCKED_MS || !ferry_watch_is_blocked()) {
+        if (now_ms - last_room_ms < LOAN_PAUSE_MS || !ferry_p2p.is_blocked()) {
             return;
         }
         size_t budget = ferry_p2p.settings.credit_budget;

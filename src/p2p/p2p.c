@@ -108,7 +108,7 @@ void ferry_partner_init(ferry_peer_t *peer)
     ucs_list_head_init(&partner->early_offers);
 }
 
-void ferry_p2p_open(void (*unclaimed_failure)(void))
+void ferry_p2p_open(void (*unclaimed_failure)(void), bool (*is_blocked)(void))
 {
     static ferry_observer_t observer = {.peer_failed = on_peer_failed};
     ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);
@@ -116,6 +116,7 @@ void ferry_p2p_open(void (*unclaimed_failure)(void))
     ferry_p2p.a_peer_failed = false;
     ferry_p2p.sends_awaiting = ferry_p2p.copied_bytes = 0;
     ferry_p2p.unclaimed_failure = unclaimed_failure;
+    ferry_p2p.is_blocked = is_blocked;
     ferry_pool_init(&ferry_p2p.requests, sizeof(ferry_request_t), construct_request,
                     destruct_request);
     ferry_messages_init();

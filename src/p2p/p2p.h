@@ -48,12 +48,14 @@ typedef struct ferry_p2p {
     ferry_p2p_settings_t settings;
     /* Called when a connection broke that may have lost messages, and no request could say so. */
     void (*unclaimed_failure)(void);
+    /* Whether this rank has waited for a while, and got nowhere. */
+    bool (*is_blocked)(void);
 } ferry_p2p_t;
 
 extern ferry_p2p_t ferry_p2p;
 
 /* After ferry_link_open. */
-void ferry_p2p_open(void (*unclaimed_failure)(void));
+void ferry_p2p_open(void (*unclaimed_failure)(void), bool (*is_blocked)(void));
 /* After ferry_link_close. */
 void ferry_p2p_close(void);
 void ferry_partner_init(ferry_peer_t *peer);

@@ -7,6 +7,7 @@
 
 /* The longest that a rank takes from the grant to its report. */
 #define REPORT_MS 5000
+#define BLOCKED_MS 200
 #define LOOSELY_BLOCKED_MS 5000
 
 ferry_wait_t *ferry_oldest_wait(void)
@@ -63,8 +64,7 @@ void ferry_own_standing(const ferry_watch_host_t *host, const ferry_watched_t *w
         standing->serial = alone && !ferry_link.program_has_ended ? serial : 0;
         standing->waiting = true;
         uint64_t waited_ms = ferry_coarse_ms() - since_ms;
-        standing->blocked =
-            waited_ms >= (quiet_ms >= FERRY_BLOCKED_MS ? FERRY_BLOCKED_MS : LOOSELY_BLOCKED_MS);
+        standing->blocked = waited_ms >= (quiet_ms >= BLOCKED_MS ? BLOCKED_MS : LOOSELY_BLOCKED_MS);
     } else if (ferry_link.program_has_ended) {
         describe_finalize(host, &needs);
         call = "MPI_Finalize";
@@ -72,7 +72,7 @@ void ferry_own_standing(const ferry_watch_host_t *host, const ferry_watched_t *w
         standing->waiting = standing->blocked = standing->finalizing = true;
     } else {
         standing->waiting = host->describe_pending(&needs) > 0 && serial == FERRY_SERIAL_POLLING;
-        standing->blocked = quiet_ms >= (standing->waiting ? FERRY_BLOCKED_MS : LOOSELY_BLOCKED_MS);
+        standing->blocked = quiet_ms >= (standing->waiting ? BLOCKED_MS : LOOSELY_BLOCKED_MS);
     }
     snprintf(standing->call, sizeof(standing->call), "%s", call);
     /* The rank that won the right to report must not take our losing for a report. */

@@ -48,9 +48,7 @@ FERRY_INTERNAL void ferry_watch_open(const ferry_watch_host_t *host,
                                      const ferry_watch_settings_t *settings);
 FERRY_INTERNAL void ferry_watch_close(void);
 
-#define FERRY_BLOCKED_MS 200
-
-/* Whether this rank has waited or polled for requests for FERRY_BLOCKED_MS, with no message coming.
+/* Whether this rank has waited or polled for requests for a moment, with no message coming.
  * One that polls slowly, only probes, or waits while messages come may be getting somewhere, and
  * counts only after some seconds. */
 FERRY_INTERNAL bool ferry_watch_is_blocked(void);
