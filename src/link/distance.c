@@ -32,7 +32,7 @@ void ferry_distance_measure(ferry_peer_t *peer)
     } else {
         peer->far_votes -= peer->far_votes > 0;
     }
-    bool is_far = peer->far_votes > MOST_VOTES / 2;
-    peer->eager_limit =
-        FERRY_MIN(settings->ring_eager_limit, is_far ? settings->ring_far_eager_limit : SIZE_MAX);
+    peer->is_far = peer->far_votes > MOST_VOTES / 2;
+    peer->eager_limit = FERRY_MIN(settings->ring_eager_limit,
+                                  peer->is_far ? settings->ring_far_eager_limit : SIZE_MAX);
 }

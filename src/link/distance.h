@@ -11,9 +11,15 @@
 
 FERRY_INTERNAL void ferry_distance_measure(ferry_peer_t *peer);
 
+/* In an exchange each rank makes both of the ring's copies, and none of them overlap. */
+static inline size_t ferry_distance_exchange_limit(const ferry_peer_t *peer)
+{
+    return ferry_link.settings.ring_far_eager_limit / (peer->is_far ? 2 : 1);
+}
+
 static inline bool ferry_distance_matters(size_t size)
 {
-    return size > ferry_link.settings.ring_far_eager_limit &&
+    return size > ferry_link.settings.ring_far_eager_limit / 2 &&
            size <= ferry_link.settings.ring_eager_limit && ferry_link.settings.ring_far_ns > 0;
 }
 

@@ -54,6 +54,7 @@ struct ferry_peer {
     uint32_t echo_seen;      /* link/distance.h */
     uint8_t until_timing;
     uint8_t far_votes;
+    bool is_far;
     struct ferry_inlet *inlet; /* the ring that it writes and we read */
     struct ferry_berth *berth; /* our mapping of the ring that it offered us */
 

@@ -28,12 +28,11 @@ static bool may_be_early(const ferry_request_t *request)
                                                    : peer->eager_limit);
 }
 
-/* In an exchange each rank makes both of the ring's copies, and none of them overlap. */
 static bool is_large_exchange(const ferry_request_t *request)
 {
     const ferry_peer_t *peer = &request->partner->peer;
     return peer->lane == FERRY_LANE_RING && peer->attachable &&
-           request->buffer.size > ferry_link.settings.ring_far_eager_limit / 2 &&
+           request->buffer.size > ferry_distance_exchange_limit(peer) &&
            !ucs_list_is_empty(&request->comm->posted.order);
 }
 
