@@ -19,9 +19,10 @@ static inline uint64_t ferry_ticket_step(bool exclusive)
     return exclusive ? 1 : (uint64_t)1 << 32;
 }
 
+/* A writer behind a reader may have given up its place before the reader looks. */
 static inline bool ferry_ticket_is_served(uint64_t ticket, uint64_t releases, bool exclusive)
 {
-    return exclusive ? releases == ticket : (uint32_t)releases == (uint32_t)ticket;
+    return exclusive ? releases == ticket : (int32_t)(releases - ticket) >= 0;
 }
 
 /* For a writer that has not been served: whether it is to release its ticket and take another. */

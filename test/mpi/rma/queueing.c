@@ -2,6 +2,9 @@
  * or more. */
 #include "window.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 enum {
     READY,
     PING,
@@ -173,10 +176,73 @@ FLAVOR_CASE(lock_all_does_not_block_the_writer_that_it_waits_for)
     window_close(&window);
 }
 
+static void take_file(const char *name, bool inside_mpi)
+{
+    for (double deadline = deadline_from_now(); unlink(name) != 0; usleep(200)) {
+        check_before(deadline, name);
+        if (inside_mpi) {
+            progress_for(0.001);
+        }
+    }
+}
+
+/* A reduction runs inside whichever call is waiting. This one is like a loss of the core. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI_User_function */
+static void doze(void *in, void *out, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)out, (void)count, (void)type;
+    CHECK_EQ(close(creat("dozing", 0600)), 0);
+    take_file("wake", false);
+}
+
+/* Rank 1's turn comes while it dozes. The writer behind it then lets rank 0 past. */
+FLAVOR_CASE(a_reader_that_looks_late_keeps_its_turn)
+{
+    struct window window = window_open(flavor, sizeof(int));
+    MPI_Comm pair;
+    MPI_Op op;
+    MPI_Request reduction;
+    int unused;
+    MPI_Comm_split(MPI_COMM_WORLD, test_rank < 2, 0, &pair);
+    MPI_Op_create(doze, true, &op);
+    if (test_rank == 0) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.win);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (test_rank == 0) {
+        await_blocking_of(1);
+        MPI_Ireduce(&test_rank, NULL, 1, MPI_INT, op, 1, pair, &reduction);
+        take_file("dozing", true);
+        MPI_Win_unlock(0, window.win);
+        tell(2, DONE);
+        await_blocking_of(2);
+        share(&window, false);
+        stop_sharing(&window, false);
+        CHECK_EQ(close(creat("wake", 0600)), 0);
+        MPI_Wait(&reduction, MPI_STATUS_IGNORE);
+    } else if (test_rank == 1) {
+        MPI_Request pings[PINGS];
+        MPI_Ireduce(&test_rank, &unused, 1, MPI_INT, op, 1, pair, &reduction);
+        offer_pings(0, pings);
+        share(&window, false);
+        CHECK_EQ(read_counter(&window), 0);
+        stop_sharing(&window, false);
+        MPI_Waitall(PINGS, pings, MPI_STATUSES_IGNORE);
+        MPI_Wait(&reduction, MPI_STATUS_IGNORE);
+    } else if (test_rank == 2) {
+        hear(0, DONE);
+        write_behind(&window, 0);
+    }
+    MPI_Op_free(&op);
+    MPI_Comm_free(&pair);
+    window_close(&window);
+}
+
 static const struct test_case cases[] = {
     TEST_CASE(a_holder_may_wait_for_readers_that_came_after_writers),
     TEST_CASE(readers_may_hand_over_while_writers_wait),
-    TEST_CASE(lock_all_does_not_block_the_writer_that_it_waits_for), TEST_END};
+    TEST_CASE(lock_all_does_not_block_the_writer_that_it_waits_for),
+    TEST_CASE(a_reader_that_looks_late_keeps_its_turn), TEST_END};
 
 int main(int argc, char **argv)
 {
