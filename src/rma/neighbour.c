@@ -361,7 +361,8 @@ int ferry_neighbour_access(ferry_target_t *target, const ferry_operation_t *oper
         !can_reply(target->peer, operation->update, operation->fetches, operation->length);
     int error = await(target, is_our_turn, call);
     if (error != MPI_SUCCESS || !target->may_attach) {
-        return error;
+        /* Ordinary pieces must not overtake those that may yet be revoked. */
+        return error != MPI_SUCCESS ? error : await_position(target, neighbour->sent, call);
     }
     bool is_serving = neighbour->phase == FERRY_NEIGHBOUR_SERVING;
     ferry_copy_choice_t *choice = is_serving && ferry_operation_is_one_copy(operation)

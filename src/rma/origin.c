@@ -62,6 +62,12 @@ void ferry_origin_resend(ferry_target_t *target, const ferry_piece_header_t *rev
     target->resent = ++target->window->serial;
 }
 
+/* One thread's may be left when the kernel refuses another thread's copy. */
+static FERRY_ALWAYS_INLINE bool has_revocable_pieces(const ferry_target_t *target)
+{
+    return FERRY_UNLIKELY(target->neighbour != NULL) && !ferry_neighbour_is_idle(target);
+}
+
 FERRY_NOINLINE bool ferry_origin_short(ferry_target_t *target, size_t offset, ferry_update_t update,
                                        const void *operand, void *result, size_t length)
 {
@@ -78,7 +84,8 @@ FERRY_NOINLINE bool ferry_origin_short(ferry_target_t *target, size_t offset, fe
             ((length <= COPY_BYTES &&
               ferry_neighbour_short(target, offset, update, operand, result, length)) ||
              (!update.atomic && ferry_neighbour_copy(target, offset, operand, result, length)));
-    } else if (can_send && length <= COPY_BYTES && ferry_target_has_room(target)) {
+    } else if (can_send && length <= COPY_BYTES && ferry_target_has_room(target) &&
+               !has_revocable_pieces(target)) {
         ferry_piece_header_t header = {.window = target->window_id,
                                        .update = update,
                                        .offset = offset,
@@ -206,7 +213,7 @@ int ferry_origin_access(ferry_target_t *target, ferry_operation_t *operation)
 {
     int error = ferry_target_connect(target);
     ferry_remainder_t remainder = ferry_remainder(operation);
-    if (error == MPI_SUCCESS && has_neighbour(target)) {
+    if (error == MPI_SUCCESS && (has_neighbour(target) || has_revocable_pieces(target))) {
         error = ferry_neighbour_access(target, operation, &remainder);
     }
     if (error != MPI_SUCCESS || remainder.length == 0) {
