@@ -45,7 +45,8 @@ static const struct {
     {"ring_eager_limit", &ferry_link.settings.ring_eager_limit, 128 * KIB, 0, GIB,
      "Largest message sent through a ring before its receive is known"},
     {"ring_far_eager_limit", &ferry_link.settings.ring_far_eager_limit, 16 * KIB, 0, GIB,
-     "Larger messages take the shared copy between far cores or in an exchange; if both, from half"},
+     "Larger messages take the shared copy between far cores or in an exchange; if both, from "
+     "half"},
     {"ucp_eager_limit", &ferry_link.settings.ucp_eager_limit, 8 * KIB, 0, GIB,
      "The eager limit over RDMA, and over UCX's shared memory"},
     {"ucp_blocking_eager_limit", &ferry_link.settings.ucp_blocking_eager_limit, 128 * KIB, 0, GIB,

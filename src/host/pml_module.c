@@ -186,6 +186,7 @@ static int del_comm(ompi_communicator_t *host)
     }
     ferry_enter();
     ferry_missed_probe.comm = NULL;
+    ferry_comm_end_generation(comm);
     if (!ferry_link.program_has_ended) {
         ferry_comm_destroy(comm);
     } else {

@@ -7,7 +7,6 @@
 
 #include "host/series.h"
 #include "p2p/cancel.h"
-#include "p2p/send.h"
 
 /* Leaves the lock, because releasing a communicator can come back into ferry. */
 static FERRY_ALWAYS_INLINE void recycle_and_leave(ferry_request_t *request)
@@ -85,7 +84,6 @@ void ferry_host_request_finish_later(ferry_deferred_t *deferred)
     ferry_enter();
     request->stage = FERRY_STAGE_IDLE;
     if (request->orphaned) {
-        ferry_send_free_copy(request);
         recycle_and_leave(request);
     } else {
         ferry_leave();

@@ -8,7 +8,7 @@
 #define MIB ((size_t)1024 * 1024)
 /* For one call. The next poll goes on. */
 #define FETCHES_AT_ONCE 256
-/* Since a message was last taken, or the last loan. */
+/* Since a stopped peer's message was last taken, or the last loan. */
 #define LOAN_PAUSE_MS 200
 
 static size_t held;
@@ -104,7 +104,9 @@ void ferry_budget_give_back(ferry_partner_t *partner, size_t cost)
     if (FERRY_LIKELY(ucs_list_is_empty(&stopped)) || ferry_link.finalizing) {
         return;
     }
-    last_room_ms = ferry_coarse_ms();
+    if (partner->is_stopped) {
+        last_room_ms = ferry_coarse_ms();
+    }
     if (has_room_again()) {
         relieve_all();
     } else if (partner->is_stopped && partner->held <= ferry_p2p.settings.credit_allowance / 2) {
@@ -167,8 +169,9 @@ static void announce_loan(void)
     }
 }
 
-/* A rank that is taking its messages is in no cycle, whatever its other threads wait for. With
- * threads one may also be computing, so the limit grows by steps there, and otherwise doubles. */
+/* A rank that is taking its messages is in no cycle, whatever its other threads wait for. Where the
+ * cycle is in doubt the limit grows by steps, and otherwise it doubles. Nobody has looked for one
+ * across jobs. */
 static void on_ask(ferry_peer_t *peer, const void *header, const void *data, size_t length)
 {
     (void)header, (void)data, (void)length;
@@ -179,7 +182,8 @@ static void on_ask(ferry_peer_t *peer, const void *header, const void *data, siz
     }
     ferry_message_t *next = ucs_list_head(&partner->early_offers, ferry_message_t, in_early_offers);
     if (!fits(partner, ferry_eager_cost(next->arrival.size))) {
-        if (now_ms - last_room_ms < LOAN_PAUSE_MS || !ferry_p2p.is_blocked()) {
+        bool is_sure;
+        if (now_ms - last_room_ms < LOAN_PAUSE_MS || !ferry_p2p.is_blocked(&is_sure)) {
             return;
         }
         size_t budget = ferry_p2p.settings.credit_budget;
@@ -187,7 +191,8 @@ static void on_ask(ferry_peer_t *peer, const void *header, const void *data, siz
             announce_loan();
         }
         limit = FERRY_MAX(limit, held);
-        limit += FERRY_MAX(ferry_link.threaded ? budget : limit, MIB + next->arrival.size);
+        limit += FERRY_MAX(is_sure && !ferry_peer_is_foreign(peer) ? limit : budget,
+                           MIB + next->arrival.size);
         last_room_ms = now_ms;
     }
     relieve(partner, FETCHES_AT_ONCE);

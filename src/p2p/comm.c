@@ -113,8 +113,11 @@ static void start_generation(ferry_comm_t *comm)
     }
 }
 
-static void end_generation(const ferry_comm_t *comm)
+void ferry_comm_end_generation(const ferry_comm_t *comm)
 {
+    if (ferry_comm_is_extended(comm) || !ferry_host_comm_is_freed(comm->host)) {
+        return;
+    }
     uint8_t **generations = &ferry_comms.generations[comm->context];
     if (*generations == NULL) {
         *generations = ferry_require_memory(calloc(ferry_link.job_size, 1), "a communicator");
@@ -172,9 +175,6 @@ void ferry_comm_destroy(ferry_comm_t *comm)
     if (ferry_comm_is_extended(comm)) {
         ferry_aliases_retire(comm);
     } else {
-        if (ferry_host_comm_is_freed(comm->host)) {
-            end_generation(comm);
-        }
         ferry_comms.by_context[comm->context] = NULL;
         ferry_comm_free(comm);
     }

@@ -59,6 +59,8 @@ extern ferry_comm_table_t ferry_comms;
 void ferry_comms_init(void);
 /* NULL when out of memory. `size` is that of the remote group. */
 ferry_comm_t *ferry_comm_attach(ferry_host_comm_t *host, ferry_comm_id_t id, int rank, int size);
+/* When the host lets go of it, on every rank alike. */
+void ferry_comm_end_generation(const ferry_comm_t *comm);
 /* For a communicator that no request uses any more. */
 void ferry_comm_destroy(ferry_comm_t *comm);
 void ferry_comms_cleanup(void);

@@ -108,7 +108,7 @@ void ferry_partner_init(ferry_peer_t *peer)
     ucs_list_head_init(&partner->early_offers);
 }
 
-void ferry_p2p_open(void (*unclaimed_failure)(void), bool (*is_blocked)(void))
+void ferry_p2p_open(void (*unclaimed_failure)(void), bool (*is_blocked)(bool *is_sure))
 {
     static ferry_observer_t observer = {.peer_failed = on_peer_failed};
     ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);

@@ -49,13 +49,13 @@ typedef struct ferry_p2p {
     /* Called when a connection broke that may have lost messages, and no request could say so. */
     void (*unclaimed_failure)(void);
     /* Whether this rank has waited for a while, and got nowhere. */
-    bool (*is_blocked)(void);
+    bool (*is_blocked)(bool *is_sure);
 } ferry_p2p_t;
 
 extern ferry_p2p_t ferry_p2p;
 
 /* After ferry_link_open. */
-void ferry_p2p_open(void (*unclaimed_failure)(void), bool (*is_blocked)(void));
+void ferry_p2p_open(void (*unclaimed_failure)(void), bool (*is_blocked)(bool *is_sure));
 /* After ferry_link_close. */
 void ferry_p2p_close(void);
 void ferry_partner_init(ferry_peer_t *peer);

@@ -1,7 +1,9 @@
 #include "p2p/rendezvous.h"
 
+#include "link/attach.h"
 #include "link/bulk.h"
 #include "link/send.h"
+#include "p2p/payloads.h"
 #include "p2p/receive.h"
 #include "p2p/shared_copy.h"
 
@@ -17,6 +19,23 @@ void ferry_rendezvous_say_done(ferry_request_t *request, const ferry_arrival_t *
 {
     ferry_send_header(&request->partner->peer, FERRY_P2P_DONE, &offer->send_id,
                       sizeof(offer->send_id), offer->is_early ? NULL : ferry_request_hold(request));
+}
+
+/* Its sender may count it as sent, and compute. So a receive with gaps reads it alone too. */
+static bool read_early_offer(ferry_request_t *request, const ferry_arrival_t *offer, size_t length)
+{
+    void *packed = ferry_payload_new(length);
+    if (packed == NULL) {
+        return false;
+    }
+    bool is_read = ferry_attach_read(&offer->partner->peer, packed, offer->address, length);
+    if (is_read) {
+        ferry_counters.shared_copy_bytes += length;
+        ferry_receive_take(&request->sink, packed, length);
+        ferry_rendezvous_say_done(request, offer);
+    }
+    ferry_payload_free(packed, length);
+    return is_read;
 }
 
 void ferry_rendezvous_answer(ferry_request_t *request, const ferry_arrival_t *offer)
@@ -37,6 +56,10 @@ void ferry_rendezvous_answer(ferry_request_t *request, const ferry_arrival_t *of
     }
     if (peer->attachable && offer->address != 0 && ferry_buffer_is_contiguous(&request->buffer)) {
         ferry_shared_copy(request, offer);
+        return;
+    }
+    if (peer->attachable && offer->address != 0 && offer->is_early &&
+        read_early_offer(request, offer, length)) {
         return;
     }
     /* A small message is offered only for want of credit, and is best sent as frames. */

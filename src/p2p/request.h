@@ -69,9 +69,14 @@ static FERRY_ALWAYS_INLINE void ferry_request_finish(ferry_request_t *request)
     }
 }
 
+void ferry_request_free_copy(ferry_request_t *request);
+
 static inline void ferry_request_release(ferry_request_t *request)
 {
     if (--request->holds == 0) {
+        if (FERRY_UNLIKELY(request->copy != NULL)) {
+            ferry_request_free_copy(request);
+        }
         if (FERRY_UNLIKELY(request->failure != UCS_OK)) {
             ferry_host_set_error(&request->host, request->failure);
             request->failure = UCS_OK;

@@ -174,29 +174,42 @@ static bool can_copy(const ferry_request_t *request)
            ferry_p2p.copied_bytes + request->buffer.size <= MAX_COPIED_BYTES;
 }
 
-/* The request goes on with no owner. */
-static bool take_copy(ferry_request_t *request)
+static void take_copy(ferry_request_t *request)
 {
     size_t size = request->buffer.size;
     request->copy = ferry_payload_new(size);
     if (request->copy == NULL) {
-        return false;
+        return;
     }
     ferry_p2p.copied_bytes += size;
     ferry_buffer_pack(&request->buffer, 0, request->copy, size);
     ferry_host_forget(&request->buffer);
     ferry_buffer_init(&request->buffer, request->copy, size);
-    request->orphaned = true;
-    return true;
 }
 
-void ferry_send_free_copy(ferry_request_t *request)
+void ferry_request_free_copy(ferry_request_t *request)
 {
-    if (request->copy != NULL) {
-        ferry_p2p.copied_bytes -= request->buffer.size;
-        ferry_payload_free(request->copy, request->buffer.size);
-        request->copy = NULL;
+    ferry_p2p.copied_bytes -= request->buffer.size;
+    ferry_payload_free(request->copy, request->buffer.size);
+    request->copy = NULL;
+}
+
+/* True if the request goes on with no owner. That takes an offer which has left: the receiver's
+ * queue in UCX is shared by all its senders, and may be full. */
+static bool offer_to_neighbour(ferry_request_t *request)
+{
+    ferry_peer_t *peer = &request->partner->peer;
+    if (can_copy(request)) {
+        take_copy(request);
     }
+    ferry_count_send(FERRY_RENDEZVOUS, peer->lane, request->buffer.size);
+    send_offer(request);
+    ferry_send_push(peer);
+    if (request->copy == NULL || ferry_has_unsent(peer)) {
+        return false;
+    }
+    request->orphaned = true;
+    return true;
 }
 
 /* Whether the data would have to wait here for the receiver, and then for our next call, although
@@ -224,10 +237,7 @@ bool ferry_send_start(ferry_request_t *request)
     ferry_distance_review(&partner->peer, request->buffer.size);
     bool is_next = ucs_list_is_empty(&partner->queued);
     if (FERRY_UNLIKELY(is_next && lane_would_hold(request))) {
-        bool is_copied = can_copy(request) && take_copy(request);
-        ferry_count_send(FERRY_RENDEZVOUS, partner->peer.lane, request->buffer.size);
-        send_offer(request);
-        return is_copied;
+        return offer_to_neighbour(request);
     }
     if (FERRY_UNLIKELY(!is_next || ferry_send_cost(request) > partner->credit)) {
         ferry_credit_renew(request);

@@ -86,7 +86,6 @@ size_t ferry_send_cost(const ferry_request_t *request);
 /* The request's partner is connected, and its buffer described. It may poll. True if it has
  * copied the data: the send is then complete for its caller, who no longer owns the request. */
 bool ferry_send_start(ferry_request_t *request);
-void ferry_send_free_copy(ferry_request_t *request);
 /* Sends it with the credit that there is, or without. */
 void ferry_send_launch(ferry_request_t *request);
 

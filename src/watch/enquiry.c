@@ -215,7 +215,8 @@ static bool waits_for_the_blocked(const ferry_standing_t *standing)
     for (uint32_t i = 0; i < standing->edge_count; i++) {
         free_needs |= (unsigned)!is_blocked(standing->edges[i].rank) << standing->edges[i].need;
     }
-    return standing->finalizing || free_needs != (1U << standing->need_count) - 1;
+    bool some_is_blocked = free_needs != (1U << standing->need_count) - 1;
+    return standing->finalizing || (some_is_blocked && !(standing->needs_any && free_needs != 0));
 }
 
 void ferry_enquiry_for_each_in_cycle(void (*call)(ferry_peer_t *peer))

@@ -72,7 +72,11 @@ void ferry_own_standing(const ferry_watch_host_t *host, const ferry_watched_t *w
         standing->waiting = standing->blocked = standing->finalizing = true;
     } else {
         standing->waiting = host->describe_pending(&needs) > 0 && serial == FERRY_SERIAL_POLLING;
-        standing->blocked = quiet_ms >= (standing->waiting ? BLOCKED_MS : LOOSELY_BLOCKED_MS);
+        bool is_long =
+            quiet_ms >= LOOSELY_BLOCKED_MS ||
+            (serial == FERRY_SERIAL_POLLING && ferry_coarse_ms() - since_ms >= LOOSELY_BLOCKED_MS);
+        standing->blocked = is_long || (standing->waiting && quiet_ms >= BLOCKED_MS);
+        standing->needs_any = !is_long;
     }
     snprintf(standing->call, sizeof(standing->call), "%s", call);
     /* The rank that won the right to report must not take our losing for a report. */

@@ -34,6 +34,7 @@ typedef struct ferry_standing {
     uint32_t seconds;
     bool waiting;
     bool blocked;                   /* it has got nowhere for a while (ferry_watch_is_blocked) */
+    bool needs_any;                 /* it polls, and may be waiting for just one of its needs */
     bool finalizing;                /* it will never send or receive again */
     bool reported[FERRY_OCCASIONS]; /* by this rank or on its behalf */
     bool has_unsent;                /* for the rank that asked */

@@ -50,10 +50,11 @@ static void own_standing(ferry_standing_t *standing)
     ferry_own_standing(host, &watched, standing);
 }
 
-bool ferry_watch_is_blocked(void)
+bool ferry_watch_is_blocked(bool *is_sure)
 {
     ferry_standing_t standing;
     own_standing(&standing);
+    *is_sure = standing.serial != 0;
     return standing.blocked;
 }
 
@@ -249,8 +250,9 @@ static void follow_claim(void)
 /* Whatever the settings: this keeps a program going, and reports nothing. */
 static void consider_borrowing(void)
 {
+    bool is_sure;
     if (phase == WATCHING && !ferry_link.muted && host->lacks_credit() &&
-        ferry_watch_is_blocked()) {
+        ferry_watch_is_blocked(&is_sure)) {
         phase = BORROWING;
         ferry_enquiry_start_round(true);
     }
@@ -307,7 +309,8 @@ void ferry_watch_open(const ferry_watch_host_t *new_host,
     host = new_host;
     settings = *new_settings;
     enquiry_host.holdings = host->holdings;
-    watched.heard_ms = last_tick_ms = ferry_coarse_ms();
+    watched.heard_ms = ferry_coarse_ms();
+    last_tick_ms = watched.heard_ms;
     phase = WATCHING;
     ferry_enquiry_listen(&enquiry_host);
     /* The ranks of one stall do not all reach it at the same moment. */

@@ -50,7 +50,7 @@ FERRY_INTERNAL void ferry_watch_close(void);
 
 /* Whether this rank has waited or polled for requests for a moment, with no message coming.
  * One that polls slowly, only probes, or waits while messages come may be getting somewhere, and
- * counts only after some seconds. */
-FERRY_INTERNAL bool ferry_watch_is_blocked(void);
+ * counts only after some seconds. It is sure in a blocking call, with no other thread. */
+FERRY_INTERNAL bool ferry_watch_is_blocked(bool *is_sure);
 
 #endif

@@ -13,13 +13,23 @@ typedef struct burst {
 static const burst_t bursts[] = {{6, 4},    {26, 4},    {26, 64},  {30, 200},
                                  {6, 1024}, {12, 4000}, {14, 3000}};
 
-static void receive_burst(burst_t burst)
+/* Every other receive has gaps. */
+static void receive_burst(burst_t burst, int source)
 {
-    char *data = test_alloc(burst.bytes);
+    char *data = test_alloc(2 * (size_t)burst.bytes);
+    MPI_Datatype every_second;
+    MPI_Type_vector(burst.bytes, 1, 2, MPI_BYTE, &every_second);
+    MPI_Type_commit(&every_second);
     for (int i = 0; i < burst.count; i++) {
-        MPI_Recv(data, burst.bytes, MPI_BYTE, 0, i, WORLD, MPI_STATUS_IGNORE);
-        CHECK_FILLED(data, burst.bytes, message_seed(0, i));
+        bool has_gaps = i % 2 == 0;
+        MPI_Recv(data, has_gaps ? 1 : burst.bytes, has_gaps ? every_second : MPI_BYTE, source, i,
+                 WORLD, MPI_STATUS_IGNORE);
+        for (size_t at = 0; has_gaps && at < (size_t)burst.bytes; at++) {
+            data[at] = data[2 * at];
+        }
+        CHECK_FILLED(data, burst.bytes, message_seed(source, i));
     }
+    MPI_Type_free(&every_second);
     free(data);
 }
 
@@ -47,7 +57,7 @@ static void send_and_leave(burst_t burst, enum send_mode mode, enum call_style s
         free(data);
     } else if (test_rank == 1) {
         await_signal();
-        receive_burst(burst);
+        receive_burst(burst, 0);
         signal_rank(0);
     }
 }
@@ -85,6 +95,29 @@ static void a_first_burst_needs_no_handshake(void)
     send_and_leave((burst_t){12, 4000}, STANDARD, BLOCKING);
 }
 
+/* Together they overfill rank 0's queue in UCX. A send that has returned must need no more calls.
+ */
+static void first_bursts_converge(void)
+{
+    burst_t burst = {30, 1024};
+    char data[1024];
+    if (test_rank == 0) {
+        usleep(200000);
+        for (int source = 1; source < test_size; source++) {
+            receive_burst(burst, source);
+        }
+        for (int source = 1; source < test_size; source++) {
+            signal_rank(source);
+        }
+        return;
+    }
+    for (int i = 0; i < burst.count; i++) {
+        test_fill(data, sizeof(data), message_seed(test_rank, i));
+        MPI_Send(data, sizeof(data), MPI_BYTE, 0, i, WORLD);
+    }
+    await_signal();
+}
+
 /* As many as pml/ob1 has buffers for. */
 static void bursts_outgrow_the_ring(void)
 {
@@ -104,5 +137,6 @@ const struct test_case absence[] = {
     TEST_CASE_BY_NAME(bursts_arrive_after_idle_polling),
     TEST_CASE_BY_NAME(a_first_burst_needs_no_handshake),
     TEST_CASE_BY_NAME(bursts_outgrow_the_ring),
+    TEST_CASE_BY_NAME(first_bursts_converge),
     TEST_END,
 };

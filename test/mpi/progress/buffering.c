@@ -168,21 +168,33 @@ static void threads_send_past_the_budget(void)
     CHECK_EQ(pthread_join(thread, NULL), 0);
 }
 
-/* No cycle: rank 2 computes, for far longer than ferry takes to find one. */
-static void a_flood_behind_a_busy_rank_stays_bounded(void)
+/* No cycle: rank 2 computes, for far longer than ferry takes to find one. Rank 1 also has a receive
+ * for the flooding rank, which it does not wait for. */
+static void flood_behind_a_busy_rank(void (*await_last)(int source))
 {
     int count = 20 * messages_in_budget();
     if (test_rank == 0) {
         send_many(1, count);
+        MPI_Send(NULL, 0, MPI_BYTE, 1, LAST_TAG + 1, WORLD);
     } else if (test_rank == 1) {
-        MPI_Recv(NULL, 0, MPI_BYTE, 2, LAST_TAG, WORLD, MPI_STATUS_IGNORE);
-        CHECK_GE(test_pvar("pml_ferry_unexpected_depth"), messages_in_budget());
-        CHECK_LE(test_pvar("pml_ferry_unexpected_depth"), count / 2);
+        MPI_Request end;
+        MPI_Irecv(NULL, 0, MPI_BYTE, 0, LAST_TAG + 1, WORLD, &end);
+        await_last(2);
+        CHECK_GE(test_pvar("pml_ferry_unexpected_peak"), messages_in_budget());
+        CHECK_LE(test_pvar("pml_ferry_unexpected_depth"), 2 * messages_in_budget());
         receive_many(0, count);
+        MPI_Wait(&end, MPI_STATUS_IGNORE);
     } else if (test_rank == 2) {
-        sleep(2);
+        usleep(1500000);
         MPI_Send(NULL, 0, MPI_BYTE, 1, LAST_TAG, WORLD);
     }
+}
+
+static void a_flood_behind_a_busy_rank_stays_bounded(void)
+{
+    flood_behind_a_busy_rank(await_by_receive);
+    MPI_Barrier(WORLD);
+    flood_behind_a_busy_rank(await_by_test);
 }
 
 const struct test_case buffering[] = {
