@@ -6,6 +6,8 @@
 /* The first time, UCX may be connecting, which takes a poll at each end. */
 #define PUSH_US 100
 #define FIRST_PUSH_US 5000
+/* After waiting that long in vain, so that many computing peers do not each cost as much. */
+#define IMPATIENT_MS 200
 
 /* A peer that shares our core reads only if we yield, which the lock forbids. */
 static bool is_worth_waiting(const ferry_peer_t *peer)
@@ -31,10 +33,15 @@ void ferry_send_push_slow(ferry_peer_t *peer)
     if (peer->is_slow || !is_worth_waiting(peer)) {
         return;
     }
-    unsigned patience_us = peer->has_pushed || peer->outlet.ring != NULL ? PUSH_US : FIRST_PUSH_US;
+    static uint64_t patient_from_ms;
+    bool is_patient =
+        !peer->has_pushed && peer->outlet.ring == NULL && ferry_coarse_ms() >= patient_from_ms;
     peer->has_pushed = true;
     uint64_t start = ferry_cycles();
-    while (take_turn(start, patience_us) && ferry_has_unsent(peer)) {
+    while (take_turn(start, is_patient ? FIRST_PUSH_US : PUSH_US) && ferry_has_unsent(peer)) {
+    }
+    if (is_patient && ferry_has_unsent(peer)) {
+        patient_from_ms = ferry_coarse_ms() + IMPATIENT_MS;
     }
     peer->is_slow = ferry_has_unsent(peer);
 }
