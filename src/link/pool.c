@@ -63,10 +63,8 @@ void ferry_pool_abandon(ferry_pool_t *pool)
 
 void ferry_pool_cleanup(ferry_pool_t *pool)
 {
-    chunk_t *chunk;
-    chunk_t *next;
-    ucs_list_for_each_safe (chunk, next, &pool->chunks, in_chunks) {
-        free_chunk(pool, chunk);
+    while (!ucs_list_is_empty(&pool->chunks)) {
+        free_chunk(pool, ucs_list_head(&pool->chunks, chunk_t, in_chunks));
     }
     pool->free = NULL;
     ferry_pool_abandon(pool);
@@ -79,11 +77,13 @@ static bool has_items(const ferry_pool_t *pool, const chunk_t *chunk)
 
 static chunk_t *chunk_with_items(ferry_pool_t *pool)
 {
-    chunk_t *chunk = ucs_list_head(&pool->chunks, chunk_t, in_chunks);
-    if (!ucs_list_is_empty(&pool->chunks) && has_items(pool, chunk)) {
-        return chunk;
+    if (!ucs_list_is_empty(&pool->chunks)) {
+        chunk_t *first = ucs_list_head(&pool->chunks, chunk_t, in_chunks);
+        if (has_items(pool, first)) {
+            return first;
+        }
     }
-    chunk =
+    chunk_t *chunk =
         mmap(NULL, chunk_size(pool), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (chunk == MAP_FAILED) {
         return NULL;
