@@ -13,8 +13,9 @@ static char *transports_to(ferry_peer_t *peer)
     if (ferry_peer_is_self(peer)) {
         return strdup("ferry/self");
     }
-    char *resources =
-        ferry_peer_connect(peer) == UCS_OK ? ferry_resources_of_endpoint(peer->ep) : NULL;
+    char *resources = ferry_peer_connect(peer) == UCS_OK && !peer->is_failing
+                          ? ferry_resources_of_endpoint(peer->ep)
+                          : NULL;
     char *words = NULL;
     bool gets_ring = peer->shares_memory && ferry_link.settings.ring;
     if (resources != NULL &&

@@ -142,9 +142,8 @@ bool ferry_peer_identify(ferry_peer_t *peer)
     bool can_attach =
         peer->shares_memory && (common & FERRY_CAN_ATTACH) && ferry_attach_probe(peer);
     peer->attachable = can_attach && !can_map && ferry_link.settings.shared_copy;
-    /* Before 1.16, UCP's first long active message starts a handshake. */
-    peer->short_frames =
-        peer->attachable && ferry_ucx_version() < FERRY_UCX(1, 16) ? UCX_FIFO_SLOTS : 0;
+    /* UCP's first long active message starts a handshake. */
+    peer->short_frames = peer->attachable ? UCX_FIFO_SLOTS : 0;
     /* UCX aborts when a cross-memory attach that it counted on is refused. */
     peer->takes_bulk = !peer->shares_memory || can_map || can_attach;
     /* From 1.16 its rendezvous over TCP copies the data at both ends, and a frame only at one. */
@@ -264,7 +263,9 @@ void ferry_peer_fail(ferry_peer_t *peer, ucs_status_t status)
     if (!UCS_STATUS_IS_ERR(peer->status)) {
         peer->status = status;
         peer->failed_ms = ferry_coarse_ms();
-        peer->is_failing = peer->ep != NULL && !ferry_link.finalizing;
+        /* A neighbour that has just ended leaves no memory to connect to. */
+        peer->is_failing =
+            (peer->ep != NULL || status == UCS_ERR_SHMEM_SEGMENT) && !ferry_link.finalizing;
         ferry_link.failing_peers += peer->is_failing;
         ferry_peer_add_chore(peer, FERRY_CHORE_FAIL);
     }

@@ -99,7 +99,8 @@ FERRY_INTERNAL void ferry_peer_report_failure(ferry_peer_t *peer);
  * new parcels wait in its backlog. */
 FERRY_INTERNAL void ferry_peer_fail(ferry_peer_t *peer, ucs_status_t status);
 
-/* On failure the user has been told why. */
+/* On failure the user has been told why. A peer that is_failing passes, and may have no endpoint.
+ */
 static inline ucs_status_t ferry_peer_connect(ferry_peer_t *peer)
 {
     return FERRY_LIKELY(peer->status == UCS_OK) ? UCS_OK : ferry_peer_connect_slow(peer);

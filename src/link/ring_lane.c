@@ -204,7 +204,8 @@ static bool map_ring(ferry_peer_t *peer)
 
 void ferry_ring_lane_join(ferry_peer_t *peer)
 {
-    if (ferry_link.settings.ring && ferry_peer_connect(peer) == UCS_OK && map_ring(peer)) {
+    if (ferry_link.settings.ring && ferry_peer_connect(peer) == UCS_OK && !peer->is_failing &&
+        map_ring(peer)) {
         populate(peer->berth->ring, peer->berth->offer->data_size);
         ferry_peer_set_lane(peer, FERRY_LANE_RING);
         ferry_send(peer, &(ferry_parcel_t){.kind = FERRY_FRAME_RING_START,

@@ -30,7 +30,13 @@ static ucp_ep_h endpoint(ferry_target_t *target)
     if (ferry_target_rank(target) == target->window->rank) {
         return loopback_endpoint();
     }
-    return ferry_target_connect(target) == MPI_SUCCESS ? target->peer->ep : NULL;
+    if (ferry_target_connect(target) != MPI_SUCCESS) {
+        return NULL;
+    }
+    if (target->peer->ep == NULL) {
+        ferry_peer_report_failure(target->peer);
+    }
+    return target->peer->ep;
 }
 
 static void explain(ferry_target_t *target, ucs_status_t status)

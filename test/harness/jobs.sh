@@ -74,8 +74,8 @@ capture() {
     echo "+$(printf ' %q' "$@")"
     STATUS=0
     timeout --kill-after=10 "$limit" "$@" >"$OUTPUT" 2>&1 || STATUS=$?
-    # The launcher of Open MPI 5.0 says this when its ssh is quicker than itself.
-    sed -i '/plm:ssh: Warning: setpgid(.*) failed in parent/d' "$OUTPUT"
+    # The launcher says this when its ssh is quicker than itself.
+    sed -i '/plm:[rs]sh: Warning: setpgid(.*) failed in parent/d' "$OUTPUT"
     ((STATUS == 124 || STATUS == 137)) || return 0
     ((SECONDS - start >= limit)) || fail "killed"
     fail "still running after $limit s"
