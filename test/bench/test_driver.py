@@ -9,7 +9,7 @@ import unittest
 from dataclasses import replace
 from typing import Any
 
-from driver import headline
+from driver import digest, headline
 from driver.compare import compare, derive_untouched_peer_memory, noise
 from driver.model import GroupResult, Headline, Result, Row, Sample
 from driver.page import BLOCK
@@ -170,6 +170,23 @@ class Summing(unittest.TestCase):
         )
         self.assertEqual([row.name for row in headline.losses(rows)], ["g/broken", "g/lost"])
 
+    def test_the_digest_says_what_is_faster_level_slower_and_failed(self) -> None:
+        times = {"latency-8": 50, "stream-8": 105, "exchange-8": 400, "bcast-8": None}
+        [tcp] = path(**{name: {"ferry": time} for name, time in times.items()})
+        text = "\n".join(digest.lines([replace(tcp, name="tcp")], 200))
+        for expected in (
+            "ferry is **slower** for messages over TCP (28% more time).",
+            "1 faster, 1 level and 1 slower",
+            "failed or timed out in tcp/bcast-8",
+            "The worst is [tcp/exchange-8](#rows): 400 s against 100 s.",
+            "| ferry's time over stock's | TCP |",
+            "| Ping-pong, under 16 KiB | faster, 0.50 |",
+            "| Message rate, under 16 KiB | level, 1.05 |",
+            "| Both ranks send at once | **slower, 4.00** |",
+            "| Collectives | **failed** |",
+        ):
+            self.assertIn(expected, text)
+
 
 class Running(unittest.TestCase):
     def setUp(self) -> None:
@@ -263,6 +280,7 @@ class Running(unittest.TestCase):
             ("--components=ob2", "no component 'ob2'"),
             ("--rows=nothing", "select no row"),
             ("--sizes=4X", "'4X' is not a size"),
+            (f"--mpirun={self.folder}/none", "cannot run"),
             ("--hosts=one", "two different hosts"),
             (f"--baseline={self.folder}/none", "no mca_pml_ferry.so"),
             (f"--page={self.folder}/mca_pml_ferry.so", "needs exactly these marks"),

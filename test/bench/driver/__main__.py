@@ -168,6 +168,8 @@ def main() -> int:
         groups = command_line.select(options)
     except ValueError as error:
         parser.error(str(error))
+    except OSError as error:
+        parser.error(f"cannot run {options.mpirun}: {error.strerror}")
     if options.list:
         for group in groups:
             for row in group.rows:

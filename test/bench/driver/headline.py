@@ -12,7 +12,7 @@ MOST_LOSS = 1.1
 
 
 @dataclass(frozen=True)
-class Standing:
+class RatedRow:
     """One row, on the placements that have enough samples."""
 
     group: GroupResult
@@ -69,23 +69,23 @@ class Summary:
     over_baseline: float | None  # a geometric mean too
 
 
-def standings(groups: list[GroupResult]) -> list[Standing]:
+def rated_rows(groups: list[GroupResult]) -> list[RatedRow]:
     found = []
     for group in groups:
         for result, comparisons in compare(group):
             enough = [one for one in comparisons if one.support(group.subject) >= LEAST_SAMPLES]
             best = max(comparisons, key=lambda one: one.support(group.subject))
             if any(result.samples.values()) or result.failure(group.subject):
-                found.append(Standing(group, result, enough or [best]))
+                found.append(RatedRow(group, result, enough or [best]))
     return found
 
 
-def row_noise(row: Standing, noise: float | None) -> float:
+def row_noise(row: RatedRow, noise: float | None) -> float:
     """Some rows, such as those timed once in a round, are far noisier than their path."""
     return max(noise or 0, row.twin_difference or 0)
 
 
-def _summarize(name: str, rows: list[Standing]) -> Summary:
+def _summarize(name: str, rows: list[RatedRow]) -> Summary:
     noise = spread_of([one.twin_difference for one in rows if one.twin_difference is not None])
     failed = [row.name for row in rows if row.failure]
     rated = [row for row in rows if row.ratios]
@@ -113,19 +113,19 @@ def _summarize(name: str, rows: list[Standing]) -> Summary:
 def summaries(groups: list[GroupResult]) -> list[Summary]:
     found = []
     for headline in Headline:
-        rows = standings([group for group in groups if group.headline == headline])
+        rows = rated_rows([group for group in groups if group.headline == headline])
         if any(row.ratios or row.failure for row in rows):
             found.append(_summarize(headline, rows))
     return found
 
 
-def losses(groups: list[GroupResult]) -> list[Standing]:
+def losses(groups: list[GroupResult]) -> list[RatedRow]:
     """The rows that take over a tenth longer than on the baseline, or finish only there."""
 
-    def loss(row: Standing) -> float:
+    def loss(row: RatedRow) -> float:
         if row.failure:
             finished = row.result.samples.get(BASELINE) and BASELINE not in row.result.problems
             return float("inf") if finished else 0
         return found[1] if (found := row.loss()) else 0
 
-    return sorted((row for row in standings(groups) if loss(row) > MOST_LOSS), key=loss)[::-1]
+    return sorted((row for row in rated_rows(groups) if loss(row) > MOST_LOSS), key=loss)[::-1]

@@ -9,12 +9,12 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from . import headline, plot, summary, table
-from .headline import Standing, Summary
+from . import digest, headline, plot, summary, table
+from .headline import RatedRow, Summary
 from .model import BASELINE, GroupResult, size_text
 
 BLOCK = re.compile(r"(<!-- bench: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-BLOCKS = ("machine", "standing", "headline", "tables", "programs")
+BLOCKS = ("digest", "machine", "headline", "verdicts", "tables", "programs")
 PROGRAMS = ("apps", "oversubscribed")
 LEAST_SIZES = 3  # of a kernel, for a line in the table by size
 WIDTH = 100
@@ -36,25 +36,25 @@ def _machine(machine: dict[str, Any], groups: list[GroupResult]) -> Iterator[str
     yield from textwrap.wrap(" ".join([text, *placements]), WIDTH)
 
 
-def _stem(row: Standing) -> str:
+def _stem(row: RatedRow) -> str:
     return row.name.removesuffix(f"-{size_text(row.result.row.size)}")
 
 
-def _by_stem(rows: Iterable[Standing]) -> dict[str, list[Standing]]:
-    stems: dict[str, list[Standing]] = {}
+def _by_stem(rows: Iterable[RatedRow]) -> dict[str, list[RatedRow]]:
+    stems: dict[str, list[RatedRow]] = {}
     for row in rows:
         stems.setdefault(_stem(row), []).append(row)
     return {stem: sorted(own, key=lambda row: row.result.row.size) for stem, own in stems.items()}
 
 
-def _size_ranges(rows: list[Standing], chosen: list[str]) -> Iterator[str]:
+def _size_ranges(rows: list[RatedRow], chosen: list[str]) -> Iterator[str]:
     for among, run in itertools.groupby(rows, lambda row: row.name in chosen):
         first, *rest = (size_text(row.result.row.size) for row in run)
         if among:
             yield f"{first} to {rest[-1]}" if rest else first
 
 
-def _in_short(rows: list[Standing], chosen: list[str]) -> Iterator[str]:
+def _in_short(rows: list[RatedRow], chosen: list[str]) -> Iterator[str]:
     """Names a group whose rows are all chosen, and elsewhere kernels with ranges of sizes."""
     for group, members in itertools.groupby(rows, lambda row: row.group.name):
         own = list(members)
@@ -71,11 +71,11 @@ def _in_short(rows: list[Standing], chosen: list[str]) -> Iterator[str]:
             yield f"in `{group}`, {', '.join(parts)}"
 
 
-def _rows_of(one: Summary, groups: list[GroupResult]) -> list[Standing]:
-    return headline.standings([group for group in groups if group.headline == one.name])
+def _rows_of(one: Summary, groups: list[GroupResult]) -> list[RatedRow]:
+    return headline.rated_rows([group for group in groups if group.headline == one.name])
 
 
-def _standing(groups: list[GroupResult]) -> Iterator[str]:
+def _verdicts(groups: list[GroupResult]) -> Iterator[str]:
     summaries = headline.summaries(groups)
     kinds: dict[str, Callable[[Summary], list[str]]] = {
         "Faster": lambda one: one.faster,
@@ -99,12 +99,12 @@ def _standing(groups: list[GroupResult]) -> Iterator[str]:
             yield ""
 
 
-def _ratios(row: Standing, slower: list[str]) -> str:
+def _ratios(row: RatedRow, slower: list[str]) -> str:
     text = row.failure or " / ".join(map(table.ratio_text, row.ratios))
     return f"**{text}**" if row.name in slower or row.failure else text
 
 
-def _by_size(stems: dict[str, list[Standing]], slower: list[str]) -> Iterator[str]:
+def _by_size(stems: dict[str, list[RatedRow]], slower: list[str]) -> Iterator[str]:
     sizes = sorted({row.result.row.size for rows in stems.values() for row in rows})
     lines = [["Ratio, by bytes", *map(size_text, sizes)]]
     for stem, rows in stems.items():
@@ -113,7 +113,7 @@ def _by_size(stems: dict[str, list[Standing]], slower: list[str]) -> Iterator[st
     yield from table.layout(lines, markdown=True)
 
 
-def _by_row(rows: list[Standing], slower: list[str]) -> Iterator[str]:
+def _by_row(rows: list[RatedRow], slower: list[str]) -> Iterator[str]:
     lines = [["Row", "ferry", "Faster stock", "Ratio", "Target", "Stock that did not finish"]]
     for row in rows:
         ours, stock, _ = summary.times(row, row.worst)
@@ -139,7 +139,7 @@ def _tables(groups: list[GroupResult]) -> Iterator[str]:
 
 
 def _programs(groups: list[GroupResult]) -> Iterator[str]:
-    if rows := headline.standings([group for group in groups if group.name in PROGRAMS]):
+    if rows := headline.rated_rows([group for group in groups if group.name in PROGRAMS]):
         yield from _by_row(rows, [])
 
 
@@ -159,8 +159,9 @@ def _redraw(groups: list[GroupResult], figures: pathlib.Path) -> None:
 def update(page: pathlib.Path, machine: dict[str, Any], groups: list[GroupResult]) -> None:
     """Every block is replaced, so that the page never mixes runs."""
     blocks = {
+        "digest": digest.lines(groups, WIDTH),
         "machine": _machine(machine, groups),
-        "standing": _standing(groups),
+        "verdicts": _verdicts(groups),
         "headline": summary.overview(groups, markdown=True),
         "tables": _tables(groups),
         "programs": _programs(groups),

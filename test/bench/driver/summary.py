@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from . import headline
 from .compare import Comparison
-from .headline import Standing, Summary
+from .headline import RatedRow, Summary
 from .model import BASELINE, GroupResult
 from .table import cell, layout, quantity, ratio_text, target_text
 
@@ -23,18 +23,18 @@ def _percent(noise: float | None) -> str:
     return "" if noise is None else f"{noise:.0%}"
 
 
-def _name(row: Standing, one: Comparison) -> str:
+def _name(row: RatedRow, one: Comparison) -> str:
     return f"{row.name}, {one.placement}" if len(row.comparisons) > 1 else row.name
 
 
-def times(row: Standing, one: Comparison) -> list[str]:
+def times(row: RatedRow, one: Comparison) -> list[str]:
     """ferry, the faster stock component, and the ratio."""
     unit = row.result.row.unit
     stock = f"{quantity(one.medians[one.against], unit)}, {one.against}" if one.against else ""
     return [cell(row.result, one.medians, row.group.subject), stock, ratio_text(one.ratio)]
 
 
-def _overview(summaries: list[Summary], rows: dict[str, Standing]) -> list[list[str]]:
+def _overview(summaries: list[Summary], rows: dict[str, RatedRow]) -> list[list[str]]:
     lines = [["Rows", "Geometric mean", "Worst row", "Its ratio", "Median", "Noise"]]
     lines[0] += ["Faster", "Level", "Slower", "Failed"]
     for one in summaries:
@@ -58,7 +58,7 @@ def overview(groups: list[GroupResult], markdown: bool) -> Iterator[str]:
     summaries = headline.summaries(groups)
     if not summaries:
         return
-    rows = {row.name: row for row in headline.standings(groups)}
+    rows = {row.name: row for row in headline.rated_rows(groups)}
     yield from layout(_overview(summaries, rows), markdown)
     yield ""
     lines = [["Row", "ferry", "Faster stock", "Ratio", "Noise"]]
@@ -74,7 +74,7 @@ def overview(groups: list[GroupResult], markdown: bool) -> Iterator[str]:
 
 def missed(groups: list[GroupResult], markdown: bool) -> Iterator[str]:
     lines = [["Row", "ferry", "Faster stock", "Ratio", "Target"]]
-    for row in headline.standings([group for group in groups if group.headline]):
+    for row in headline.rated_rows([group for group in groups if group.headline]):
         lines += [
             [_name(row, one), *times(row, one), target_text(row.result.row, one.target)]
             for one in row.comparisons
