@@ -28,16 +28,25 @@ size_t test_random_below(uint64_t *state, size_t bound)
     return test_random(state) % bound;
 }
 
+/* The next word of a filled buffer. No two words of a buffer are the same. A round of test_random
+ * for each would take a quarter of the time of the point-to-point tests. */
+static inline uint64_t next_word(uint64_t *state)
+{
+    *state += 0x9e3779b97f4a7c15;
+    return *state ^ (*state >> 29);
+}
+
 void test_fill(void *buffer, size_t bytes, uint64_t seed)
 {
     unsigned char *out = buffer;
+    uint64_t state = test_random(&seed);
     uint64_t word;
     for (; bytes >= sizeof(word); bytes -= sizeof(word), out += sizeof(word)) {
-        word = test_random(&seed);
+        word = next_word(&state);
         memcpy(out, &word, sizeof(word));
     }
     if (bytes > 0) {
-        word = test_random(&seed);
+        word = next_word(&state);
         memcpy(out, &word, bytes);
     }
 }
@@ -64,11 +73,12 @@ void test_check_bytes(const char *file, int line, const void *actual, const void
 
 void test_check_filled(const char *file, int line, const void *buffer, size_t bytes, uint64_t seed)
 {
+    uint64_t state = test_random(&seed);
     uint64_t words[512] = {0};
     for (size_t offset = 0; offset < bytes; offset += sizeof(words)) {
         size_t part = bytes - offset < sizeof(words) ? bytes - offset : sizeof(words);
         for (size_t i = 0; i * sizeof(words[0]) < part; i++) {
-            words[i] = test_random(&seed);
+            words[i] = next_word(&state);
         }
         check_part(file, line, (const unsigned char *)buffer + offset, (const unsigned char *)words,
                    part, offset, bytes);
