@@ -13,14 +13,15 @@
 # shellcheck disable=SC2034 # contrib/check reads it.
 ALL_HOSTS=(debian-12 conda-ucx debian-13)
 
-# use_host NAME: sets HOST, its folder HOST_FILES, and its BUILD and PREFIX.
+# use_host NAME: sets HOST, its folder HOST_FILES, its BUILD and PREFIX, and the HOST_LABEL of its results.
+# shellcheck disable=SC2034 # contrib/check reads the label.
 use_host() {
     HOST=$1
     HOST_FILES=$SOURCE/build/hosts/$HOST
     if [[ $HOST == debian-12 ]]; then
-        BUILD=$SOURCE/build PREFIX=$SOURCE/install
+        BUILD=$SOURCE/build PREFIX=$SOURCE/install HOST_LABEL=
     else
-        BUILD=$HOST_FILES/build PREFIX=$HOST_FILES/install
+        BUILD=$HOST_FILES/build PREFIX=$HOST_FILES/install HOST_LABEL=$HOST/
     fi
 }
 
@@ -65,13 +66,13 @@ fetch_ompi_source() {
         mv "$download"/openmpi-*/ "$HOST_FILES/ompi-source" && rm -r "$download"
 }
 
-# Link-time optimisation is slow, and the build for debian-12 covers it.
+# Link-time optimisation and full debug information are slow, and the build for debian-12 has them.
 build_for_host() {
     local -A option=([conda-ucx]=--with-ucx=$HOST_FILES/ucx
         [debian-13]=--with-ompi-source=$HOST_FILES/ompi-source)
     mkdir -p "$BUILD"
     on_host env -C "$BUILD" "$SOURCE/configure" --quiet --prefix="$PREFIX" --enable-werror \
-        --disable-lto "${option[$HOST]}"
+        --disable-lto CFLAGS="-O2 -g1" "${option[$HOST]}"
     on_host make -s -C "$BUILD" -j "$(nproc)" test-programs
     on_host make -s -C "$BUILD" install
 }

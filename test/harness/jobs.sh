@@ -59,7 +59,8 @@ mpi_command() {
     mapfile -t settings <<<"$settings"
     # Yielding switches ferry's fast waits off. Open MPI would decide by its slots, which know
     # nothing of test hosts, threads or a second job on the same cores.
-    (($# < 2)) || settings+=("OMPI_MCA_mpi_yield_when_idle=$((${BUSY_THREADS:-$2} > $(count_cores)))")
+    (($# < 2)) ||
+        settings+=("OMPI_MCA_mpi_yield_when_idle=$((${BUSY_THREADS:-$2} * ${OVERLAP:-1} > $(count_cores)))")
     MPI_ENVIRONMENT=(env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
         "OMPI_MCA_opal_mca_base_component_path=$components"
         "OMPI_MCA_pml=${FERRY_TEST_PML:-ferry}" OMPI_MCA_btl_tcp_if_include=lo

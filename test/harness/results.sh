@@ -9,19 +9,54 @@ record() {
     printf '%s %s: %s%s\n' "${label[$1]}" "$SUITE" "$2" "${3:+ ($3)}"
 }
 
+running_checks=()
+
+# How many checks may run at once.
+overlap() {
+    if ${SERIAL:-false}; then echo 1; else echo "${OVERLAP:-1}"; fi
+}
+
+# await_checks COUNT: until no more than that many are running.
+await_checks() {
+    local index
+    while ((${#running_checks[@]} > $1)); do
+        sleep 0.03
+        for index in "${!running_checks[@]}"; do
+            kill -0 "${running_checks[index]}" 2>/dev/null || unset "running_checks[index]"
+        done
+    done
+}
+
 # check NAME COMMAND...
-# Never call it as a condition or beside && or ||: bash would then ignore the set -e below.
+# Never call it as a condition or beside && or ||: bash would then ignore the set -e of run_check.
 check() {
+    [[ $1 =~ ${ONLY:-} ]] || return 0
+    local limit
+    limit=$(overlap)
+    await_checks $((limit - 1))
+    if ((limit == 1)); then
+        run_check "$@"
+    else
+        # One write keeps the lines of a result together.
+        cat <<<"$(run_check "$@")" &
+        running_checks+=($!)
+    fi
+}
+
+run_check() {
     local name=$1
     shift
-    [[ $name =~ ${ONLY:-} ]] || return 0
     local folder=$LOGS/$SUITE/${name//[^[:alnum:]_.=-]/_}
     local SKIPS=$folder/skips OUTPUT=$folder/output
     rm -rf "$folder"
     mkdir -p "$folder/work"
+    # Launchers that share a folder race to make and remove the top of their session directories.
+    local temporary
+    temporary=$(mktemp -d)
     local start=${EPOCHREALTIME//[!0-9]/}
     (
         set -eE -o pipefail
+        export TMPDIR=$temporary
         trap 'echo "failed with status $?: $BASH_COMMAND" >&2' ERR
         cd "$folder/work"
         "$@"
@@ -29,6 +64,7 @@ check() {
     local status=$?
     local tenths=$(((${EPOCHREALTIME//[!0-9]/} - start) / 100000))
     local seconds="$((tenths / 10)).$((tenths % 10)) s"
+    rm -rf --one-file-system "$temporary"
 
     if ((status == 0)); then
         record passed "$name" "$seconds"
