@@ -44,12 +44,12 @@ uninstall-hook:
 	done
 
 include src/select/local.mk
-include src/copy/local.mk
+include src/datatype/local.mk
 include src/link/local.mk
-include src/device/local.mk
-include src/watch/local.mk
-include src/host/local.mk
-include src/cli/local.mk
+include src/datatype/device/local.mk
+include src/diag/local.mk
+include src/ompi/local.mk
+include src/tools/local.mk
 include contrib/local.mk
 include test/local.mk
 include test/install/local.mk

@@ -3,7 +3,7 @@
 #ifndef FERRY_LINK_BULK_H
 #define FERRY_LINK_BULK_H
 
-#include "copy/buffer.h"
+#include "datatype/buffer.h"
 #include "link/peer.h"
 
 #define FERRY_TICKET_BYTES 8192

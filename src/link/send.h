@@ -2,7 +2,7 @@
 #ifndef FERRY_LINK_SEND_H
 #define FERRY_LINK_SEND_H
 
-#include "copy/buffer.h"
+#include "datatype/buffer.h"
 #include "link/peer.h"
 
 enum {

@@ -3,9 +3,9 @@
 #ifndef FERRY_P2P_COMM_H
 #define FERRY_P2P_COMM_H
 
-#include "host/request.h"
 #include "match/posted.h"
 #include "match/unexpected.h"
+#include "ompi/pml/request.h"
 #include "p2p/p2p.h"
 #include "p2p/wire.h"
 

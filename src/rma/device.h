@@ -1,4 +1,4 @@
-/* Operations with device memory at either end (device/device.h).
+/* Operations with device memory at either end (datatype/device/device.h).
  *
  * Only its owner touches a window in device memory, so such a window is in message mode. A large
  * put or get goes by UCP's rendezvous (rma/bulk.h). Anything else is staged: the origin works on a

@@ -1,9 +1,9 @@
-/* What src/rma needs from the host. src/host/osc/services.c defines it. */
+/* What src/rma needs from the host. src/ompi/osc/services.c defines it. */
 #ifndef FERRY_RMA_HOST_H
 #define FERRY_RMA_HOST_H
 
+#include "diag/wait.h"
 #include "rma/wait.h"
-#include "watch/wait.h"
 
 /* Collectives over the window's ranks, outside the link's lock. They return an MPI error class. */
 int ferry_host_barrier(ferry_window_t *window);

@@ -2,8 +2,8 @@
 #ifndef FERRY_RMA_LOCKERS_H
 #define FERRY_RMA_LOCKERS_H
 
+#include "diag/wait.h"
 #include "rma/window.h"
-#include "watch/wait.h"
 
 #define FERRY_NAMED_LOCKERS 6
 

@@ -6,7 +6,7 @@
 #ifndef FERRY_RMA_PENDING_H
 #define FERRY_RMA_PENDING_H
 
-#include "copy/layout.h"
+#include "datatype/layout.h"
 #include "link/say.h"
 #include "rma/window.h"
 

@@ -2,7 +2,7 @@
 #ifndef FERRY_RMA_REGIONS_H
 #define FERRY_RMA_REGIONS_H
 
-#include "copy/layout.h"
+#include "datatype/layout.h"
 
 typedef struct ferry_region {
     uintptr_t start;

@@ -4,9 +4,9 @@
 #ifndef FERRY_RMA_UPDATE_H
 #define FERRY_RMA_UPDATE_H
 
-#include "copy/buffer.h"
-#include "copy/layout.h"
-#include "copy/reduce.h"
+#include "datatype/buffer.h"
+#include "datatype/layout.h"
+#include "datatype/reduce.h"
 #include "hints.h"
 
 typedef struct ferry_update {

@@ -2,9 +2,9 @@
 
 #include <sched.h>
 
+#include "diag/wait.h"
 #include "rma/host.h"
 #include "rma/lock.h"
-#include "watch/wait.h"
 
 #define SPINS_BEFORE_YIELD 1024
 

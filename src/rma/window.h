@@ -14,7 +14,7 @@
 
 #include <mpi.h>
 
-#include "device/device.h"
+#include "datatype/device/device.h"
 #include "link/peer.h"
 #include "link/pool.h"
 #include "rma/control.h"

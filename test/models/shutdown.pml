@@ -1,5 +1,5 @@
 /*
- * The shutdown of src/link/shutdown.c and src/host/pml_finalize.c. The inlines have the names of
+ * The shutdown of src/link/shutdown.c and src/ompi/pml/finalize.c. The inlines have the names of
  * the functions there.
  *
  * Ranks 0 and 1 are one job. Rank 2 is another, which talks to rank 1, and which MPI still

@@ -14,11 +14,11 @@ test_unit_test_ring_SOURCES = test/unit/test_ring.c
 test_unit_test_ring_CFLAGS = $(UNIT_CFLAGS)
 test_unit_test_ring_LDADD = $(CMOCKA_LIBS)
 
-test_unit_test_am_order_SOURCES = test/unit/test_am_order.c src/link/am_receive.c src/copy/plain.c
+test_unit_test_am_order_SOURCES = test/unit/test_am_order.c src/link/am_receive.c src/datatype/plain.c
 test_unit_test_am_order_CFLAGS = $(UNIT_CFLAGS)
 test_unit_test_am_order_LDADD = $(CMOCKA_LIBS)
 
-test_unit_test_deadlock_SOURCES = test/unit/test_deadlock.c src/watch/deadlock.c
+test_unit_test_deadlock_SOURCES = test/unit/test_deadlock.c src/diag/deadlock.c
 test_unit_test_deadlock_CFLAGS = $(UNIT_CFLAGS)
 test_unit_test_deadlock_LDADD = $(CMOCKA_LIBS)
 endif

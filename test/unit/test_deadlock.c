@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "watch/deadlock.h"
+#include "diag/deadlock.h"
 
 #define RANKS 7
 

@@ -1,0 +1,51 @@
+#include "diag/sockets.h"
+
+#include <dirent.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "link/card.h"
+
+/* In a row, with doubling pauses: about three seconds, which mere loss does not reach. */
+#define HOPELESS_RETRANSMITS 4
+
+/* UCX does not say which sockets are whose, but a worker's address holds its IP addresses. */
+static bool leads_to(int descriptor, const ferry_card_t *card)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } far = {0};
+    socklen_t size = sizeof(far);
+    if (getpeername(descriptor, &far.any, &size) != 0) {
+        return false;
+    }
+    bool is_v4 = far.any.sa_family == AF_INET;
+    return memmem(card->contents, card->address_size,
+                  is_v4 ? (const void *)&far.v4.sin_addr : (const void *)&far.v6.sin6_addr,
+                  is_v4 ? sizeof(far.v4.sin_addr) : sizeof(far.v6.sin6_addr)) != NULL;
+}
+
+bool ferry_network_is_dead(const ferry_peer_t *peer)
+{
+    if (peer == NULL || peer->card == NULL || peer->ucp_lane != FERRY_LANE_TCP) {
+        return false;
+    }
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (descriptors == NULL) {
+        return false;
+    }
+    bool dead = false;
+    for (struct dirent *entry; !dead && (entry = readdir(descriptors)) != NULL;) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        struct tcp_info tcp;
+        socklen_t size = sizeof(tcp);
+        dead = getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &tcp, &size) == 0 &&
+               tcp.tcpi_retransmits >= HOPELESS_RETRANSMITS && leads_to(descriptor, peer->card);
+    }
+    closedir(descriptors);
+    return dead;
+}

@@ -1,0 +1,76 @@
+/* One turn of a loop that waits. Both components use it, outside the link's lock. */
+#ifndef FERRY_OMPI_COMMON_PROGRESS_H
+#define FERRY_OMPI_COMMON_PROGRESS_H
+
+#include <ompi_config.h>
+
+#include <opal/runtime/opal_progress.h>
+#include <sched.h>
+
+#include "diag/wait.h"
+
+/* After this long, a thread that waits leaves its core to any other that can use it. */
+#define FERRY_THREAD_SPIN_US 100
+
+/* The host's loop polls ferry too, runs nonblocking collectives and I/O, and yields the core when
+ * asked to. It is slower than ferry's own, which takes the turns while the host has no work. */
+static inline void ferry_host_wait_turn(void)
+{
+    if (FERRY_LIKELY(ferry_try_enter())) {
+        bool is_hosts = ferry_link_host_is_due();
+        if (FERRY_UNLIKELY(is_hosts)) {
+            ferry_link_count_host_turn();
+        } else {
+            ferry_link_poll();
+        }
+        ferry_leave();
+        if (FERRY_LIKELY(!is_hosts)) {
+            return;
+        }
+    }
+    opal_progress();
+}
+
+/* A wait that has lasted can spare the time to look everywhere. No thread sleeps in it: a sleeper
+ * depends on the one that polls, and on one core waits out that thread's time slice. */
+static inline void ferry_host_long_turn(const ferry_wait_t *wait)
+{
+    if (ferry_try_enter()) {
+        ferry_link.ucp_polled_at = 0;
+        ferry_leave();
+    }
+    opal_progress();
+    ferry_cpu_pause();
+    if (ferry_link.threaded &&
+        ferry_link_has_passed(wait->listed_at, ferry_cycles(), FERRY_THREAD_SPIN_US)) {
+        sched_yield();
+    }
+}
+
+/* A turn of a wait that stall reports should know of. *turns starts at 0, and ferry_host_end_turns
+ * follows the loop. `needs_host` says that only the host's progress can end the wait. */
+static inline void ferry_host_watched_turn(ferry_wait_t *wait, unsigned *turns, bool needs_host)
+{
+    if (FERRY_UNLIKELY(*turns == FERRY_TURNS_BEFORE_LISTING)) {
+        ferry_host_long_turn(wait);
+    } else if (FERRY_UNLIKELY(++*turns == FERRY_TURNS_BEFORE_LISTING)) {
+        ferry_enter();
+        ferry_wait_begin(wait);
+        ferry_leave();
+    } else if (needs_host) {
+        opal_progress();
+    } else {
+        ferry_host_wait_turn();
+    }
+}
+
+static inline void ferry_host_end_turns(ferry_wait_t *wait, unsigned turns)
+{
+    if (FERRY_UNLIKELY(turns == FERRY_TURNS_BEFORE_LISTING)) {
+        ferry_enter();
+        ferry_wait_end(wait);
+        ferry_leave();
+    }
+}
+
+#endif

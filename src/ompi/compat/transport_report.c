@@ -1,0 +1,57 @@
+#include "ompi/compat/transport_report.h"
+
+#if FERRY_OMPI_5
+
+#include "link/resources.h"
+#include "select/text.h"
+
+static char *reported_transports;
+
+/* "sysv/memory cma/memory", to be freed. */
+static char *transports_to(ferry_peer_t *peer)
+{
+    if (ferry_peer_is_self(peer)) {
+        return strdup("ferry/self");
+    }
+    char *resources = ferry_peer_connect(peer) == UCS_OK && !peer->is_failing
+                          ? ferry_resources_of_endpoint(peer->ep)
+                          : NULL;
+    char *words = NULL;
+    bool gets_ring = peer->shares_memory && ferry_link.settings.ring;
+    if (resources != NULL &&
+        asprintf(&words, "%s%s", gets_ring ? "ferry/ring " : "", resources) < 0) {
+        words = NULL;
+    }
+    free(resources);
+    return words;
+}
+
+/* The host asks twice and compares the answers, so a ring is listed if the peer would get one. It
+ * frees the list, and is done with the strings before it asks again. */
+mca_pml_transports_t *ferry_report_transports(ompi_communicator_t *comm, int rank)
+{
+    ferry_enter();
+    free(reported_transports);
+    char *rest = reported_transports =
+        transports_to(&ferry_comm_partner(ferry_pml_comm(comm), rank)->peer);
+    ferry_leave();
+    if (rest == NULL) {
+        return NULL;
+    }
+    mca_pml_transports_t *list = ferry_must(calloc(1, sizeof(*list)));
+    for (char *device; (device = strsep(&rest, " ")) != NULL;) {
+        const char *transport = strsep(&device, "/");
+        list->entries = ferry_grow(list->entries, list->count, sizeof(*list->entries));
+        list->entries[list->count++] =
+            (mca_pml_transport_entry_t){transport, device != NULL ? device : ""};
+    }
+    return list;
+}
+
+void ferry_forget_reported_transports(void)
+{
+    free(reported_transports);
+    reported_transports = NULL;
+}
+
+#endif

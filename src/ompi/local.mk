@@ -1,0 +1,42 @@
+# NDEBUG, as the host itself is built: its inline functions assert.
+HOST_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(PMIX_CFLAGS) -DNDEBUG \
+    -include ompi/compat/weak_symbols.h
+if OMPI_5
+HOST_CPPFLAGS += -DFERRY_FOR_OMPI_5
+endif
+HOST_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO) $(OMPI_CFLAGS) -fno-plt
+COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
+
+# What configure took from --with-ompi-source.
+DISTCLEANFILES = ompi-headers/*/*/*/*/*.h
+
+# The adapters that both components use.
+noinst_LTLIBRARIES += src/ompi/libadapters.la
+src_ompi_libadapters_la_SOURCES = src/ompi/common/completion.h src/ompi/datatype/datatype.c src/ompi/datatype/datatype.h \
+    src/ompi/common/process.h src/ompi/common/progress.h src/ompi/compat/weak_symbols.h
+src_ompi_libadapters_la_CPPFLAGS = $(HOST_CPPFLAGS)
+src_ompi_libadapters_la_CFLAGS = $(HOST_CFLAGS)
+
+MATCH_SOURCES = src/match/index.c src/match/index.h src/match/pattern.h \
+    src/match/posted.c src/match/posted.h src/match/unexpected.c src/match/unexpected.h
+
+component_LTLIBRARIES += mca_pml_ferry.la
+mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES)
+mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)
+mca_pml_ferry_la_CFLAGS = $(HOST_CFLAGS)
+# It counts how often MPI has started, and sessions can start it again after the host has closed it.
+mca_pml_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS) -Wl,-z,nodelete
+mca_pml_ferry_la_LIBADD = src/ompi/libadapters.la libferry.la $(OMPI_LIBS) $(UCX_LIBS)
+
+include src/p2p/local.mk
+include src/ompi/common/local.mk
+include src/ompi/datatype/local.mk
+include src/ompi/workarounds/local.mk
+include src/ompi/compat/local.mk
+include src/ompi/select/local.mk
+include src/ompi/pml/local.mk
+include src/ompi/osc/local.mk
+
+# The components link to libferry, so libtool needs it in place first.
+install_components = install-componentLTLIBRARIES
+$(install_components): install-libLTLIBRARIES

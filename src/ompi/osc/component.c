@@ -1,0 +1,237 @@
+/* The symbol that the host looks for in mca_osc_ferry.so, and the making of windows. */
+#include "ompi/osc/module.h"
+
+#include <ompi/mca/pml/base/base.h>
+
+#include "link/say.h"
+#include "ompi/common/mca.h"
+#include "ompi/compat/abi.h"
+#include "ompi/osc/request.h"
+#include "ompi/osc/types.h"
+
+#define KIB ((size_t)1024)
+
+extern FERRY_INTERNAL ompi_osc_base_component_t mca_osc_ferry_component;
+
+#if OMPI_MAJOR_VERSION == 5
+typedef const char info_text_t;
+#else
+typedef char info_text_t;
+#endif
+
+static int priority;
+
+static void add(const char *name, mca_base_var_type_t type, mca_base_var_enum_t *choices,
+                void *value, const char *help)
+{
+    ferry_mca_register("osc", name, type, choices, value, OPAL_INFO_LVL_4, help);
+}
+
+static void add_choice(const char *name, const mca_base_var_enum_value_t *values, int *value,
+                       const char *help)
+{
+    mca_base_var_enum_t *choices;
+    if (mca_base_var_enum_create(name, values, &choices) == OPAL_SUCCESS) {
+        add(name, MCA_BASE_VAR_TYPE_INT, choices, value, help);
+        OBJ_RELEASE(choices);
+    }
+}
+
+static int register_params(void)
+{
+    if (!ferry_abi_matches()) {
+        return OMPI_SUCCESS; /* init declines */
+    }
+    static const mca_base_var_enum_value_t modes[] = {
+        {FERRY_MODE_AUTO, "auto"}, {FERRY_MODE_MESSAGE, "message"}, {FERRY_MODE_NIC, "nic"}, {0}};
+    static const mca_base_var_enum_value_t locks[] = {{FERRY_NIC_LOCKS_AUTO, "auto"},
+                                                      {FERRY_NIC_LOCKS_ATOMICS, "atomics"},
+                                                      {FERRY_NIC_LOCKS_BAKERY, "bakery"},
+                                                      {0}};
+    ferry_rma_settings_t *settings = &ferry_rma.settings;
+    *settings = (ferry_rma_settings_t){
+        .backlog_bytes = 8 * KIB * KIB, .attach_bytes = 32 * KIB, .preconnect_ranks = 256};
+    priority = 102;
+    add("priority", MCA_BASE_VAR_TYPE_INT, NULL, &priority,
+        "Priority of osc/ferry when pml/ferry runs; the same on all ranks");
+    add_choice("mode", modes, &settings->mode,
+               "How windows reach other nodes: by messages that the target applies, or by RDMA");
+    add_choice("nic_locks", locks, &settings->nic_locks,
+               "Locks in NIC mode: by UCP's atomics, or by reads and writes alone");
+    add("backlog_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->backlog_bytes,
+        "Memory for unfinished operations, beyond 64 KiB for each target, before a call waits");
+    add("attach_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->attach_bytes,
+        "Smallest GPU put or get by rendezvous; others try cross-memory attach from a quarter of "
+        "it");
+    add("preconnect_ranks", MCA_BASE_VAR_TYPE_UNSIGNED_INT, NULL, &settings->preconnect_ranks,
+        "Largest window in NIC mode whose ranks all connect when it is made");
+    return OMPI_SUCCESS;
+}
+
+static bool is_verbose(void)
+{
+    const int *level = NULL;
+    int index = mca_base_var_find("ompi", "pml", "ferry", "verbose");
+    return index >= 0 && mca_base_var_get_value(index, &level, NULL, NULL) == OPAL_SUCCESS &&
+           level != NULL && *level > (OMPI_PROC_MY_NAME->vpid == 0 ? 0 : 1);
+}
+
+/* The host has made sure that all ranks have one PML, so they all decide alike. */
+static int init(bool progress_threads, bool mpi_threads)
+{
+    (void)progress_threads, (void)mpi_threads;
+    if (!ferry_abi_matches()) {
+        if (ferry_mca_names_ferry("osc") && !ferry_mca_admits("pml", "ferry") &&
+            ferry_abi_is_first_rank()) { /* otherwise pml/ferry has said it */
+            ferry_abi_report("osc/ferry was asked for, and declines.");
+        }
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
+    const char *pml = mca_pml_base_selected_component.pmlm_version.mca_component_name;
+    /* pml/monitoring takes the winner's name. The link stays open only if pml/ferry has won. */
+    if (ferry_link.worker == NULL) {
+        if (ferry_mca_names_ferry("osc") && OMPI_PROC_MY_NAME->vpid == 0) {
+            fprintf(stderr,
+                    "ferry: osc/ferry was asked for, but it works only with pml/ferry, and this "
+                    "job runs pml/%s. Add --mca pml ferry, or take ferry out of --mca osc.\n",
+                    pml);
+        }
+        return OMPI_ERR_NOT_AVAILABLE;
+    }
+    ferry_rma.settings.verbose = is_verbose();
+    ferry_osc_types_init();
+    ferry_osc_devices_init();
+    ferry_osc_requests_init();
+    ferry_rma_open();
+    return OMPI_SUCCESS;
+}
+
+static int finalize(void)
+{
+    ferry_rma_close();
+    ferry_osc_requests_cleanup();
+    return OMPI_SUCCESS;
+}
+
+static int query(ompi_win_t *win, void **base, size_t size, int unit, ompi_communicator_t *comm,
+                 opal_info_t *info, int flavor)
+{
+    (void)win, (void)base, (void)size, (void)unit, (void)comm, (void)info, (void)flavor;
+    return priority;
+}
+
+static info_text_t *accept_hint(opal_infosubscriber_t *object, info_text_t *key, info_text_t *value)
+{
+    (void)object, (void)key;
+    return value;
+}
+
+static info_text_t *set_no_locks(opal_infosubscriber_t *object, info_text_t *key,
+                                 info_text_t *value)
+{
+    (void)key;
+    ompi_win_t *win = (ompi_win_t *)object;
+    win->w_flags &= ~OMPI_WIN_NO_LOCKS;
+    win->w_flags |= opal_str_to_bool(value) ? OMPI_WIN_NO_LOCKS : 0;
+    return value;
+}
+
+/* MPI_Win_get_info reports the keys that have a subscriber. Those that only permit a weaker
+ * guarantee change nothing here, because the strongest costs no more. */
+static void subscribe(ompi_win_t *win, int flavor)
+{
+    opal_infosubscriber_t *object = &win->super;
+    opal_infosubscribe_subscribe(object, "no_locks", "false", set_no_locks);
+    opal_infosubscribe_subscribe(object, "accumulate_ordering", "rar,raw,war,waw", accept_hint);
+    opal_infosubscribe_subscribe(object, "accumulate_ops", "same_op_no_op", accept_hint);
+    opal_infosubscribe_subscribe(object, "same_size", "false", accept_hint);
+    opal_infosubscribe_subscribe(object, "same_disp_unit", "false", accept_hint);
+    if (flavor == MPI_WIN_FLAVOR_SHARED) {
+        opal_infosubscribe_subscribe(object, "alloc_shared_noncontig", "false", accept_hint);
+    }
+}
+
+/* The host has an object for every process of this node, and a sentinel for some others. */
+static int first_on_node(ompi_communicator_t *comm)
+{
+    int rank = 0;
+    for (; rank < ompi_comm_rank(comm); rank++) {
+        ompi_proc_t *process = ompi_group_get_proc_ptr_raw(comm->c_local_group, rank);
+        if (!ompi_proc_is_sentinel(process) && OPAL_PROC_ON_LOCAL_NODE(process->super.proc_flags)) {
+            break;
+        }
+    }
+    return rank;
+}
+
+static int free_window(ompi_win_t *win)
+{
+    return ferry_window_free(ferry_osc_window(win));
+}
+
+static int attach(ompi_win_t *win, void *base, size_t size)
+{
+    return ferry_window_attach(ferry_osc_window(win), base, size);
+}
+
+static int detach(ompi_win_t *win, const void *base)
+{
+    return ferry_window_detach(ferry_osc_window(win), base);
+}
+
+static int shared_query(ompi_win_t *win, int rank, size_t *size, int *unit, void *base)
+{
+    return ferry_window_shared_query(ferry_osc_window(win), rank, size, unit, base);
+}
+
+static int make_window(ompi_win_t *win, void **base, size_t size, int unit,
+                       ompi_communicator_t *comm, opal_info_t *info, int flavor, int *model)
+{
+    ferry_osc_module_t *module = ferry_require_memory(calloc(1, sizeof(*module)), "a window");
+    module->base = (ompi_osc_base_module_t){.osc_win_shared_query = shared_query,
+                                            .osc_win_attach = attach,
+                                            .osc_win_detach = detach,
+                                            .osc_free = free_window};
+    ferry_osc_offer_operations(&module->base);
+    ferry_osc_watch_devices(&module->base);
+    ferry_osc_offer_epochs(&module->base);
+    module->win = win;
+    int error = ompi_comm_dup(comm, &module->comm);
+    if (error != OMPI_SUCCESS) {
+        free(module);
+        return error;
+    }
+
+    ferry_window_setup_t setup = {.flavor = flavor,
+                                  .rank = ompi_comm_rank(comm),
+                                  .rank_count = ompi_comm_size(comm),
+                                  .first_on_node = first_on_node(comm),
+                                  .base = flavor == MPI_WIN_FLAVOR_CREATE ? *base : NULL,
+                                  .size = size,
+                                  .unit = (uint32_t)unit};
+    int is_set;
+    opal_info_get_bool(info, "alloc_shared_noncontig", &setup.padded, &is_set);
+    setup.padded = is_set && setup.padded;
+    error = ferry_window_create(&module->window, &setup);
+    if (error != MPI_SUCCESS) {
+        return error;
+    }
+    if (flavor == MPI_WIN_FLAVOR_ALLOCATE || flavor == MPI_WIN_FLAVOR_SHARED) {
+        *base = module->window.base;
+    }
+    *model = MPI_WIN_UNIFIED;
+    win->w_osc_module = &module->base;
+    subscribe(win, flavor);
+    return OMPI_SUCCESS;
+}
+
+ompi_osc_base_component_t mca_osc_ferry_component = {
+    .osc_version = {OMPI_OSC_BASE_VERSION_3_0_0, .mca_component_name = "ferry",
+                    MCA_BASE_MAKE_VERSION(component, 0, 1, 0),
+                    .mca_register_component_params = register_params},
+    .osc_data = {MCA_BASE_METADATA_PARAM_NONE},
+    .osc_init = init,
+    .osc_query = query,
+    .osc_select = make_window,
+    .osc_finalize = finalize,
+};

@@ -1,0 +1,87 @@
+#include "ompi/osc/request.h"
+
+static ferry_pool_t requests;
+
+static void recycle(ferry_osc_request_t *request)
+{
+    OMPI_REQUEST_FINI(&request->base);
+    ferry_pool_put(&requests, request);
+}
+
+/* No part of the host gives such a request a callback. */
+static void on_finish(ferry_finish_t *finish, int error)
+{
+    ferry_osc_request_t *request = ucs_container_of(finish, ferry_osc_request_t, finish);
+    request->finished = true;
+    if (request->orphaned) {
+        recycle(request);
+    } else {
+        request->base.req_status.MPI_ERROR = error;
+        ferry_host_signal(&request->base);
+    }
+}
+
+int ferry_osc_request_free(ompi_request_t **handle)
+{
+    ferry_osc_request_t *request = (ferry_osc_request_t *)*handle;
+    *handle = MPI_REQUEST_NULL;
+    ferry_enter();
+    request->orphaned = true;
+    if (request->finished) {
+        recycle(request);
+    }
+    ferry_leave();
+    return OMPI_SUCCESS;
+}
+
+static void construct(void *object)
+{
+    ferry_osc_request_t *request = object;
+    OBJ_CONSTRUCT(&request->base, ompi_request_t);
+    request->base.req_type = OMPI_REQUEST_WIN;
+    request->base.req_free = ferry_osc_request_free;
+    request->finish.call = on_finish;
+}
+
+static void destruct(void *object)
+{
+    ferry_osc_request_t *request = object;
+    request->base.req_state = OMPI_REQUEST_INVALID;
+    request->base.req_f_to_c_index = MPI_UNDEFINED;
+    OBJ_DESTRUCT(&request->base);
+}
+
+void ferry_osc_requests_init(void)
+{
+    ferry_pool_init(&requests, sizeof(ferry_osc_request_t), construct, destruct);
+}
+
+void ferry_osc_requests_cleanup(void)
+{
+    if (ucs_list_is_empty(&ferry_rma.abandoned)) {
+        ferry_pool_cleanup(&requests);
+    } else {
+        ferry_pool_abandon(&requests);
+    }
+}
+
+ferry_osc_request_t *ferry_osc_request_new(struct ompi_win_t *win)
+{
+    ferry_enter();
+    ferry_osc_request_t *request = ferry_require_memory(ferry_pool_get(&requests), "a request");
+    ferry_leave();
+    OMPI_REQUEST_INIT(&request->base, false);
+    request->base.req_state = OMPI_REQUEST_ACTIVE;
+    request->base.req_status = ompi_status_empty;
+    request->base.req_mpi_object.win = win;
+    request->finished = false;
+    request->orphaned = false;
+    return request;
+}
+
+void ferry_osc_request_finish(ferry_osc_request_t *request)
+{
+    ferry_enter();
+    on_finish(&request->finish, MPI_SUCCESS);
+    ferry_leave();
+}

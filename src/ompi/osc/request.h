@@ -1,0 +1,23 @@
+/* The requests of MPI_Rput and its kin. */
+#ifndef FERRY_OMPI_OSC_REQUEST_H
+#define FERRY_OMPI_OSC_REQUEST_H
+
+#include "ompi/common/completion.h"
+#include "rma/pending.h"
+
+typedef struct ferry_osc_request {
+    ompi_request_t base;
+    ferry_finish_t finish;
+    bool finished;
+    bool orphaned; /* freed before it finished */
+} ferry_osc_request_t;
+
+void ferry_osc_requests_init(void);
+void ferry_osc_requests_cleanup(void);
+
+/* All three take the link's lock. */
+ferry_osc_request_t *ferry_osc_request_new(struct ompi_win_t *win);
+void ferry_osc_request_finish(ferry_osc_request_t *request);
+int ferry_osc_request_free(ompi_request_t **handle);
+
+#endif

@@ -1,0 +1,105 @@
+/* The steps of link/shutdown.h. test/models/shutdown.pml models them. */
+#include "ompi/pml/pml.h"
+
+#include <unistd.h>
+
+#include "link/shutdown.h"
+#include "ompi/common/progress.h"
+#include "ompi/compat/series.h"
+#include "ompi/pml/summary.h"
+
+/* How long to wait for a peer of another job from which MPI has disconnected us. */
+#define LINGER_MS 2000
+/* A program that floods a finalizing rank must not keep it here. */
+#define MAX_DRAIN_POLLS 100000
+
+typedef struct step {
+    ferry_wait_t wait;
+    ferry_peer_t *(*awaited)(bool patient);
+    const char *what;
+} step_t;
+
+static ferry_peer_t *foreign_receiver(bool patient)
+{
+    (void)patient;
+    for (ferry_request_t *request = ferry_pool_next(&ferry_p2p.requests, NULL); request != NULL;
+         request = ferry_pool_next(&ferry_p2p.requests, request)) {
+        if (request->stage != FERRY_STAGE_IDLE && request->is_send &&
+            ferry_peer_is_foreign(&request->partner->peer) &&
+            request->partner->peer.status == UCS_OK) {
+            return &request->partner->peer;
+        }
+    }
+    return NULL;
+}
+
+static ferry_peer_t *tally_collector(bool patient)
+{
+    (void)patient;
+    return ferry_summary_is_in_transit() ? ferry_peer_find((ferry_name_t){ferry_link.name.job, 0})
+                                         : NULL;
+}
+
+static void describe(const ferry_wait_t *wait, ferry_needs_t *needs)
+{
+    const step_t *step = (const step_t *)wait;
+    ferry_peer_t *peer = step->awaited(false);
+    if (peer != NULL) {
+        ferry_needs_open(needs, false, "in MPI_Finalize");
+        ferry_needs_add_rank(needs, peer->name);
+        ferry_needs_say(needs, "%s has yet to %s", ferry_needs_route(peer->name).text, step->what);
+    }
+}
+
+/* The ranks that are still at work may share our cores. */
+static void nap_if_idle(unsigned turns)
+{
+    if (turns == FERRY_TURNS_BEFORE_LISTING) {
+        opal_progress();
+        usleep(20);
+    }
+}
+
+static void await_peers(ferry_peer_t *(*awaited)(bool patient), const char *what)
+{
+    step_t step = {{.call = "MPI_Finalize", .describe = describe}, awaited, what};
+    opal_progress();
+    uint64_t start_ms = ferry_link.now_ms;
+    unsigned turns = 0;
+    while (awaited(ferry_link.now_ms - start_ms < LINGER_MS) != NULL) {
+        ferry_host_watched_turn(&step.wait, &turns, false);
+        nap_if_idle(turns);
+    }
+    ferry_host_end_turns(&step.wait, turns);
+}
+
+static void drain(void)
+{
+    for (unsigned polls = 0; polls < MAX_DRAIN_POLLS; polls++) {
+        ferry_link_expect_ucp();
+        unsigned events = ferry_link_progress();
+        ferry_leave();
+        if (events == 0) {
+            return;
+        }
+    }
+}
+
+/* MPI allows one thread only by now, so the lock is of no more use. */
+void ferry_pml_shut_down(void)
+{
+    ferry_link.threaded = false;
+    ferry_link.finalizing = true;
+    drain();
+    await_peers(foreign_receiver, "receive a message that was sent to it");
+    ferry_summary_submit();
+    ferry_shutdown_say_goodbye();
+    await_peers(ferry_shutdown_awaited_peer, "answer our goodbye");
+    await_peers(tally_collector, "take our part of the job's summary");
+    ferry_series_fence_job();
+    ferry_shutdown_close_endpoints();
+    await_peers(ferry_shutdown_closing_peer, "acknowledge the closing of our connection");
+    ferry_series_fence_job();
+    drain();
+    ferry_summary_print();
+}

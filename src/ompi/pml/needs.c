@@ -1,0 +1,272 @@
+#include "ompi/pml/needs.h"
+
+#include <ompi/mca/coll/base/coll_tags.h>
+
+#include "ompi/pml/pml.h"
+#include "p2p/message.h"
+
+#define MAX_DESCRIBED 4
+#define MAX_NEAR_MATCHES 3
+
+ferry_missed_probe_t ferry_missed_probe;
+
+static const char *collective_of(int tag)
+{
+    static const struct {
+        int tag;
+        const char *call;
+    } calls[] = {
+        {MCA_COLL_BASE_TAG_ALLGATHER, "MPI_Allgather"},
+        {MCA_COLL_BASE_TAG_ALLGATHERV, "MPI_Allgatherv"},
+        {MCA_COLL_BASE_TAG_ALLREDUCE, "MPI_Allreduce"},
+        {MCA_COLL_BASE_TAG_ALLTOALL, "MPI_Alltoall"},
+        {MCA_COLL_BASE_TAG_ALLTOALLV, "MPI_Alltoallv"},
+        {MCA_COLL_BASE_TAG_ALLTOALLW, "MPI_Alltoallw"},
+        {MCA_COLL_BASE_TAG_BARRIER, "MPI_Barrier"},
+        {MCA_COLL_BASE_TAG_BCAST, "MPI_Bcast"},
+        {MCA_COLL_BASE_TAG_EXSCAN, "MPI_Exscan"},
+        {MCA_COLL_BASE_TAG_GATHER, "MPI_Gather"},
+        {MCA_COLL_BASE_TAG_GATHERV, "MPI_Gatherv"},
+        {MCA_COLL_BASE_TAG_REDUCE, "MPI_Reduce"},
+        {MCA_COLL_BASE_TAG_REDUCE_SCATTER, "MPI_Reduce_scatter"},
+        {MCA_COLL_BASE_TAG_SCAN, "MPI_Scan"},
+        {MCA_COLL_BASE_TAG_SCATTER, "MPI_Scatter"},
+        {MCA_COLL_BASE_TAG_SCATTERV, "MPI_Scatterv"},
+    };
+    for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]); i++) {
+        if (calls[i].tag == tag) {
+            return calls[i].call;
+        }
+    }
+    return "a collective";
+}
+
+ferry_label_t ferry_tag_label(int tag)
+{
+    ferry_label_t label;
+    if (tag >= 0) {
+        snprintf(label.text, sizeof(label.text), "tag %d", tag);
+    } else if (tag == MPI_ANY_TAG) {
+        snprintf(label.text, sizeof(label.text), "any tag");
+    } else {
+        snprintf(label.text, sizeof(label.text), "in %s", collective_of(tag));
+    }
+    return label;
+}
+
+static ferry_label_t comm_label(const ferry_comm_t *comm)
+{
+    ferry_label_t label;
+    if (comm->host != NULL && comm->host->c_name[0] != '\0') {
+        snprintf(label.text, sizeof(label.text), "communicator %s", comm->host->c_name);
+    } else {
+        snprintf(label.text, sizeof(label.text), "communicator %u", ferry_comm_number(comm));
+    }
+    return label;
+}
+
+static bool nearly_matches(const ferry_message_t *message, bool same_comm, ferry_pattern_t pattern,
+                           const ferry_name_t *source)
+{
+    int tag = message->entry.envelope.tag;
+    bool same_source =
+        source == NULL || ferry_same_name(message->arrival.partner->peer.name, *source);
+    bool same_tag = pattern.tag == tag || (pattern.tag == MPI_ANY_TAG && tag >= 0);
+    return same_comm + same_source + same_tag == 2;
+}
+
+static void say_near_matches(ferry_needs_t *needs, const ferry_comm_t *wanted,
+                             ferry_pattern_t pattern, const ferry_name_t *source)
+{
+    size_t found = 0;
+    ferry_comm_t *comm;
+    ucs_list_for_each (comm, &ferry_comms.all, in_all) {
+        ferry_message_t *message;
+        ucs_list_for_each (message, &comm->unexpected.order, entry.order) {
+            if (nearly_matches(message, comm == wanted, pattern, source) &&
+                ++found <= MAX_NEAR_MATCHES) {
+                ferry_needs_say(
+                    needs, "  an unexpected message nearly matches: %zu bytes from %s, %s, %s",
+                    message->arrival.size,
+                    ferry_link_label(message->arrival.partner->peer.name).text,
+                    ferry_tag_label(message->entry.envelope.tag).text, comm_label(comm).text);
+            }
+        }
+    }
+    if (found > MAX_NEAR_MATCHES) {
+        ferry_needs_say(needs, "  and %zu more that nearly match", found - MAX_NEAR_MATCHES);
+    }
+}
+
+static void say_unmatched(ferry_needs_t *needs, const char *what, const ferry_comm_t *comm,
+                          ferry_pattern_t pattern)
+{
+    bool named = pattern.source != MPI_ANY_SOURCE && comm->host != NULL;
+    ferry_name_t source =
+        named ? ferry_host_name_of_rank(comm->host, pattern.source) : ferry_link.name;
+    ferry_needs_say(needs, "%s from %s, %s, %s: no message has matched it", what,
+                    named ? ferry_needs_route(source).text : "any source",
+                    ferry_tag_label(pattern.tag).text, comm_label(comm).text);
+    say_near_matches(needs, comm, pattern, named ? &source : NULL);
+}
+
+static bool waits_for_credit(const ferry_request_t *request)
+{
+    return request->stage == FERRY_STAGE_OFFERED && request->is_early_offer &&
+           request->partner->is_full;
+}
+
+static void say_credit(ferry_needs_t *needs, const ferry_partner_t *partner)
+{
+    ferry_needs_say(needs,
+                    "  %s holds the credit: early messages fill its pml_ferry_credit_budget. "
+                    "Sends from here that queue for it: %u",
+                    ferry_link_label(partner->peer.name).text, partner->early_offers_out);
+}
+
+static void say_request(ferry_needs_t *needs, const ferry_request_t *request)
+{
+    static const char *const stages[] = {
+        [FERRY_STAGE_RECEIVING] = "matched, and its data is on the way",
+        [FERRY_STAGE_QUEUED] = "it waits behind earlier sends, which that rank has not read",
+        [FERRY_STAGE_OFFERED] = "offered, and it waits for the receive (rendezvous)",
+        [FERRY_STAGE_SENDING] = "its data is being sent"};
+    char what[64];
+    snprintf(what, sizeof(what), "%s %zu bytes",
+             !request->is_send      ? "receive of up to"
+             : request->synchronous ? "synchronous send of"
+                                    : "send of",
+             request->buffer.size);
+    if (request->stage == FERRY_STAGE_POSTED) {
+        say_unmatched(needs, what, request->comm, request->posted.pattern);
+    } else {
+        ferry_needs_say(needs, "%s %s %s, %s, %s: %s", what, request->is_send ? "to" : "from",
+                        ferry_needs_route(request->partner->peer.name).text,
+                        ferry_tag_label(request->posted.pattern.tag).text,
+                        comm_label(request->comm).text,
+                        waits_for_credit(request) ? "it waits for flow-control credit"
+                                                  : stages[request->stage]);
+        if (waits_for_credit(request)) {
+            say_credit(needs, request->partner);
+        }
+    }
+}
+
+static void add_sources(ferry_needs_t *needs, const ferry_comm_t *comm, int source)
+{
+    int first = source == MPI_ANY_SOURCE ? 0 : source;
+    int last = source == MPI_ANY_SOURCE ? comm->size - 1 : source;
+    for (int rank = first; comm->host != NULL && rank <= last; rank++) {
+        if (!ferry_needs_add_rank(needs, ferry_host_name_of_rank(comm->host, rank))) {
+            return;
+        }
+    }
+}
+
+static void add_ranks(ferry_needs_t *needs, const ferry_request_t *request)
+{
+    if (request->stage == FERRY_STAGE_POSTED) {
+        add_sources(needs, request->comm, request->posted.pattern.source);
+    } else {
+        ferry_needs_add_rank(needs, request->partner->peer.name);
+    }
+}
+
+static bool is_active(const ferry_request_t *request)
+{
+    return request->stage != FERRY_STAGE_IDLE && request->stage != FERRY_STAGE_FINISHING;
+}
+
+/* An early offer can complete with no call by its receiver. */
+static bool is_certain(const ferry_request_t *request)
+{
+    return request->stage == FERRY_STAGE_POSTED ||
+           (request->stage == FERRY_STAGE_OFFERED && !request->is_early_offer);
+}
+
+static void need_request(ferry_needs_t *needs, const ferry_request_t *request, bool certain)
+{
+    ferry_needs_open(needs, certain, "%s", ferry_tag_label(request->posted.pattern.tag).text);
+    add_ranks(needs, request);
+}
+
+static void say_rest(ferry_needs_t *needs, size_t count)
+{
+    if (count > MAX_DESCRIBED) {
+        ferry_needs_say(needs, "and %zu more requests", count - MAX_DESCRIBED);
+    }
+}
+
+static size_t need_all_requests(ferry_needs_t *needs)
+{
+    size_t active = 0;
+    for (ferry_request_t *request = ferry_pool_next(&ferry_p2p.requests, NULL); request != NULL;
+         request = ferry_pool_next(&ferry_p2p.requests, request)) {
+        if (is_active(request) && ++active <= MAX_DESCRIBED) {
+            need_request(needs, request, false);
+            say_request(needs, request);
+        }
+    }
+    say_rest(needs, active);
+    return active;
+}
+
+size_t ferry_needs_of_polling(ferry_needs_t *needs)
+{
+    if (ferry_missed_probe.comm != NULL) {
+        ferry_needs_open(needs, false, "%s", ferry_tag_label(ferry_missed_probe.pattern.tag).text);
+        add_sources(needs, ferry_missed_probe.comm, ferry_missed_probe.pattern.source);
+    }
+    return need_all_requests(needs);
+}
+
+static bool all_are_certain(ompi_request_t *const *requests, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (requests[i]->req_state != OMPI_REQUEST_INACTIVE &&
+            !(ferry_pml_owns(requests[i]) && is_certain((ferry_request_t *)requests[i]))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void ferry_needs_of_requests(ferry_needs_t *needs, ompi_request_t *const *requests, size_t count,
+                             bool any)
+{
+    if (any) {
+        ferry_needs_open(needs, all_are_certain(requests, count), "among others");
+    }
+    size_t active = 0;
+    bool others = false;
+    for (size_t i = 0; i < count; i++) {
+        const ferry_request_t *request = (const ferry_request_t *)requests[i];
+        if (!ferry_pml_owns(requests[i])) {
+            others = others || !ferry_host_is_complete(requests[i]);
+        } else if (is_active(request)) {
+            if (any) {
+                add_ranks(needs, request);
+            } else {
+                need_request(needs, request, is_certain(request));
+            }
+            if (++active <= MAX_DESCRIBED) {
+                say_request(needs, request);
+            }
+        }
+    }
+    say_rest(needs, active);
+    if (others) {
+        ferry_needs_say(needs, "a request that is not a send or receive, such as a nonblocking "
+                               "collective; pending in this process:");
+        need_all_requests(needs);
+    }
+}
+
+void ferry_needs_of_probe(ferry_needs_t *needs, ferry_comm_t *comm, ferry_pattern_t pattern)
+{
+    /* A message may have come since the probe last looked. */
+    ferry_needs_open(needs, ferry_message_find(comm, pattern) == NULL, "%s",
+                     ferry_tag_label(pattern.tag).text);
+    add_sources(needs, comm, pattern.source);
+    say_unmatched(needs, "probe", comm, pattern);
+}

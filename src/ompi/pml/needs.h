@@ -1,0 +1,27 @@
+/* Puts point-to-point waits into the stall watch's terms (diag/wait.h), and into words. */
+#ifndef FERRY_OMPI_PML_NEEDS_H
+#define FERRY_OMPI_PML_NEEDS_H
+
+#include "diag/wait.h"
+#include "p2p/comm.h"
+
+/* The last probe. Its comm is NULL if it found a message. */
+typedef struct ferry_missed_probe {
+    const ferry_comm_t *comm;
+    ferry_pattern_t pattern;
+} ferry_missed_probe_t;
+
+extern ferry_missed_probe_t ferry_missed_probe;
+
+/* `any`: one of them is enough. */
+void ferry_needs_of_requests(ferry_needs_t *needs, ompi_request_t *const *requests, size_t count,
+                             bool any);
+/* For a program that polls: every active request and the last probe, none of them certain. Returns
+ * how many requests there are. */
+size_t ferry_needs_of_polling(ferry_needs_t *needs);
+void ferry_needs_of_probe(ferry_needs_t *needs, ferry_comm_t *comm, ferry_pattern_t pattern);
+
+/* "tag 7", "any tag" or "in MPI_Barrier". */
+ferry_label_t ferry_tag_label(int tag);
+
+#endif

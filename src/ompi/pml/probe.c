@@ -1,0 +1,126 @@
+#include "ompi/pml/pml.h"
+
+#include "ompi/common/progress.h"
+#include "ompi/pml/needs.h"
+#include "p2p/receive.h"
+
+typedef struct probe {
+    ferry_wait_t wait;
+    ompi_communicator_t *comm;
+    ferry_pattern_t pattern;
+    ompi_message_t **message; /* NULL unless the probe takes what it finds */
+    ompi_status_public_t *status;
+    bool matched;
+} probe_t;
+
+static int take(probe_t *probe, ferry_message_t *found)
+{
+    ompi_message_t *message = ompi_message_alloc();
+    if (message == NULL) {
+        ferry_say_out_of_memory("a probed message");
+        return MPI_ERR_NO_MEM;
+    }
+    ferry_message_unqueue(ferry_pml_comm(probe->comm), found);
+    OBJ_RETAIN(probe->comm);
+    message->comm = probe->comm;
+    message->req_ptr = found;
+    message->peer = found->entry.envelope.source;
+    message->count = found->arrival.size;
+    *probe->message = message;
+    return OMPI_SUCCESS;
+}
+
+static int failure_of_source(const probe_t *probe)
+{
+    if (FERRY_LIKELY(!ferry_p2p.a_peer_failed) || probe->pattern.source == MPI_ANY_SOURCE) {
+        return OMPI_SUCCESS;
+    }
+    ferry_peer_t *peer =
+        &ferry_comm_partner(ferry_pml_comm(probe->comm), probe->pattern.source)->peer;
+    if (!peer->written_off) {
+        return OMPI_SUCCESS;
+    }
+    ferry_peer_report_failure(peer);
+    return ferry_host_error(peer->status);
+}
+
+static int look(probe_t *probe)
+{
+    ferry_enter();
+    ferry_comm_t *comm = ferry_pml_comm(probe->comm);
+    ferry_message_t *found = ferry_message_find(comm, probe->pattern);
+    int error = found == NULL            ? failure_of_source(probe)
+                : probe->message == NULL ? OMPI_SUCCESS
+                                         : take(probe, found);
+    probe->matched = found != NULL && error == OMPI_SUCCESS;
+    ferry_missed_probe = (ferry_missed_probe_t){found == NULL ? comm : NULL, probe->pattern};
+    if (found == NULL) {
+        ferry_receive_expect(comm, probe->pattern.source);
+    }
+    if (probe->matched && probe->status != MPI_STATUS_IGNORE) {
+        probe->status->MPI_SOURCE = found->entry.envelope.source;
+        probe->status->MPI_TAG = found->entry.envelope.tag;
+        probe->status->_ucount = found->arrival.size;
+        probe->status->_cancelled = 0;
+    }
+    ferry_leave();
+    return error;
+}
+
+static int look_once(probe_t *probe, int *matched)
+{
+    int error = look(probe);
+    if (error == OMPI_SUCCESS && !probe->matched) {
+        opal_progress();
+        error = look(probe);
+    }
+    *matched = probe->matched;
+    return error;
+}
+
+static void describe(const ferry_wait_t *wait, ferry_needs_t *needs)
+{
+    const probe_t *probe = (const probe_t *)wait;
+    ferry_needs_of_probe(needs, ferry_pml_comm(probe->comm), probe->pattern);
+}
+
+static int look_until_found(probe_t *probe, const char *call)
+{
+    probe->wait = (ferry_wait_t){.call = call, .describe = describe};
+    unsigned turns = 0;
+    int error;
+    while ((error = look(probe)) == OMPI_SUCCESS && !probe->matched) {
+        ferry_host_watched_turn(&probe->wait, &turns, false);
+    }
+    ferry_host_end_turns(&probe->wait, turns);
+    return error;
+}
+
+int ferry_pml_iprobe(int rank, int tag, ompi_communicator_t *comm, int *matched,
+                     ompi_status_public_t *status)
+{
+    return look_once(&(probe_t){.comm = comm, .pattern = {rank, tag}, .status = status}, matched);
+}
+
+int ferry_pml_probe(int rank, int tag, ompi_communicator_t *comm, ompi_status_public_t *status)
+{
+    return look_until_found(&(probe_t){.comm = comm, .pattern = {rank, tag}, .status = status},
+                            "MPI_Probe");
+}
+
+int ferry_pml_improbe(int rank, int tag, ompi_communicator_t *comm, int *matched,
+                      ompi_message_t **message, ompi_status_public_t *status)
+{
+    *message = MPI_MESSAGE_NULL;
+    return look_once(
+        &(probe_t){.comm = comm, .pattern = {rank, tag}, .message = message, .status = status},
+        matched);
+}
+
+int ferry_pml_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_message_t **message,
+                     ompi_status_public_t *status)
+{
+    return look_until_found(
+        &(probe_t){.comm = comm, .pattern = {rank, tag}, .message = message, .status = status},
+        "MPI_Mprobe");
+}

@@ -1,0 +1,29 @@
+/* For ferry-info: what Open MPI would do with ferry, learnt without starting a job. */
+#ifndef FERRY_OMPI_SELECT_PREVIEW_H
+#define FERRY_OMPI_SELECT_PREVIEW_H
+
+#include <ferry/select.h>
+
+typedef struct ferry_component_preview {
+    const char *framework;
+    const char *path;  /* NULL if the host would not find it */
+    const char *error; /* why it would not load */
+    bool admitted;     /* by the framework's list of components */
+} ferry_component_preview_t;
+
+typedef struct ferry_preview {
+    const char *search_path;
+    ferry_component_preview_t components[2];
+} ferry_preview_t;
+
+/* Reads the MCA parameters, from the environment and the host's files, into the settings. */
+bool ferry_preview_open(ferry_settings_t *settings);
+/* The strings last as long as the verdict. */
+ferry_preview_t ferry_preview_components(ferry_verdict_t *verdict);
+/* Adds what a job would say of the components' parameters. */
+void ferry_preview_parameters(const ferry_preview_t *preview, ferry_verdict_t *verdict);
+/* Adds a notice for whatever would keep the host from using them. */
+void ferry_preview_notify(const ferry_preview_t *preview, ferry_verdict_t *verdict);
+void ferry_preview_close(void);
+
+#endif

@@ -1,0 +1,167 @@
+/* docs/ferry-info.1 describes the fields. */
+#include "tools/output.h"
+
+#include <stdio.h>
+
+#include <json.h>
+
+static void add_text(json_object *object, const char *key, const char *text)
+{
+    json_object_object_add(object, key, text != NULL ? json_object_new_string(text) : NULL);
+}
+
+static void add_flag(json_object *object, const char *key, bool flag)
+{
+    json_object_object_add(object, key, json_object_new_boolean(flag));
+}
+
+static void add_bytes(json_object *object, const char *key, uint64_t bytes)
+{
+    json_object_object_add(object, key,
+                           json_object_new_int64(bytes > INT64_MAX ? -1 : (int64_t)bytes));
+}
+
+static json_object *add_child(json_object *object, const char *key, json_object *child)
+{
+    json_object_object_add(object, key, ferry_must(child));
+    return child;
+}
+
+static json_object *append_object(json_object *array)
+{
+    json_object *object = ferry_must(json_object_new_object());
+    json_object_array_add(array, object);
+    return object;
+}
+
+static json_object *capabilities_of(const ferry_resource_t *resource)
+{
+    if (!(resource->capabilities & FERRY_CAP_KNOWN)) {
+        return NULL;
+    }
+    json_object *object = ferry_must(json_object_new_object());
+    add_flag(object, "messages", resource->capabilities & FERRY_CAP_SEND_MESSAGES);
+    add_flag(object, "remote_read", resource->capabilities & FERRY_CAP_READ_REMOTE);
+    add_flag(object, "remote_write", resource->capabilities & FERRY_CAP_WRITE_REMOTE);
+    add_flag(object, "atomics", resource->capabilities & FERRY_CAP_DO_ATOMICS);
+    add_child(object, "megabytes_per_second",
+              json_object_new_int64((int64_t)resource->megabytes_per_second));
+    return object;
+}
+
+static void add_resources(json_object *array, const ferry_findings_t *findings)
+{
+    static const char *const uses[] = {"none", "wire-up", "traffic"};
+    for (size_t i = 0; i < findings->verdict->ruling_count; i++) {
+        const ferry_ruling_t *ruling = &findings->verdict->rulings[i];
+        const ferry_resource_t *resource = &findings->inventory->resources[i];
+        json_object *object = append_object(array);
+        add_text(object, "transport", ruling->transport);
+        add_text(object, "device", ruling->device);
+        add_flag(object, "allowed", ruling->allowed);
+        add_text(object, "reason", ruling->reason);
+        add_text(object, "use", uses[ruling->use]);
+        add_text(object, "type", ferry_device_type_name(resource->type));
+        json_object_object_add(object, "capabilities", capabilities_of(resource));
+    }
+}
+
+static void add_notices(json_object *array, const ferry_verdict_t *verdict)
+{
+    for (size_t i = 0; i < verdict->notice_count; i++) {
+        json_object *object = append_object(array);
+        add_text(object, "code", verdict->notices[i].code);
+        add_text(object, "message", verdict->notices[i].message);
+        add_text(object, "fix", verdict->notices[i].fix);
+    }
+}
+
+static void add_devices(json_object *array, ferry_arena_t *arena,
+                        const ferry_inventory_t *inventory)
+{
+    for (size_t i = 0; i < inventory->device_count; i++) {
+        const ferry_device_t *device = &inventory->devices[i];
+        json_object *object = append_object(array);
+        add_text(object, "name", ferry_printable(arena, device->name));
+        add_flag(object, "rdma", device->rdma);
+        add_text(object, "state", ferry_port_state_name(device->state));
+        add_text(object, "link_layer", device->link_layer);
+        add_text(object, "address", device->address);
+        add_text(object, "driver", device->driver);
+        add_text(object, "pci_id", ferry_device_pci_id(arena, device));
+        add_text(object, "distance", device->distance);
+    }
+}
+
+static json_object *limits_of(ferry_arena_t *arena, const ferry_limits_t *limits)
+{
+    if (limits->shm_folder == NULL) {
+        return NULL;
+    }
+    json_object *object = ferry_must(json_object_new_object());
+    add_bytes(object, "memlock_bytes", limits->memlock);
+    add_flag(object, "memlock_exempt", limits->memlock_exempt);
+    add_text(object, "shm_folder", ferry_printable(arena, limits->shm_folder));
+    add_bytes(object, "shm_free_bytes", limits->shm_free);
+    add_flag(object, "cross_memory_attach", limits->attach_barrier == NULL);
+    return object;
+}
+
+static void add_setting(json_object *array, ferry_arena_t *arena, const ferry_setting_t *setting)
+{
+    if (setting->value != NULL) {
+        json_object *object = append_object(array);
+        add_text(object, "name", setting->name);
+        add_text(object, "value", ferry_printable(arena, setting->value));
+        add_text(object, "file",
+                 setting->file != NULL ? ferry_printable(arena, setting->file) : NULL);
+    }
+}
+
+static void add_settings(json_object *array, ferry_arena_t *arena, const ferry_settings_t *settings)
+{
+    add_setting(array, arena, &settings->ucx_tls);
+    for (ferry_device_type_t type = 0; type < FERRY_DEVICE_TYPES; type++) {
+        add_setting(array, arena, &settings->ucx_devices[type]);
+    }
+}
+
+static void add_components(json_object *array, const ferry_preview_t *host)
+{
+    for (size_t i = 0; i < FERRY_COUNT(host->components); i++) {
+        const ferry_component_preview_t *component = &host->components[i];
+        json_object *object = append_object(array);
+        add_text(object, "framework", component->framework);
+        add_text(object, "path", component->path);
+        add_flag(object, "loads", component->path != NULL && component->error == NULL);
+        add_flag(object, "admitted", component->admitted);
+        add_text(object, "error", component->error);
+    }
+}
+
+void ferry_print_json(const ferry_findings_t *findings)
+{
+    static const char *const outcomes[] = {"declines", "yields", "runs"};
+    const ferry_verdict_t *verdict = findings->verdict;
+    const ferry_inventory_t *inventory = findings->inventory;
+    ferry_arena_t arena = {0};
+    json_object *root = ferry_must(json_object_new_object());
+    add_flag(root, "selected", verdict->outcome == FERRY_RUNS);
+    add_child(root, "priority", json_object_new_int(verdict->priority));
+    add_text(root, "outcome", outcomes[verdict->outcome]);
+    add_text(root, "summary", verdict->summary);
+    add_resources(add_child(root, "resources", json_object_new_array()), findings);
+    add_notices(add_child(root, "notices", json_object_new_array()), verdict);
+    add_settings(add_child(root, "settings", json_object_new_array()), &arena, findings->settings);
+    add_devices(add_child(root, "devices", json_object_new_array()), &arena, inventory);
+    json_object_object_add(root, "limits", limits_of(&arena, &inventory->limits));
+    add_components(add_child(root, "components", json_object_new_array()), &findings->host);
+    add_text(
+        root, "ucx_version",
+        ferry_format(&arena, "%u.%u", inventory->ucx_version / 100, inventory->ucx_version % 100));
+    add_text(root, "version", PACKAGE_VERSION);
+    puts(json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+                                                  JSON_C_TO_STRING_NOSLASHESCAPE));
+    json_object_put(root);
+    ferry_arena_free(&arena);
+}
