@@ -8,6 +8,7 @@
 
 #include "datatype/plain.h"
 #include "datatype/stride.h"
+#include "hints.h"
 
 /* Walks a layout that has no regular stride. It goes from the first byte to the last, once. */
 typedef struct ferry_packer ferry_packer_t;
@@ -84,6 +85,15 @@ static inline void ferry_buffer_unpack(const ferry_buffer_t *buffer, size_t offs
         ferry_stride_unpack(&buffer->stride, buffer->base, offset, packed, length);
     } else {
         buffer->packer->unpack(buffer->packer, packed, length);
+    }
+}
+
+/* Ends the use of a buffer. Releasing it again does nothing. */
+static inline void ferry_buffer_release(ferry_buffer_t *buffer)
+{
+    if (FERRY_UNLIKELY(buffer->shape >= FERRY_SHAPE_IRREGULAR)) {
+        buffer->packer->finish(buffer->packer);
+        buffer->shape = FERRY_SHAPE_CONTIGUOUS;
     }
 }
 

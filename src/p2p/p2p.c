@@ -96,7 +96,7 @@ static void construct_request(void *object)
 static void destruct_request(void *object)
 {
     ferry_request_t *request = object;
-    ferry_host_forget(&request->buffer);
+    ferry_buffer_release(&request->buffer);
     ferry_host_request_destruct(&request->host);
 }
 

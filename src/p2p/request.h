@@ -59,7 +59,7 @@ static inline ferry_request_t *ferry_request_by_id(uint64_t id)
 /* Afterwards the request belongs to its owner again, who may be another thread. */
 static FERRY_ALWAYS_INLINE void ferry_request_finish(ferry_request_t *request)
 {
-    ferry_host_forget(&request->buffer);
+    ferry_buffer_release(&request->buffer);
     if (FERRY_UNLIKELY(request->orphaned || ferry_host_has_callback(&request->host.base))) {
         request->stage = FERRY_STAGE_FINISHING;
         ferry_defer(&request->deferred, ferry_host_request_finish_later);

@@ -183,7 +183,7 @@ static void take_copy(ferry_request_t *request)
     }
     ferry_p2p.copied_bytes += size;
     ferry_buffer_pack(&request->buffer, 0, request->copy, size);
-    ferry_host_forget(&request->buffer);
+    ferry_buffer_release(&request->buffer);
     ferry_buffer_init(&request->buffer, request->copy, size);
 }
 

@@ -50,7 +50,7 @@ static inline char *ferry_host_first_byte(const void *address,
     return (char *)((uintptr_t)address + (uintptr_t)datatype->super.true_lb);
 }
 
-/* The packer and the datatype must last until ferry_host_forget. */
+/* The packer and the datatype must last until ferry_buffer_release. */
 static inline void ferry_host_describe(ferry_buffer_t *buffer, ferry_host_packer_t *packer,
                                        const void *address, size_t count,
                                        const ferry_host_datatype_t *datatype,
@@ -60,14 +60,6 @@ static inline void ferry_host_describe(ferry_buffer_t *buffer, ferry_host_packer
                       ferry_host_packed_size(count, datatype));
     if (FERRY_UNLIKELY(!ferry_host_is_contiguous(count, datatype)) && buffer->size > 0) {
         ferry_host_describe_gapped(buffer, packer, address, count, datatype, direction);
-    }
-}
-
-static inline void ferry_host_forget(ferry_buffer_t *buffer)
-{
-    if (FERRY_UNLIKELY(buffer->shape >= FERRY_SHAPE_IRREGULAR)) {
-        buffer->packer->finish(buffer->packer);
-        buffer->shape = FERRY_SHAPE_CONTIGUOUS;
     }
 }
 

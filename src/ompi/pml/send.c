@@ -90,7 +90,7 @@ static int send_buffered(const void *address, size_t count, ompi_datatype_t *dat
     ferry_host_packer_t packer;
     ferry_host_describe(&buffer, &packer, address, count, datatype, FERRY_TO_PACK);
     ferry_buffer_pack(&buffer, 0, copy, size);
-    ferry_host_forget(&buffer);
+    ferry_buffer_release(&buffer);
 
     ferry_enter();
     int error = connect_to(comm, rank);
