@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include <opal/util/keyval_parse.h>
-#include <opal/util/show_help.h>
+
+#include "ompi/workarounds/show_help.h"
 
 #define VARIABLE_PREFIX "OMPI_MCA_"
 #define PROJECT_PREFIX "ompi_"
@@ -176,12 +177,6 @@ ferry_reading_t ferry_mca_read(ferry_arena_t *arena, const char *text, mca_base_
     }
 }
 
-static int show_no_help(const char *file, const char *topic, int has_header, ...)
-{
-    (void)file, (void)topic, (void)has_header;
-    return OPAL_SUCCESS;
-}
-
 static size_t size_of(mca_base_var_type_t type)
 {
     return type == MCA_BASE_VAR_TYPE_BOOL     ? sizeof(bool)
@@ -204,18 +199,17 @@ bool ferry_mca_register(const char *framework, const char *name, mca_base_var_ty
     ferry_arena_free(&arena);
 
     size_t standard = 0;
-    opal_show_help_fn_t show_help = opal_show_help;
+    opal_show_help_fn_t show_help = NULL;
     if (misread) {
         memcpy(&standard, storage, size_of(type));
-        /* Every rank would complain of a bad boolean, which ferry explains once. */
-        opal_show_help = show_no_help;
+        show_help = ferry_show_help_mute();
     }
     /* The flag has the host forget the variable when it unloads the component. */
     int index =
         mca_base_var_register("ompi", framework, "ferry", name, help, type, choices, 0,
                               MCA_BASE_VAR_FLAG_DWG, level, MCA_BASE_VAR_SCOPE_READONLY, storage);
     if (misread) {
-        opal_show_help = show_help;
+        ferry_show_help_unmute(show_help);
         memcpy(storage, &standard, size_of(type));
         return false;
     }

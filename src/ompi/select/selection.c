@@ -7,7 +7,6 @@
 
 #include <ompi/mca/mtl/base/base.h>
 #include <ompi/mca/pml/base/base.h>
-#include <opal/mca/base/mca_base_component_repository.h>
 #include <opal/mca/btl/base/base.h>
 
 #include "link/say.h"
@@ -21,6 +20,7 @@
 #include "ompi/select/record.h"
 #include "ompi/select/routes.h"
 #include "ompi/select/voice.h"
+#include "ompi/workarounds/selected_pml.h"
 #include "select/notice.h"
 #include "select/probe.h"
 #include "select/report.h"
@@ -31,8 +31,6 @@ static ferry_inventory_t *inventory;
 static ferry_verdict_t *verdict;
 static const char *headline;
 static unsigned spoken;
-
-static mca_pml_base_module_enable_fn_t winners_enable;
 
 static void speak(unsigned scopes)
 {
@@ -154,7 +152,7 @@ static void forget_verdict(void)
     inventory = NULL;
 }
 
-static int settle_and_enable(bool enabled)
+static void settle(void)
 {
     if (verdict != NULL) {
         bool uses_ferry = ferry_record_own()->uses_ferry;
@@ -178,7 +176,12 @@ static int settle_and_enable(bool enabled)
             ferry_say("selected, with %s", ferry_link.resources);
         }
     }
-    return winners_enable(enabled);
+}
+
+static int settle_and_enable(bool enabled)
+{
+    settle();
+    return ferry_pml_module.pml_enable(enabled);
 }
 
 mca_pml_base_module_t *ferry_selection_decide(bool threaded, int *priority)
@@ -208,7 +211,6 @@ mca_pml_base_module_t *ferry_selection_decide(bool threaded, int *priority)
     module = ferry_pml_module;
     ferry_series_complete_module(&module);
     ferry_pml_watch_devices(&module);
-    winners_enable = module.pml_enable;
     module.pml_enable = settle_and_enable;
     return &module;
 }
@@ -266,8 +268,8 @@ void ferry_selection_leave(void)
     }
     ferry_record_publish(inventory, verdict, explain_loss(winner), false);
     speak(ferry_voice_by_rank());
-    /* The host is about to unload this component. */
-    mca_base_component_repository_retain_component("pml", "ferry");
-    winners_enable = mca_pml.pml_enable;
-    mca_pml.pml_enable = settle_and_enable;
+    if (!ferry_selected_pml_hook(settle)) {
+        forget_verdict();
+        ferry_record_forget();
+    }
 }

@@ -1,0 +1,21 @@
+#include "ompi/workarounds/notice.h"
+
+#include <ompi_config.h>
+
+#include <opal/util/proc.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Not through the worker's log: there is no worker if another PML has won. */
+void ferry_workaround_left_out(const char *format, ...)
+{
+    if (OPAL_PROC_MY_NAME.vpid != 0) {
+        return;
+    }
+    char text[500];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "ferry: rank 0 on %s: %s\n", opal_process_info.nodename, text);
+}
