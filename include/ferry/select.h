@@ -79,7 +79,9 @@ typedef struct ferry_ruling {
     ferry_use_t use; /* what UCX opens it for */
     bool allowed;    /* whether it counts in ferry's favour */
     const char *reason;
-} ferry_ruling_t;
+} ferry_decision_t;
+
+typedef ferry_decision_t ferry_ruling_t; /* its name in release 0.1 */
 
 typedef struct ferry_notice {
     const char *code; /* stable across releases; see docs/troubleshooting.md */
@@ -106,8 +108,14 @@ typedef struct ferry_verdict {
     ferry_outcome_t outcome;
     int priority;
     const char *summary;
-    ferry_ruling_t *rulings; /* one for each resource */
-    size_t ruling_count;
+    __extension__ union {
+        ferry_decision_t *decisions; /* one for each resource */
+        ferry_ruling_t *rulings;     /* its name in release 0.1 */
+    };
+    __extension__ union {
+        size_t decision_count;
+        size_t ruling_count;
+    };
     ferry_notice_t *notices;
     size_t notice_count;
     ferry_fallback_t fallback;

@@ -6,7 +6,7 @@
 
 #include "link/link.h"
 #include "select/inventory.h"
-#include "select/printed.h"
+#include "select/ucp_info.h"
 
 static void add_word(const char *transport, const char *device, bool wireup_only, void *stream)
 {

@@ -1,57 +1,47 @@
-#include "select/fabrics.h"
-
+/* Tells a device's network by its PCI id or, in a listing, by its name. */
 #include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 
-static const ferry_fabric_t omni_path = {"Omni-Path", "pml/cm with mtl/psm2 or mtl/ofi"};
-static const ferry_fabric_t efa = {"EFA", "pml/cm with mtl/ofi"};
-static const ferry_fabric_t slingshot = {"Slingshot", "pml/cm with mtl/ofi"};
-static const ferry_fabric_t usnic = {"usNIC", "pml/ob1 with btl/usnic"};
-static const ferry_fabric_t ugni = {"uGNI", "pml/ob1 with btl/ugni"};
+#include "select/inventory.h"
 
-/* The first match counts. */
-static const struct {
-    unsigned vendor;
-    unsigned first_device;
-    unsigned last_device;
-    const ferry_fabric_t *fabric;
-} by_pci_id[] = {
-    {0x8086, 0x24f0, 0x24f1, &omni_path}, {0x434e, 0x0000, 0xffff, &omni_path},
-    {0x1d0f, 0xefa0, 0xefaf, &efa},       {0x17db, 0x0501, 0x0501, &slingshot},
-    {0x1590, 0x0371, 0x0371, &slingshot}, {0x1137, 0x00cf, 0x00cf, &usnic},
-    {0x17db, 0x0000, 0xffff, &ugni},
+enum {
+    PCI_VENDOR_CISCO = 0x1137
 };
 
-/* For listings, which have no PCI ids: the names that the kernel and rdma-core give. */
+/* The first PCI id that matches counts. The names are those that the kernel and rdma-core give. */
 static const struct {
-    const char *pattern;
-    const ferry_fabric_t *fabric;
-} by_name[] = {
-    {"hfi1_*", &omni_path}, {"opap[0-9]*", &omni_path}, {"efa_*", &efa},
-    {"rdmap[0-9]*", &efa},  {"cxi[0-9_]*", &slingshot}, {"hsn[0-9]*", &slingshot},
-    {"usnic_*", &usnic},    {"aries*", &ugni},          {"gemini*", &ugni},
-    {"kgni[0-9]*", &ugni},
+    ferry_fabric_t fabric;
+    const char *pci_ids;
+    const char *names;
+} fabrics[] = {
+    {{"Omni-Path", "pml/cm with mtl/psm2 or mtl/ofi"},
+     "@(8086:24f[01]|434e:*)",
+     "@(hfi1_*|opap[0-9]*)"},
+    {{"EFA", "pml/cm with mtl/ofi"}, "1d0f:efa?", "@(efa_*|rdmap[0-9]*)"},
+    {{"Slingshot", "pml/cm with mtl/ofi"}, "@(17db:0501|1590:0371)", "@(cxi[0-9_]*|hsn[0-9]*)"},
+    {{"usNIC", "pml/ob1 with btl/usnic"}, "1137:00cf", "usnic_*"},
+    {{"uGNI", "pml/ob1 with btl/ugni"}, "17db:*", "@(aries*|gemini*|kgni[0-9]*)"},
 };
 
 const ferry_fabric_t *ferry_fabric_of(const ferry_device_t *device)
 {
-    for (size_t i = 0; i < FERRY_COUNT(by_pci_id); i++) {
-        if (device->pci_vendor == by_pci_id[i].vendor &&
-            device->pci_device >= by_pci_id[i].first_device &&
-            device->pci_device <= by_pci_id[i].last_device) {
-            return by_pci_id[i].fabric;
-        }
-    }
+    char pci_id[32];
+    snprintf(pci_id, sizeof(pci_id), "%04x:%04x", device->pci_vendor, device->pci_device);
     /* A usNIC's verbs device hangs off the card's Ethernet function, which has another id. */
-    bool named_only = device->pci_vendor == 0 || device->pci_vendor == 0x1137;
-    for (size_t i = 0; i < FERRY_COUNT(by_name) && named_only; i++) {
+    bool by_name = device->pci_vendor == 0 || device->pci_vendor == PCI_VENDOR_CISCO;
+    const ferry_fabric_t *named = NULL;
+    ferry_for_each (known, fabrics, FERRY_COUNT(fabrics)) {
+        if (ferry_matches(pci_id, known->pci_ids)) {
+            return &known->fabric;
+        }
         /* For a time, udev called every card rdmap... EFA has no RC. */
-        if (fnmatch(by_name[i].pattern, device->name, FNM_CASEFOLD) == 0 &&
-            !(by_name[i].fabric == &efa && device->opens_rc)) {
-            return by_name[i].fabric;
+        if (by_name && ferry_matches(device->name, known->names) &&
+            !(device->opens_rc && strcmp(known->fabric.name, "EFA") == 0)) {
+            named = &known->fabric;
         }
     }
-    return NULL;
+    return named;
 }
 
 bool ferry_device_is_infiniband(const ferry_device_t *device)
@@ -60,11 +50,6 @@ bool ferry_device_is_infiniband(const ferry_device_t *device)
         return strcmp(device->link_layer, "InfiniBand") == 0;
     }
     /* A listing has only names. An mlx card may be either, and gets the benefit of the doubt. */
-    static const char *const patterns[] = {"mlx[0-9]_[0-9]*", "mlx[0-9]_ib*", "ib*", "qib[0-9]*"};
-    for (size_t i = 0; i < FERRY_COUNT(patterns); i++) {
-        if (fnmatch(patterns[i], device->name, 0) == 0) {
-            return true;
-        }
-    }
-    return false;
+    return fnmatch("@(mlx[0-9]_[0-9]*|mlx[0-9]_ib*|ib*|qib[0-9]*)", device->name, FNM_EXTMATCH) ==
+           0;
 }

@@ -25,8 +25,6 @@ void ferry_inventory_free(ferry_inventory_t *inventory)
 {
     if (inventory != NULL) {
         ferry_arena_free(&inventory->arena);
-        free(inventory->resources);
-        free(inventory->devices);
         free(inventory);
     }
 }
@@ -51,32 +49,31 @@ ferry_device_type_t ferry_resource_type(const char *transport, const char *devic
 ferry_resource_t *ferry_inventory_resource(ferry_inventory_t *inventory, const char *transport,
                                            const char *device)
 {
-    for (size_t i = 0; i < inventory->resource_count; i++) {
-        ferry_resource_t *resource = &inventory->resources[i];
+    ferry_for_each_resource (resource, inventory) {
         if (strcmp(resource->transport, transport) == 0 && strcmp(resource->device, device) == 0) {
             return resource;
         }
     }
-    inventory->resources =
-        ferry_grow(inventory->resources, inventory->resource_count, sizeof(ferry_resource_t));
+    inventory->resources = ferry_arena_grow(&inventory->arena, inventory->resources,
+                                            inventory->resource_count, sizeof(ferry_resource_t));
     ferry_resource_t *resource = &inventory->resources[inventory->resource_count++];
-    resource->transport = ferry_format(&inventory->arena, "%s", transport);
-    resource->device = ferry_format(&inventory->arena, "%s", device);
+    resource->transport = ferry_strdup(&inventory->arena, transport);
+    resource->device = ferry_strdup(&inventory->arena, device);
     resource->type = ferry_resource_type(transport, device);
     return resource;
 }
 
 ferry_device_t *ferry_inventory_device(ferry_inventory_t *inventory, const char *name)
 {
-    for (size_t i = 0; i < inventory->device_count; i++) {
-        if (strcmp(inventory->devices[i].name, name) == 0) {
-            return &inventory->devices[i];
+    ferry_for_each_device (device, inventory) {
+        if (strcmp(device->name, name) == 0) {
+            return device;
         }
     }
-    inventory->devices =
-        ferry_grow(inventory->devices, inventory->device_count, sizeof(ferry_device_t));
+    inventory->devices = ferry_arena_grow(&inventory->arena, inventory->devices,
+                                          inventory->device_count, sizeof(ferry_device_t));
     ferry_device_t *device = &inventory->devices[inventory->device_count++];
-    device->name = ferry_format(&inventory->arena, "%s", name);
+    device->name = ferry_strdup(&inventory->arena, name);
     return device;
 }
 
@@ -89,9 +86,9 @@ bool ferry_device_covers(const ferry_device_t *device, const char *name)
 
 const ferry_device_t *ferry_device_find(const ferry_inventory_t *inventory, const char *name)
 {
-    for (size_t i = 0; i < inventory->device_count; i++) {
-        if (ferry_device_covers(&inventory->devices[i], name)) {
-            return &inventory->devices[i];
+    ferry_for_each_device (device, inventory) {
+        if (ferry_device_covers(device, name)) {
+            return device;
         }
     }
     return NULL;

@@ -61,8 +61,8 @@ typedef struct ferry_limits {
     const char *shm_folder;
     uint64_t shm_free;
     unsigned cores;
-    const char *attach_barrier; /* what forbids cross-memory attach on the whole node */
-    const char *isolation;      /* what keeps neighbours out of this process in particular */
+    const char *cma_forbidden; /* what forbids cross-memory attach on the whole node */
+    const char *isolation;     /* what keeps neighbours out of this process in particular */
 } ferry_limits_t;
 
 struct ferry_inventory {
@@ -80,6 +80,11 @@ struct ferry_inventory {
     ferry_limits_t limits;
     ferry_arena_t arena;
 };
+
+#define ferry_for_each_resource(resource, inventory)                                               \
+    ferry_for_each (resource, (inventory)->resources, (inventory)->resource_count)
+#define ferry_for_each_device(device, inventory)                                                   \
+    ferry_for_each (device, (inventory)->devices, (inventory)->device_count)
 
 /* Of the library that is loaded. */
 FERRY_INTERNAL unsigned ferry_ucx_version(void);
@@ -100,6 +105,16 @@ FERRY_INTERNAL const char *ferry_device_pci_id(ferry_arena_t *arena, const ferry
 bool ferry_device_may_work(const ferry_device_t *device);
 FERRY_INTERNAL const char *ferry_port_state_name(ferry_port_state_t state);
 FERRY_INTERNAL const char *ferry_device_type_name(ferry_device_type_t type);
+
+/* A network that Open MPI has another component for. */
+typedef struct ferry_fabric {
+    const char *name;
+    const char *component;
+} ferry_fabric_t;
+
+/* NULL for any other device. */
+const ferry_fabric_t *ferry_fabric_of(const ferry_device_t *device);
+bool ferry_device_is_infiniband(const ferry_device_t *device);
 
 /* By the allow-list, or else as the names suggest. */
 ferry_device_type_t ferry_resource_type(const char *transport, const char *device);

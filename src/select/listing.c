@@ -1,8 +1,11 @@
 /* Reads the output of `ucx_info -d`, as people paste it. */
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include <ucs/sys/string.h>
 
 #include "select/inventory.h"
 
@@ -19,7 +22,7 @@ typedef struct reader {
     const char *error;
     /* What tells a listing that was filtered or sorted. */
     bool saw_domain;
-    bool saw_remark;
+    bool saw_status;
     bool saw_device; /* under a transport */
     size_t transport_lines;
     size_t device_lines;
@@ -96,17 +99,11 @@ static void add_idle_card(reader_t *reader, const char *name, ferry_port_state_t
     device->driver = usual_driver(name, "");
 }
 
-/* Until 1.9 these were listed as transports. They only set up connections. */
-static bool is_connection_manager(const char *transport)
-{
-    return strcmp(transport, "cm") == 0 || strcmp(transport, "rdmacm") == 0 ||
-           strcmp(transport, "sockcm") == 0;
-}
-
 static void add_resource(reader_t *reader, const char *name)
 {
     reader->transport_is_bare = false;
-    if (is_connection_manager(reader->transport)) {
+    /* Until 1.9 these were listed as transports. They only set up connections. */
+    if (fnmatch("@(cm|rdmacm|sockcm)", reader->transport, FNM_EXTMATCH) == 0) {
         return;
     }
     /* Until 1.6, shared memory was one transport, with posix, sysv and xpmem as its devices. */
@@ -132,11 +129,17 @@ static void add_resource(reader_t *reader, const char *name)
     }
 }
 
-static void end_transport(reader_t *reader)
+/* A transport with no "Device:" line still gets a resource. */
+static void add_missing_device(reader_t *reader)
 {
     if (reader->transport != NULL && reader->transport_is_bare) {
         add_resource(reader, FERRY_NO_DEVICE);
     }
+}
+
+static void end_transport(reader_t *reader)
+{
+    add_missing_device(reader);
     reader->transport = NULL;
     reader->resource = NULL;
 }
@@ -170,28 +173,24 @@ static const char *current_name(const char *transport)
 }
 
 /* A line such as "< failed to open interface >". */
-static void read_remark(reader_t *reader, char *remark)
+static void read_status(reader_t *reader, char *status)
 {
     static const char failed_domain[] = "failed to open memory domain ";
-    reader->saw_remark |= starts_with(remark, "no supported") || starts_with(remark, "failed to");
-    if (starts_with(remark, "no supported devices")) {
-        if (reader->transport != NULL && reader->transport_is_bare) {
-            add_resource(reader, FERRY_NO_DEVICE);
-        } else if (reader->transport == NULL && reader->domain != NULL &&
-                   (reader->domain_is_rdma || looks_like_card(reader->domain))) {
+    reader->saw_status |= starts_with(status, "no supported") || starts_with(status, "failed to");
+    if (starts_with(status, "no supported devices")) {
+        add_missing_device(reader);
+        if (reader->transport == NULL && reader->domain != NULL &&
+            (reader->domain_is_rdma || looks_like_card(reader->domain))) {
             add_idle_card(reader, reader->domain, FERRY_PORT_UNOFFERED);
         }
-    } else if (reader->transport != NULL && (starts_with(remark, "failed to open interface") ||
-                                             starts_with(remark, "failed to query interface"))) {
-        if (reader->transport_is_bare) {
-            add_resource(reader, FERRY_NO_DEVICE);
-        }
+    } else if (ferry_matches(status, "failed to @(open|query) interface*")) {
+        add_missing_device(reader);
         if (reader->resource != NULL) {
             reader->resource->failure = "UCX failed to open its interface";
         }
-    } else if (starts_with(remark, failed_domain)) {
-        remark[strcspn(remark, ">")] = '\0';
-        start_domain(reader, remark + strlen(failed_domain));
+    } else if (starts_with(status, failed_domain)) {
+        status[strcspn(status, ">")] = '\0';
+        start_domain(reader, status + strlen(failed_domain));
         if (reader->domain != NULL && looks_like_card(reader->domain)) {
             add_idle_card(reader, reader->domain, FERRY_PORT_INACCESSIBLE);
         }
@@ -330,16 +329,16 @@ static void read_line(reader_t *reader, char *line)
     line = read_number(reader, line);
     /* Mail, mpirun and pdsh put prefixes before the '#'. Markdown swallows it. */
     char *hash = strchr(line, '#');
-    char *content = ferry_trim(hash != NULL ? hash + strspn(hash, "#") : line);
+    char *content = ucs_strtrim(hash != NULL ? hash + strspn(hash, "#") : line);
     char *colon = strchr(content, ':');
     if (hash != NULL) {
         read_version(reader, content);
     }
     if (*content == '<' || *content == '(') {
-        read_remark(reader, ferry_trim(content + 1));
+        read_status(reader, ucs_strtrim(content + 1));
     } else if (colon != NULL) {
         *colon = '\0';
-        read_field(reader, ferry_trim(content), ferry_trim(colon + 1), hash != NULL);
+        read_field(reader, ucs_strtrim(content), ucs_strtrim(colon + 1), hash != NULL);
     }
     if (reader->inventory->resource_count > MOST_ENTRIES ||
         reader->inventory->device_count > MOST_ENTRIES) {
@@ -350,24 +349,24 @@ static void read_line(reader_t *reader, char *line)
 }
 
 /* Why the lines that were read do not say what the machine has, or NULL. */
-static const char *find_damage(const reader_t *reader)
+static const char *find_filtering(const reader_t *reader)
 {
     if (reader->transport_lines == 0) {
-        return reader->saw_domain && reader->saw_remark ? NULL
+        return reader->saw_domain && reader->saw_status ? NULL
                : reader->saw_domain || (reader->device_lines > 1)
                    ? "it has no \"Transport:\" lines" UNFILTERED
                    : "it has no \"Memory domain:\" or \"Transport:\" line, so it is not the output "
                      "of ucx_info -d";
     }
     if (reader->device_lines == 0) {
-        return reader->saw_remark
+        return reader->saw_status
                    ? NULL
                    : "it has \"Transport:\" lines but no \"Device:\" lines" UNFILTERED;
     }
-    bool in_two_heaps =
+    bool is_sorted =
         reader->changes_of_kind == 1 &&
         (!reader->saw_device || (reader->transport_lines > 2 && reader->device_lines > 1));
-    if (in_two_heaps || (reader->numbers_fall && reader->has_repeated_name)) {
+    if (is_sorted || (reader->numbers_fall && reader->has_repeated_name)) {
         return "its lines have been sorted or counted (sort, uniq -c), so they no longer say which "
                "device belongs to which transport" UNFILTERED;
     }
@@ -381,8 +380,7 @@ static void reconcile_cards(ferry_inventory_t *inventory)
     for (size_t i = 0; i < inventory->device_count; i++) {
         ferry_device_t device = inventory->devices[i];
         bool has_resource = false;
-        for (size_t j = 0; j < inventory->resource_count; j++) {
-            const ferry_resource_t *resource = &inventory->resources[j];
+        ferry_for_each_resource (resource, inventory) {
             if (ferry_device_covers(&device, resource->device)) {
                 const ferry_transport_t *known = ferry_transport_find(resource->transport);
                 has_resource |= ferry_resource_role(resource) == FERRY_ROLE_RDMA;
@@ -410,7 +408,7 @@ static void read_lines(reader_t *reader, char *text)
     }
     end_transport(reader);
     if (reader->error == NULL) {
-        reader->error = find_damage(reader);
+        reader->error = find_filtering(reader);
         reconcile_cards(reader->inventory);
     }
 }

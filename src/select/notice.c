@@ -3,52 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    LOCAL = 1 << 0,
-    FATAL = 1 << 1 /* says why a job cannot run, so it cannot be silenced */
-};
-
+#define ENTRY(code, name, kind) {name, kind},
 static const struct {
     const char *name;
-    unsigned flags;
-} codes[FERRY_NOTICE_CODES] = {
-    [FERRY_NOTICE_TRANSPORT_MISTYPED] = {"transport-mistyped", 0},
-    [FERRY_NOTICE_TRANSPORT_ABSENT] = {"transport-absent", LOCAL},
-    [FERRY_NOTICE_TRANSPORT_UNKNOWN] = {"transport-unknown", 0},
-    [FERRY_NOTICE_WIREUP_MISSING] = {"wireup-missing", 0},
-    [FERRY_NOTICE_DEVICE_MISTYPED] = {"device-mistyped", 0},
-    [FERRY_NOTICE_DEVICE_ABSENT] = {"device-absent", LOCAL},
-    [FERRY_NOTICE_VARIABLE_UNREAD] = {"variable-unread", 0},
-    [FERRY_NOTICE_PORT_DOWN] = {"port-down", LOCAL},
-    [FERRY_NOTICE_RDMA_UNUSABLE] = {"rdma-unusable", LOCAL},
-    [FERRY_NOTICE_RDMA_UNUSED] = {"rdma-unused", 0},
-    [FERRY_NOTICE_INTERFACE_FAILED] = {"interface-failed", LOCAL},
-    [FERRY_NOTICE_MEMLOCK_LOW] = {"memlock-low", LOCAL},
-    [FERRY_NOTICE_SHM_SMALL] = {"shm-small", LOCAL},
-    [FERRY_NOTICE_ATTACH_FORBIDDEN] = {"attach-forbidden", LOCAL},
-    [FERRY_NOTICE_RANKS_ISOLATED] = {"ranks-isolated", 0},
-    [FERRY_NOTICE_OPENIB_ACTIVE] = {"openib-active", 0},
-    [FERRY_NOTICE_FOREIGN_FABRIC] = {"foreign-fabric", 0},
-    [FERRY_NOTICE_DEVICES_UNMATCHED] = {"devices-unmatched", 0},
-    [FERRY_NOTICE_PRIORITY_LOW] = {"priority-low", 0},
-    [FERRY_NOTICE_PARAMETER_INVALID] = {"parameter-invalid", FATAL},
-    [FERRY_NOTICE_PARAMETER_REPLACED] = {"parameter-replaced", 0},
-    [FERRY_NOTICE_PARAMETER_UNKNOWN] = {"parameter-unknown", 0},
-    [FERRY_NOTICE_NO_TRANSPORT] = {"no-transport", FATAL},
-    [FERRY_NOTICE_NO_NETWORK] = {"no-network", FATAL},
-    [FERRY_NOTICE_UCX_TOO_OLD] = {"ucx-too-old", FATAL},
-    [FERRY_NOTICE_UCX_FAILED] = {"ucx-failed", FATAL},
-    [FERRY_NOTICE_HOST_MISMATCH] = {"host-mismatch", FATAL},
-    [FERRY_NOTICE_FAULT_TOLERANCE] = {"fault-tolerance", FATAL},
-    [FERRY_NOTICE_COMPONENT_MISSING] = {"component-missing", 0},
-    [FERRY_NOTICE_COMPONENT_UNLOADABLE] = {"component-unloadable", 0},
-    [FERRY_NOTICE_COMPONENT_EXCLUDED] = {"component-excluded", 0},
-    [FERRY_NOTICE_SELECTION_LOST] = {"selection-lost", 0},
-    [FERRY_NOTICE_RANKS_DIFFER] = {"ranks-differ", FATAL},
-    [FERRY_NOTICE_TRANSPORTS_DIFFER] = {"transports-differ", 0},
-    [FERRY_NOTICE_ADDRESS_SHARED] = {"address-shared", 0},
-    [FERRY_NOTICE_PEER_UNREACHABLE] = {"peer-unreachable", FATAL},
-};
+    enum {
+        JOB,
+        NODE,
+        FATAL
+    } kind;
+} codes[] = {FERRY_FOR_EACH_NOTICE_CODE(ENTRY)};
 
 typedef struct owned_verdict {
     ferry_verdict_t verdict;
@@ -78,26 +41,33 @@ void ferry_verdict_free(ferry_verdict_t *verdict)
 {
     if (verdict != NULL) {
         ferry_arena_free(ferry_verdict_arena(verdict));
-        free(verdict->notices);
         free(verdict);
     }
+}
+
+void ferry_verdict_decline(ferry_verdict_t *verdict, const char *summary)
+{
+    verdict->outcome = FERRY_DECLINES;
+    verdict->priority = FERRY_PRIORITY_DECLINED;
+    verdict->summary = summary;
 }
 
 void ferry_notify(ferry_verdict_t *verdict, ferry_code_t code, const char *fix, const char *message,
                   ...)
 {
     owned_verdict_t *owned = (owned_verdict_t *)verdict;
-    if (!(codes[code].flags & FATAL) && ferry_names_contain(&owned->silenced, codes[code].name)) {
+    if (codes[code].kind != FATAL && ferry_names_contain(&owned->silenced, codes[code].name)) {
         return;
     }
-    verdict->notices = ferry_grow(verdict->notices, verdict->notice_count, sizeof(ferry_notice_t));
+    verdict->notices = ferry_arena_grow(&owned->arena, verdict->notices, verdict->notice_count,
+                                        sizeof(ferry_notice_t));
     va_list arguments;
     va_start(arguments, message);
     verdict->notices[verdict->notice_count++] =
         (ferry_notice_t){.code = codes[code].name,
                          .message = ferry_vformat(&owned->arena, message, arguments),
-                         .fix = ferry_format(&owned->arena, "%s", fix),
-                         .local = codes[code].flags & LOCAL};
+                         .fix = ferry_strdup(&owned->arena, fix),
+                         .local = codes[code].kind == NODE};
     va_end(arguments);
 }
 

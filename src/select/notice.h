@@ -6,45 +6,54 @@
 
 #include "select/text.h"
 
+/* A NODE notice is about one node. A FATAL one says why a job cannot run, and is never silenced. */
+#define FERRY_FOR_EACH_NOTICE_CODE(X)                                                              \
+    X(TRANSPORT_MISTYPED, "transport-mistyped", JOB)                                               \
+    X(TRANSPORT_ABSENT, "transport-absent", NODE)                                                  \
+    X(TRANSPORT_UNKNOWN, "transport-unknown", JOB)                                                 \
+    X(WIREUP_MISSING, "wireup-missing", JOB)                                                       \
+    X(DEVICE_MISTYPED, "device-mistyped", JOB)                                                     \
+    X(DEVICE_ABSENT, "device-absent", NODE)                                                        \
+    X(VARIABLE_UNREAD, "variable-unread", JOB)                                                     \
+    X(PORT_DOWN, "port-down", NODE)                                                                \
+    X(RDMA_UNUSABLE, "rdma-unusable", NODE)                                                        \
+    X(RDMA_UNUSED, "rdma-unused", JOB)                                                             \
+    X(INTERFACE_FAILED, "interface-failed", NODE)                                                  \
+    X(MEMLOCK_LOW, "memlock-low", NODE)                                                            \
+    X(SHM_SMALL, "shm-small", NODE)                                                                \
+    X(ATTACH_FORBIDDEN, "attach-forbidden", NODE)                                                  \
+    X(RANKS_ISOLATED, "ranks-isolated", JOB)                                                       \
+    X(OPENIB_ACTIVE, "openib-active", JOB)                                                         \
+    X(FOREIGN_FABRIC, "foreign-fabric", JOB)                                                       \
+    X(DEVICES_UNMATCHED, "devices-unmatched", JOB)                                                 \
+    X(PRIORITY_LOW, "priority-low", JOB)                                                           \
+    X(PARAMETER_INVALID, "parameter-invalid", FATAL)                                               \
+    X(PARAMETER_REPLACED, "parameter-replaced", JOB)                                               \
+    X(PARAMETER_UNKNOWN, "parameter-unknown", JOB)                                                 \
+    X(NO_TRANSPORT, "no-transport", FATAL)                                                         \
+    X(NO_NETWORK, "no-network", FATAL)                                                             \
+    X(UCX_TOO_OLD, "ucx-too-old", FATAL)                                                           \
+    X(UCX_FAILED, "ucx-failed", FATAL)                                                             \
+    X(HOST_MISMATCH, "host-mismatch", FATAL)                                                       \
+    X(FAULT_TOLERANCE, "fault-tolerance", FATAL)                                                   \
+    X(COMPONENT_MISSING, "component-missing", JOB)                                                 \
+    X(COMPONENT_UNLOADABLE, "component-unloadable", JOB)                                           \
+    X(COMPONENT_EXCLUDED, "component-excluded", JOB)                                               \
+    X(SELECTION_LOST, "selection-lost", JOB)                                                       \
+    X(RANKS_DIFFER, "ranks-differ", FATAL)                                                         \
+    X(TRANSPORTS_DIFFER, "transports-differ", JOB)                                                 \
+    X(ADDRESS_SHARED, "address-shared", JOB)                                                       \
+    X(PEER_UNREACHABLE, "peer-unreachable", FATAL)
+
+#define FERRY_NOTICE_ENUMERATOR(code, name, kind) FERRY_NOTICE_##code,
 typedef enum ferry_code {
-    FERRY_NOTICE_TRANSPORT_MISTYPED,
-    FERRY_NOTICE_TRANSPORT_ABSENT,
-    FERRY_NOTICE_TRANSPORT_UNKNOWN,
-    FERRY_NOTICE_WIREUP_MISSING,
-    FERRY_NOTICE_DEVICE_MISTYPED,
-    FERRY_NOTICE_DEVICE_ABSENT,
-    FERRY_NOTICE_VARIABLE_UNREAD,
-    FERRY_NOTICE_PORT_DOWN,
-    FERRY_NOTICE_RDMA_UNUSABLE,
-    FERRY_NOTICE_RDMA_UNUSED,
-    FERRY_NOTICE_INTERFACE_FAILED,
-    FERRY_NOTICE_MEMLOCK_LOW,
-    FERRY_NOTICE_SHM_SMALL,
-    FERRY_NOTICE_ATTACH_FORBIDDEN,
-    FERRY_NOTICE_RANKS_ISOLATED,
-    FERRY_NOTICE_OPENIB_ACTIVE,
-    FERRY_NOTICE_FOREIGN_FABRIC,
-    FERRY_NOTICE_DEVICES_UNMATCHED,
-    FERRY_NOTICE_PRIORITY_LOW,
-    FERRY_NOTICE_PARAMETER_INVALID,
-    FERRY_NOTICE_PARAMETER_REPLACED,
-    FERRY_NOTICE_PARAMETER_UNKNOWN,
-    FERRY_NOTICE_NO_TRANSPORT,
-    FERRY_NOTICE_NO_NETWORK,
-    FERRY_NOTICE_UCX_TOO_OLD,
-    FERRY_NOTICE_UCX_FAILED,
-    FERRY_NOTICE_HOST_MISMATCH,
-    FERRY_NOTICE_FAULT_TOLERANCE,
-    FERRY_NOTICE_COMPONENT_MISSING,
-    FERRY_NOTICE_COMPONENT_UNLOADABLE,
-    FERRY_NOTICE_COMPONENT_EXCLUDED,
-    FERRY_NOTICE_SELECTION_LOST,
-    FERRY_NOTICE_RANKS_DIFFER,
-    FERRY_NOTICE_TRANSPORTS_DIFFER,
-    FERRY_NOTICE_ADDRESS_SHARED,
-    FERRY_NOTICE_PEER_UNREACHABLE,
-    FERRY_NOTICE_CODES
+    FERRY_FOR_EACH_NOTICE_CODE(FERRY_NOTICE_ENUMERATOR) FERRY_NOTICE_CODES
 } ferry_code_t;
+
+#define ferry_for_each_decision(decision, verdict)                                                 \
+    ferry_for_each (decision, (verdict)->decisions, (verdict)->decision_count)
+#define ferry_for_each_notice(notice, verdict)                                                     \
+    ferry_for_each (notice, (verdict)->notices, (verdict)->notice_count)
 
 FERRY_INTERNAL const char *ferry_code_name(ferry_code_t code);
 
@@ -52,6 +61,8 @@ FERRY_INTERNAL const char *ferry_code_name(ferry_code_t code);
 FERRY_INTERNAL ferry_verdict_t *ferry_verdict_new(const char *silence);
 /* For strings that should live as long as the verdict. */
 FERRY_INTERNAL ferry_arena_t *ferry_verdict_arena(ferry_verdict_t *verdict);
+/* `summary` must outlive the verdict. */
+FERRY_INTERNAL void ferry_verdict_decline(ferry_verdict_t *verdict, const char *summary);
 /* Adds a notice, unless its code is silenced. `fix` is copied. */
 FERRY_INTERNAL void ferry_notify(ferry_verdict_t *verdict, ferry_code_t code, const char *fix,
                                  const char *message, ...) FERRY_PRINTF(4);

@@ -4,10 +4,10 @@
 
 #include "select/text.h"
 
-typedef struct ferry_reading {
-    const char *wanted; /* what the text should have been; NULL if it is read rightly */
+typedef struct ferry_misread {
+    const char *wanted; /* what the text should have been; NULL if it is read correctly */
     const char *meant;  /* the same value in a form that is, or NULL */
-} ferry_reading_t;
+} ferry_misread_t;
 
 typedef enum ferry_number_type {
     FERRY_NUMBER_INT,
@@ -15,9 +15,9 @@ typedef enum ferry_number_type {
     FERRY_NUMBER_SIZE
 } ferry_number_type_t;
 
-FERRY_INTERNAL ferry_reading_t ferry_read_number(ferry_arena_t *arena, const char *text,
+FERRY_INTERNAL ferry_misread_t ferry_read_number(ferry_arena_t *arena, const char *text,
                                                  ferry_number_type_t type);
-FERRY_INTERNAL ferry_reading_t ferry_read_boolean(ferry_arena_t *arena, const char *text);
+FERRY_INTERNAL ferry_misread_t ferry_read_boolean(ferry_arena_t *arena, const char *text);
 
 /* "32m" or "65000", as a parameter takes it. */
 FERRY_INTERNAL const char *ferry_bytes_text(ferry_arena_t *arena, uint64_t bytes);

@@ -1,10 +1,21 @@
-/* Each of these adds one part of the live machine to an inventory. */
+/* The inventory of the live machine. */
 #ifndef FERRY_SELECT_PROBE_H
 #define FERRY_SELECT_PROBE_H
 
 #include <ucp/api/ucp.h>
 
 #include "select/inventory.h"
+
+/* Creates a context and its worker, or leaves nothing behind. */
+typedef ucs_status_t (*ferry_ucp_start_t)(ucp_config_t *config, ucp_context_h *context,
+                                          void *argument);
+
+/* With `full`, every resource and its capabilities are listed even on a healthy machine. UCP is
+ * left running if the inventory has `ucx_started`, whatever the verdict. */
+FERRY_INTERNAL ferry_inventory_t *ferry_probe_and_start(const ferry_settings_t *settings, bool full,
+                                                        ferry_ucp_start_t start, void *argument);
+
+/* Each of these adds one part to an inventory. */
 
 /* Interfaces and RDMA ports as sysfs, mounted at `sysfs`, shows them. Opens no device. */
 FERRY_INTERNAL void ferry_probe_devices(ferry_inventory_t *inventory, const char *sysfs);

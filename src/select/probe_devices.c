@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <infiniband/verbs.h>
+#include <ucs/sys/string.h>
 
 const char *ferry_read_line(ferry_arena_t *arena, const char *folder, const char *name)
 {
@@ -21,7 +22,7 @@ const char *ferry_read_line(ferry_arena_t *arena, const char *folder, const char
     char line[256];
     bool has_line = fgets(line, sizeof(line), stream) != NULL;
     fclose(stream);
-    return has_line ? ferry_format(arena, "%s", ferry_trim(line)) : NULL;
+    return has_line ? ferry_strdup(arena, ucs_strtrim(line)) : NULL;
 }
 
 static unsigned read_number(ferry_arena_t *arena, const char *folder, const char *name)
@@ -41,7 +42,7 @@ static void describe_hardware(ferry_arena_t *arena, ferry_device_t *device, cons
     device->pci_device = read_number(arena, function, "device");
     char target[PATH_MAX] = "";
     if (readlink(ferry_format(arena, "%s/driver", function), target, sizeof(target) - 1) > 0) {
-        device->driver = ferry_format(arena, "%s", basename(target));
+        device->driver = ferry_strdup(arena, basename(target));
     }
 }
 
@@ -115,7 +116,7 @@ static void add_interface(ferry_inventory_t *inventory, const struct ifaddrs *en
     if (address != NULL && device->state == FERRY_PORT_UNCONFIGURED &&
         inet_ntop(family, address, text, sizeof(text)) != NULL) {
         device->state = FERRY_PORT_ACTIVE;
-        device->address = ferry_format(arena, "%s", text);
+        device->address = ferry_strdup(arena, text);
     }
 }
 
@@ -169,8 +170,7 @@ void ferry_probe_verbs(ferry_inventory_t *inventory)
         }
         ibv_free_device_list(cards);
     }
-    for (size_t i = 0; i < inventory->device_count; i++) {
-        ferry_device_t *device = &inventory->devices[i];
+    ferry_for_each_device (device, inventory) {
         if (device->rdma && device->state == FERRY_PORT_ACTIVE &&
             !ferry_names_contain(&reached, device->name)) {
             device->state = FERRY_PORT_INACCESSIBLE;

@@ -36,7 +36,7 @@ static bool has_capability(unsigned capability)
            in_initial_user_namespace();
 }
 
-static const char *find_attach_barrier(ferry_arena_t *arena)
+static const char *find_cma_forbidden(ferry_arena_t *arena)
 {
     const char *line = ferry_read_line(arena, "/proc/sys/kernel/yama", "ptrace_scope");
     long scope = line != NULL ? strtol(line, NULL, 10) : 0;
@@ -90,8 +90,7 @@ void ferry_probe_limits(ferry_inventory_t *inventory)
     }
 
     const char *folder = getenv("UCX_POSIX_DIR");
-    limits->shm_folder =
-        ferry_format(&inventory->arena, "%s", folder != NULL ? folder : "/dev/shm");
+    limits->shm_folder = ferry_strdup(&inventory->arena, folder != NULL ? folder : "/dev/shm");
     struct statvfs space;
     if (statvfs(limits->shm_folder, &space) == 0 && access(limits->shm_folder, W_OK) == 0) {
         /* A tmpfs mounted with no limit reports no blocks at all. */
@@ -99,6 +98,6 @@ void ferry_probe_limits(ferry_inventory_t *inventory)
             space.f_blocks == 0 ? FERRY_UNLIMITED : (uint64_t)space.f_bavail * space.f_frsize;
     }
     limits->cores = (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
-    limits->attach_barrier = find_attach_barrier(&inventory->arena);
+    limits->cma_forbidden = find_cma_forbidden(&inventory->arena);
     limits->isolation = find_isolation(&inventory->arena);
 }

@@ -10,7 +10,7 @@
 #include <ucs/debug/log_def.h>
 #include <uct/api/uct.h>
 
-#include "select/printed.h"
+#include "select/ucp_info.h"
 
 static _Thread_local bool holding_errors;
 static _Thread_local char first_error[512];
@@ -129,20 +129,30 @@ static void probe_resource(ferry_inventory_t *inventory, uct_md_h domain, uct_wo
     }
 }
 
-static uct_md_h open_domain(ferry_inventory_t *inventory, uct_component_h component,
-                            const char *name)
+static void probe_domain(ferry_inventory_t *inventory, uct_component_h component, const char *name,
+                         uct_worker_h worker)
 {
     uct_md_config_t *config;
-    uct_md_h domain = NULL;
+    uct_md_h domain;
     ferry_ucx_errors_hold();
-    if (uct_md_config_read(component, NULL, NULL, &config) == UCS_OK) {
-        if (uct_md_open(component, name, config, &domain) != UCS_OK) {
-            domain = NULL;
-        }
+    ucs_status_t status = uct_md_config_read(component, NULL, NULL, &config);
+    if (status == UCS_OK) {
+        status = uct_md_open(component, name, config, &domain);
         uct_config_release(config);
     }
     ferry_ucx_errors_release(&inventory->arena);
-    return domain;
+    if (status != UCS_OK) {
+        return;
+    }
+    uct_tl_resource_desc_t *resources;
+    unsigned count;
+    if (uct_md_query_tl_resources(domain, &resources, &count) == UCS_OK) {
+        for (unsigned i = 0; i < count; i++) {
+            probe_resource(inventory, domain, worker, &resources[i]);
+        }
+        uct_release_tl_resource_list(resources);
+    }
+    uct_md_close(domain);
 }
 
 static void probe_component(ferry_inventory_t *inventory, uct_component_h component,
@@ -153,25 +163,12 @@ static void probe_component(ferry_inventory_t *inventory, uct_component_h compon
         return;
     }
     attributes.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCES;
-    attributes.md_resources = ferry_arena_zeroed(&inventory->arena, attributes.md_resource_count,
+    attributes.md_resources = ferry_arena_calloc(&inventory->arena, attributes.md_resource_count,
                                                  sizeof(*attributes.md_resources));
-    if (uct_component_query(component, &attributes) != UCS_OK) {
-        return;
-    }
-    for (unsigned i = 0; i < attributes.md_resource_count; i++) {
-        uct_md_h domain = open_domain(inventory, component, attributes.md_resources[i].md_name);
-        if (domain == NULL) {
-            continue;
+    if (uct_component_query(component, &attributes) == UCS_OK) {
+        for (unsigned i = 0; i < attributes.md_resource_count; i++) {
+            probe_domain(inventory, component, attributes.md_resources[i].md_name, worker);
         }
-        uct_tl_resource_desc_t *resources;
-        unsigned count;
-        if (uct_md_query_tl_resources(domain, &resources, &count) == UCS_OK) {
-            for (unsigned j = 0; j < count; j++) {
-                probe_resource(inventory, domain, worker, &resources[j]);
-            }
-            uct_release_tl_resource_list(resources);
-        }
-        uct_md_close(domain);
     }
 }
 
@@ -179,7 +176,7 @@ void ferry_probe_library(ferry_inventory_t *inventory)
 {
     Dl_info library;
     if (dladdr(ucp_get_version_string(), &library) != 0) {
-        inventory->ucx_library = ferry_format(&inventory->arena, "%s", library.dli_fname);
+        inventory->ucx_library = ferry_strdup(&inventory->arena, library.dli_fname);
     }
     inventory->built_for_ucx = FERRY_UCX(UCP_API_MAJOR, UCP_API_MINOR);
 }
@@ -193,7 +190,7 @@ static void probe_verbs_module(ferry_inventory_t *inventory)
     }
     ferry_arena_t *arena = &inventory->arena;
     const char *path = ferry_format(arena, "%s/ucx/libuct_ib.so.0",
-                                    dirname(ferry_format(arena, "%s", inventory->ucx_library)));
+                                    dirname(ferry_strdup(arena, inventory->ucx_library)));
     if (access(path, F_OK) != 0) {
         return;
     }

@@ -2,21 +2,17 @@
 
 #include <string.h>
 
+#include "select/notice.h"
 #include "select/settings.h"
 
-static const char *paint(bool colour, const char *sequence)
-{
-    return colour ? sequence : "";
-}
-
-#define BOLD paint(colour, "\033[1m")
-#define GREEN paint(colour, "\033[32m")
-#define YELLOW paint(colour, "\033[33m")
-#define PLAIN paint(colour, "\033[0m")
+#define BOLD (colour ? "\033[1m" : "")
+#define GREEN (colour ? "\033[32m" : "")
+#define YELLOW (colour ? "\033[33m" : "")
+#define PLAIN (colour ? "\033[0m" : "")
 
 static int widest(int width, const char *text)
 {
-    return (int)strlen(text) > width ? (int)strlen(text) : width;
+    return FERRY_MAX(width, (int)strlen(text));
 }
 
 static const char *or_dash(const char *text)
@@ -28,17 +24,16 @@ static void print_resources(FILE *stream, const ferry_verdict_t *verdict, bool c
 {
     int transport_width = widest(0, "Transport");
     int device_width = widest(0, "Device");
-    for (size_t i = 0; i < verdict->ruling_count; i++) {
-        transport_width = widest(transport_width, verdict->rulings[i].transport);
-        device_width = widest(device_width, verdict->rulings[i].device);
+    ferry_for_each_decision (decision, verdict) {
+        transport_width = widest(transport_width, decision->transport);
+        device_width = widest(device_width, decision->device);
     }
     fprintf(stream, "\n%s%-*s  %-*s  Allowed  Reason%s\n", BOLD, transport_width, "Transport",
             device_width, "Device", PLAIN);
-    for (size_t i = 0; i < verdict->ruling_count; i++) {
-        const ferry_ruling_t *ruling = &verdict->rulings[i];
-        fprintf(stream, "%-*s  %-*s  %s%-7s%s  %s\n", transport_width, ruling->transport,
-                device_width, ruling->device, ruling->allowed ? GREEN : YELLOW,
-                ruling->allowed ? "yes" : "no", PLAIN, ruling->reason);
+    ferry_for_each_decision (decision, verdict) {
+        fprintf(stream, "%-*s  %-*s  %s%-7s%s  %s\n", transport_width, decision->transport,
+                device_width, decision->device, decision->allowed ? GREEN : YELLOW,
+                decision->allowed ? "yes" : "no", PLAIN, decision->reason);
     }
 }
 
@@ -46,13 +41,12 @@ static void print_devices(FILE *stream, ferry_arena_t *arena, const ferry_invent
                           bool colour)
 {
     int width = widest(0, "Device");
-    for (size_t i = 0; i < inventory->device_count; i++) {
-        width = widest(width, inventory->devices[i].name);
+    ferry_for_each_device (device, inventory) {
+        width = widest(width, device->name);
     }
     fprintf(stream, "\n%s%-*s  %-12s  %-15s  %-10s  %-9s  Distance%s\n", BOLD, width, "Device",
             "State", "Link or address", "Driver", "PCI id", PLAIN);
-    for (size_t i = 0; i < inventory->device_count; i++) {
-        const ferry_device_t *device = &inventory->devices[i];
+    ferry_for_each_device (device, inventory) {
         fprintf(stream, "%-*s  %-12s  %-15s  %-10s  %-9s  %s\n", width, device->name,
                 ferry_port_state_name(device->state),
                 or_dash(device->rdma ? device->link_layer : device->address),
@@ -73,7 +67,7 @@ static void print_limits(FILE *stream, ferry_arena_t *arena, const ferry_limits_
     fprintf(stream, "Shared memory:       %s available in %s\n", amount(arena, limits->shm_free),
             ferry_printable(arena, limits->shm_folder));
     fprintf(stream, "Cross-memory attach: %s\n",
-            limits->attach_barrier != NULL ? limits->attach_barrier : "permitted");
+            limits->cma_forbidden != NULL ? limits->cma_forbidden : "permitted");
 }
 
 static void print_setting(FILE *stream, ferry_arena_t *arena, const char *lead,
@@ -97,8 +91,8 @@ static void print_fallback(FILE *stream, ferry_arena_t *arena, const char *name,
 /* A listing's working devices are all among its resources. */
 static bool has_idle_device(const ferry_inventory_t *inventory)
 {
-    for (size_t i = 0; i < inventory->device_count; i++) {
-        if (!ferry_device_may_work(&inventory->devices[i])) {
+    ferry_for_each_device (device, inventory) {
+        if (!ferry_device_may_work(device)) {
             return true;
         }
     }
@@ -133,8 +127,15 @@ void ferry_report_tables(FILE *stream, const ferry_inventory_t *inventory,
     ferry_arena_free(&arena);
 }
 
-void ferry_report_notice(FILE *stream, const ferry_notice_t *notice, bool colour)
+const char *ferry_report_notices(ferry_verdict_t *verdict, unsigned scopes, bool colour)
 {
-    fprintf(stream, "  %s[%s]%s %s\n    %sFix:%s %s\n", YELLOW, notice->code, PLAIN,
-            notice->message, BOLD, PLAIN, notice->fix);
+    const char *text = "";
+    ferry_for_each_notice (notice, verdict) {
+        if (scopes & (notice->local ? FERRY_SCOPE_NODE : FERRY_SCOPE_JOB)) {
+            text = ferry_format(ferry_verdict_arena(verdict), "%s  %s[%s]%s %s\n    %sFix:%s %s\n",
+                                text, YELLOW, notice->code, PLAIN, notice->message, BOLD, PLAIN,
+                                notice->fix);
+        }
+    }
+    return text;
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <ucs/sys/string.h>
 #include <ucs/type/status.h>
 
 #include "select/inventory.h"
@@ -43,7 +44,7 @@ static void assign(owned_settings_t *owned, const char *name, const char *value,
         bool prefixed = strcmp(name, variables[i]) == 0;
         if (prefixed || strcmp(name, variables[i] + PREFIX_LENGTH) == 0) {
             *(prefixed ? &owned->prefixed[i] : &owned->plain[i]) =
-                (ferry_setting_t){.value = ferry_format(&owned->arena, "%s", value),
+                (ferry_setting_t){.value = ferry_strdup(&owned->arena, value),
                                   .name = variables[i] + (prefixed ? 0 : PREFIX_LENGTH),
                                   .file = file};
         }
@@ -57,7 +58,7 @@ static char *without_comment(char *text)
             next[1] = '\0';
         }
     }
-    return ferry_trim(text);
+    return ucs_strtrim(text);
 }
 
 /* The INI dialect of ucx.conf. libucs's own reader is private to it in newer releases. */
@@ -66,7 +67,7 @@ static void read_stream(owned_settings_t *owned, FILE *stream, const char *path)
     char line[UCX_LINE_BYTES];
     char name[UCX_LINE_BYTES] = "";
     for (bool first = true; fgets(line, sizeof(line), stream) != NULL; first = false) {
-        char *start = ferry_trim(first && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line);
+        char *start = ucs_strtrim(first && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line);
         char *separator = start + strcspn(start, "=:");
         if (strchr("#;", *start) != NULL) {
             continue;
@@ -77,7 +78,7 @@ static void read_stream(owned_settings_t *owned, FILE *stream, const char *path)
             name[0] = '\0';
         } else if (*separator != '\0') {
             *separator = '\0';
-            snprintf(name, sizeof(name), "%s", ferry_trim(start));
+            snprintf(name, sizeof(name), "%s", ucs_strtrim(start));
             assign(owned, name, without_comment(separator + 1), path);
         }
     }
@@ -100,21 +101,21 @@ static void read_library_file(owned_settings_t *owned)
 {
     Dl_info library;
     if (dladdr(ucs_status_string(UCS_OK), &library) != 0) {
-        const char *folder = dirname(ferry_format(&owned->arena, "%s", library.dli_fname));
+        const char *folder = dirname(ferry_strdup(&owned->arena, library.dli_fname));
         bool in_subfolder = ferry_ucx_version() >= FERRY_UCX(1, 17);
         read_file(owned,
                   ferry_format(&owned->arena, "%s/../etc%s", folder, in_subfolder ? "/ucx" : ""));
     }
 }
 
-static ferry_settings_t *conclude(owned_settings_t *owned)
+static ferry_settings_t *resolve_prefixes(owned_settings_t *owned)
 {
     for (size_t i = 0; i < VARIABLES; i++) {
         /* UCX parses the plain variable first, and stops there if that fails. */
         ferry_list_t plain = (i == 0 ? ferry_tls_parse : ferry_devices_parse)(
             &owned->arena, owned->plain[i].value, ferry_ucx_version());
         bool overridden =
-            owned->prefixed[i].value != NULL && plain.fault != FERRY_LIST_ALL_NOT_ALONE;
+            owned->prefixed[i].value != NULL && plain.error != FERRY_LIST_ALL_NOT_ALONE;
         *(i == 0 ? &owned->settings.ucx_tls : &owned->settings.ucx_devices[i - 1]) =
             overridden ? owned->prefixed[i] : owned->plain[i];
     }
@@ -138,14 +139,14 @@ ferry_settings_t *ferry_settings_read(void)
             owned->settings.unread_variable = unread_variables[i];
         }
     }
-    return conclude(owned);
+    return resolve_prefixes(owned);
 }
 
 ferry_settings_t *ferry_settings_from_conf(FILE *stream, const char *path)
 {
     owned_settings_t *owned = ferry_must(calloc(1, sizeof(*owned)));
-    read_stream(owned, stream, ferry_format(&owned->arena, "%s", path));
-    return conclude(owned);
+    read_stream(owned, stream, ferry_strdup(&owned->arena, path));
+    return resolve_prefixes(owned);
 }
 
 void ferry_settings_free(ferry_settings_t *settings)
@@ -173,5 +174,18 @@ const char *ferry_setting_advice(ferry_arena_t *arena, const ferry_setting_t *se
         return ferry_format(arena, "%s=%s in %s", setting->name, value,
                             ferry_printable(arena, setting->file));
     }
-    return ferry_assignment(arena, setting->name, value);
+    bool plain = true;
+    char *quoted = ferry_arena_calloc(arena, strlen(value), sizeof("'\\''"));
+    char *end = quoted;
+    for (const char *next = value; *next != '\0'; next++) {
+        plain = plain && (isalnum((unsigned char)*next) || strchr("_,:.^-", *next) != NULL);
+        end += *next == '\'' ? sprintf(end, "'\\''") : sprintf(end, "%c", *next);
+    }
+    return ferry_format(arena, plain ? "%s=%s" : "%s='%s'", setting->name, quoted);
+}
+
+const char *ferry_setting_fix(ferry_arena_t *arena, const ferry_setting_t *setting,
+                              const char *value)
+{
+    return ferry_format(arena, "Set %s", ferry_setting_advice(arena, setting, value));
 }

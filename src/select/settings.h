@@ -15,5 +15,8 @@ FERRY_INTERNAL const char *ferry_setting_text(ferry_arena_t *arena, const ferry_
 /* What to type, and where, to give the setting a new value. */
 FERRY_INTERNAL const char *ferry_setting_advice(ferry_arena_t *arena,
                                                 const ferry_setting_t *setting, const char *value);
+/* The same as a notice's fix: "Set UCX_TLS=rc". */
+FERRY_INTERNAL const char *ferry_setting_fix(ferry_arena_t *arena, const ferry_setting_t *setting,
+                                             const char *value);
 
 #endif

@@ -1,6 +1,7 @@
 #include "select/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -25,39 +26,42 @@ void *ferry_must(void *allocation)
     return allocation;
 }
 
-static bool is_full(size_t count)
-{
-    return (count & (count - 1)) == 0; /* capacities are powers of two */
-}
+struct ferry_arena_block {
+    struct ferry_arena_block *next;
+    void *memory;
+};
 
-void *ferry_grow(void *array, size_t count, size_t element_size)
+static void *adopt(ferry_arena_t *arena, void *memory)
 {
-    if (is_full(count)) {
-        array = ferry_must(reallocarray(array, count == 0 ? 1 : 2 * count, element_size));
-    }
-    memset((char *)array + count * element_size, 0, element_size);
-    return array;
-}
-
-static void *adopt(ferry_arena_t *arena, void *block)
-{
-    arena->blocks = ferry_grow(arena->blocks, arena->count, sizeof(*arena->blocks));
-    arena->blocks[arena->count++] = ferry_must(block);
-    return block;
+    struct ferry_arena_block *block = ferry_must(malloc(sizeof(*block)));
+    *block = (struct ferry_arena_block){arena->blocks, ferry_must(memory)};
+    arena->blocks = block;
+    return memory;
 }
 
 void ferry_arena_free(ferry_arena_t *arena)
 {
-    for (size_t i = 0; i < arena->count; i++) {
-        free(arena->blocks[i]);
+    while (arena->blocks != NULL) {
+        struct ferry_arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block->memory);
+        free(block);
     }
-    free(arena->blocks);
-    *arena = (ferry_arena_t){0};
 }
 
-void *ferry_arena_zeroed(ferry_arena_t *arena, size_t count, size_t element_size)
+void *ferry_arena_calloc(ferry_arena_t *arena, size_t count, size_t size)
 {
-    return adopt(arena, calloc(count + 1, element_size));
+    return adopt(arena, calloc(count + 1, size));
+}
+
+void *ferry_arena_grow(ferry_arena_t *arena, void *array, size_t count, size_t size)
+{
+    if ((count & (count - 1)) == 0) { /* capacities are powers of two */
+        void *larger = ferry_arena_calloc(arena, 2 * count, size);
+        return count > 0 ? memcpy(larger, array, count * size) : larger;
+    }
+    memset((char *)array + count * size, 0, size);
+    return array;
 }
 
 char *ferry_vformat(ferry_arena_t *arena, const char *format, va_list arguments)
@@ -73,6 +77,21 @@ char *ferry_format(ferry_arena_t *arena, const char *format, ...)
     char *text = ferry_vformat(arena, format, arguments);
     va_end(arguments);
     return text;
+}
+
+char *ferry_strdup(ferry_arena_t *arena, const char *text)
+{
+    return adopt(arena, strdup(text));
+}
+
+char *ferry_before(ferry_arena_t *arena, const char *text, const char *delimiters)
+{
+    return adopt(arena, strndup(text, strcspn(text, delimiters)));
+}
+
+bool ferry_matches(const char *text, const char *pattern)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 static locale_t utf8;
@@ -104,7 +123,7 @@ static size_t visible_length(const char *text)
 
 const char *ferry_printable(ferry_arena_t *arena, const char *text)
 {
-    char *result = ferry_arena_zeroed(arena, strnlen(text, LONGEST_QUOTED) + 2, sizeof("\\xff"));
+    char *result = ferry_arena_calloc(arena, strnlen(text, LONGEST_QUOTED) + 2, sizeof("\\xff"));
     char *end = result;
     const char *next = text;
     while (*next != '\0' && next - text < LONGEST_QUOTED) {
@@ -120,18 +139,6 @@ const char *ferry_printable(ferry_arena_t *arena, const char *text)
     return result;
 }
 
-const char *ferry_assignment(ferry_arena_t *arena, const char *name, const char *value)
-{
-    bool plain = true;
-    char *quoted = ferry_arena_zeroed(arena, strlen(value), sizeof("'\\''"));
-    char *end = quoted;
-    for (const char *next = value; *next != '\0'; next++) {
-        plain = plain && (isalnum((unsigned char)*next) || strchr("_,:.^-", *next) != NULL);
-        end += *next == '\'' ? sprintf(end, "'\\''") : sprintf(end, "%c", *next);
-    }
-    return ferry_format(arena, plain ? "%s=%s" : "%s='%s'", name, quoted);
-}
-
 const char *ferry_size_text(ferry_arena_t *arena, uint64_t bytes)
 {
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
@@ -141,17 +148,6 @@ const char *ferry_size_text(ferry_arena_t *arena, uint64_t bytes)
         amount /= 1024;
     }
     return ferry_format(arena, "%.4g %s", amount, units[unit]);
-}
-
-char *ferry_trim(char *text)
-{
-    while (isspace((unsigned char)*text)) {
-        text++;
-    }
-    for (char *end = strchr(text, '\0'); end > text && isspace((unsigned char)end[-1]); end--) {
-        end[-1] = '\0';
-    }
-    return text;
 }
 
 bool ferry_names_contain(const ferry_names_t *names, const char *name)
@@ -166,36 +162,33 @@ bool ferry_names_contain(const ferry_names_t *names, const char *name)
 
 void ferry_names_add(ferry_arena_t *arena, ferry_names_t *names, const char *name)
 {
-    if (ferry_names_contain(names, name)) {
-        return;
+    if (!ferry_names_contain(names, name)) {
+        names->items = ferry_arena_grow(arena, names->items, names->count, sizeof(name));
+        names->items[names->count++] = name;
     }
-    if (is_full(names->count)) {
-        const char **items = ferry_arena_zeroed(arena, 2 * names->count, sizeof(*items));
-        for (size_t i = 0; i < names->count; i++) {
-            items[i] = names->items[i];
-        }
-        names->items = items;
+}
+
+ferry_names_t ferry_split(ferry_arena_t *arena, const char *text, const char *separators)
+{
+    ferry_names_t names = {0};
+    char *rest;
+    for (char *word = strtok_r(ferry_strdup(arena, text), separators, &rest);
+         word != NULL && names.count < MOST_WORDS; word = strtok_r(NULL, separators, &rest)) {
+        ferry_names_add(arena, &names, word);
     }
-    names->items[names->count++] = name;
+    return names;
 }
 
 ferry_names_t ferry_names_split(ferry_arena_t *arena, const char *text)
 {
     /* No name has a byte outside ASCII, but curly quotes and no-break spaces do. */
-    char *copy = ferry_format(arena, "%s", text);
+    char *copy = ferry_strdup(arena, text);
     for (char *next = copy; *next != '\0'; next++) {
         if ((unsigned char)*next <= ' ' || (unsigned char)*next >= 0x7f) {
             *next = ' ';
         }
     }
-    static const char separators[] = ",; \"'`";
-    ferry_names_t names = {0};
-    char *rest;
-    for (char *word = strtok_r(copy, separators, &rest); word != NULL && names.count < MOST_WORDS;
-         word = strtok_r(NULL, separators, &rest)) {
-        ferry_names_add(arena, &names, word);
-    }
-    return names;
+    return ferry_split(arena, copy, ",; \"'`");
 }
 
 const char *ferry_names_join(ferry_arena_t *arena, const ferry_names_t *names,
@@ -205,7 +198,7 @@ const char *ferry_names_join(ferry_arena_t *arena, const ferry_names_t *names,
     for (size_t i = 0; i < names->count; i++) {
         length += strlen(separator) + strlen(names->items[i]);
     }
-    char *text = ferry_arena_zeroed(arena, length, 1);
+    char *text = ferry_arena_calloc(arena, length, 1);
     char *end = text;
     for (size_t i = 0; i < names->count; i++) {
         end = stpcpy(stpcpy(end, i == 0 ? "" : separator), names->items[i]);

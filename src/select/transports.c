@@ -122,18 +122,17 @@ const char *ferry_transport_set_text(ferry_arena_t *arena, ferry_transport_set_t
     return ferry_names_join(arena, &names, ",");
 }
 
-static bool has_role(ferry_transport_set_t set, ferry_role_t role)
+static ferry_transport_set_t with_role(ferry_role_t role)
 {
+    ferry_transport_set_t set = 0;
     for (size_t i = 0; ferry_transports[i].name != NULL; i++) {
-        if ((set >> i & 1) && ferry_transports[i].role == role) {
-            return true;
-        }
+        set |= (ferry_transport_set_t)(ferry_transports[i].role == role) << i;
     }
-    return false;
+    return set;
 }
 
 bool ferry_transport_sets_miss(ferry_transport_set_t a, ferry_transport_set_t b, ferry_role_t role)
 {
-    return has_role(a | b, role) && !has_role(a & b, role) &&
-           (has_role(a & b, FERRY_ROLE_TCP) || has_role(a & b, FERRY_ROLE_RDMA));
+    return ((a | b) & with_role(role)) && !(a & b & with_role(role)) &&
+           (a & b & (with_role(FERRY_ROLE_TCP) | with_role(FERRY_ROLE_RDMA)));
 }

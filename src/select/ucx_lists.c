@@ -43,7 +43,7 @@ static size_t split(ferry_arena_t *arena, const char *value, bool ranges, ferry_
 {
     size_t count = 0;
     char *rest;
-    for (char *word = strtok_r(ferry_format(arena, "%s", value), ",", &rest);
+    for (char *word = strtok_r(ferry_strdup(arena, value), ",", &rest);
          word != NULL && count < MOST_WORDS; word = strtok_r(NULL, ",", &rest)) {
         size_t added = ranges ? add_range(arena, words, word) : 0;
         if (added == 0) {
@@ -66,7 +66,7 @@ static size_t parse_negatable(ferry_arena_t *arena, const char *value, bool rang
     if (count > 0 && !first_is_empty && strcmp(list->words.items[0], "all") == 0) {
         list->everything = true;
         list->negated = false;
-        list->fault = count == 1 ? FERRY_LIST_SOUND : FERRY_LIST_ALL_NOT_ALONE;
+        list->error = count == 1 ? FERRY_LIST_OK : FERRY_LIST_ALL_NOT_ALONE;
     }
     return count;
 }
@@ -75,7 +75,7 @@ ferry_list_t ferry_tls_parse(ferry_arena_t *arena, const char *value, unsigned u
 {
     ferry_list_t list = {.everything = value == NULL, .ucx_version = ucx_version};
     if (value != NULL && parse_negatable(arena, value, false, &list) == 0) {
-        list.fault = FERRY_LIST_EMPTY;
+        list.error = FERRY_LIST_EMPTY;
     }
     return list;
 }
@@ -99,7 +99,7 @@ ferry_list_t ferry_devices_parse(ferry_arena_t *arena, const char *value, unsign
         list.everything = ferry_names_contain(&list.words, "all");
     }
     if (count > FERRY_MOST_DEVICE_WORDS) {
-        list.fault = FERRY_LIST_TOO_LONG;
+        list.error = FERRY_LIST_TOO_LONG;
     }
     return list;
 }
@@ -120,39 +120,35 @@ bool ferry_devices_include(const ferry_list_t *list, const char *device)
     return list->everything || named != list->negated;
 }
 
-/* Whether a word names `name` for this use, after the `prefix`. */
-static bool has_word(const ferry_list_t *list, const char *prefix, const char *name,
-                     ferry_use_t use)
+enum {
+    FOR_TRAFFIC = 1 << FERRY_USE_TRAFFIC,
+    FOR_WIREUP = 1 << FERRY_USE_WIREUP
+};
+
+/* The uses for which the list names `name`: plainly or, if `escaped`, after a backslash. */
+static unsigned named_uses(const ferry_list_t *list, const char *name, bool escaped)
 {
-    size_t skip = strlen(prefix);
+    unsigned uses = 0;
     for (size_t i = 0; i < list->words.count; i++) {
         const char *word = list->words.items[i];
-        if (strncmp(word, prefix, skip) == 0 && ferry_word_use(word + skip, name) == use) {
-            return true;
-        }
+        uses |= !escaped || word[0] == '\\' ? 1u << ferry_word_use(word + escaped, name) : 0;
     }
-    return false;
+    return uses & (FOR_TRAFFIC | FOR_WIREUP);
 }
 
-static ferry_use_t widest_word(const ferry_list_t *list, const char *prefix, const char *name)
+static ferry_use_t widest(unsigned uses)
 {
-    if (has_word(list, prefix, name, FERRY_USE_TRAFFIC)) {
-        return FERRY_USE_TRAFFIC;
-    }
-    return has_word(list, prefix, name, FERRY_USE_WIREUP) ? FERRY_USE_WIREUP : FERRY_USE_NONE;
+    return uses & FOR_TRAFFIC ? FERRY_USE_TRAFFIC : uses != 0 ? FERRY_USE_WIREUP : FERRY_USE_NONE;
 }
 
 static ferry_use_t use_by_first_match(const ferry_list_t *list, const char *transport)
 {
-    ferry_use_t named = widest_word(list, "\\", transport);
-    if (named == FERRY_USE_NONE) {
-        named = widest_word(list, "", transport);
-    }
+    unsigned escaped = named_uses(list, transport, true);
+    ferry_use_t named = widest(escaped != 0 ? escaped : named_uses(list, transport, false));
     for (const ferry_alias_t *alias = ferry_aliases; named == FERRY_USE_NONE && alias->name != NULL;
          alias++) {
-        ferry_use_t as_member = ferry_alias_use(alias, transport);
-        ferry_use_t as_alias = widest_word(list, "", alias->name);
-        named = as_member < as_alias ? as_member : as_alias;
+        named = FERRY_MIN(ferry_alias_use(alias, transport),
+                          widest(named_uses(list, alias->name, false)));
     }
     if (list->negated) {
         return named == FERRY_USE_NONE ? FERRY_USE_TRAFFIC : FERRY_USE_NONE;
@@ -162,29 +158,27 @@ static ferry_use_t use_by_first_match(const ferry_list_t *list, const char *tran
 
 static ferry_use_t use_by_all_matches(const ferry_list_t *list, const char *transport)
 {
-    bool for_traffic = has_word(list, "", transport, FERRY_USE_TRAFFIC) ||
-                       has_word(list, "\\", transport, FERRY_USE_TRAFFIC);
-    bool with_aux = has_word(list, "", transport, FERRY_USE_WIREUP) ||
-                    has_word(list, "\\", transport, FERRY_USE_WIREUP);
+    unsigned uses = named_uses(list, transport, false) | named_uses(list, transport, true);
     bool implied = false;
     bool serves_wireup = false;
     for (const ferry_alias_t *alias = ferry_aliases; alias->name != NULL; alias++) {
         ferry_use_t as_member = ferry_alias_use(alias, transport);
         if (as_member == FERRY_USE_TRAFFIC) {
-            for_traffic |= has_word(list, "", alias->name, FERRY_USE_TRAFFIC);
-            with_aux |= has_word(list, "", alias->name, FERRY_USE_WIREUP);
+            uses |= named_uses(list, alias->name, false);
         } else if (as_member == FERRY_USE_WIREUP) {
             serves_wireup = true;
-            implied |= has_word(list, "", alias->name, FERRY_USE_TRAFFIC);
+            implied |= (named_uses(list, alias->name, false) & FOR_TRAFFIC) != 0;
         }
     }
-    if (list->ucx_version >= IB_NAMES_WIREUP_SINCE && serves_wireup) {
-        with_aux |= has_word(list, "", "ib", FERRY_USE_TRAFFIC) &&
-                    ferry_alias_use(ferry_alias_find("ib"), transport) != FERRY_USE_NONE;
+    if (list->ucx_version >= IB_NAMES_WIREUP_SINCE && serves_wireup &&
+        (named_uses(list, "ib", false) & FOR_TRAFFIC) &&
+        ferry_alias_use(ferry_alias_find("ib"), transport) != FERRY_USE_NONE) {
+        uses |= FOR_WIREUP;
     }
-    if (for_traffic != list->negated) {
+    if (((uses & FOR_TRAFFIC) != 0) != list->negated) {
         return FERRY_USE_TRAFFIC;
     }
+    bool with_aux = uses & FOR_WIREUP;
     bool wireup = list->negated ? serves_wireup && !with_aux : with_aux || implied;
     return wireup ? FERRY_USE_WIREUP : FERRY_USE_NONE;
 }
@@ -228,7 +222,7 @@ const char *ferry_tls_without(ferry_arena_t *arena, const ferry_list_t *list,
     }
     for (size_t i = 0; i < list->words.count; i++) {
         const char *name = list->words.items[i] + (list->words.items[i][0] == '\\');
-        name = ferry_format(arena, "%.*s", (int)strcspn(name, ":"), name);
+        name = ferry_before(arena, name, ":");
         if (ferry_alias_find(name) == NULL && strcmp(name, "all") != 0 && name[0] != '^' &&
             name[0] != '\\') {
             keep_transport(arena, list, name, unwanted, &words);

@@ -10,18 +10,18 @@ enum {
     FERRY_MOST_DEVICE_WORDS = 64 /* UCX aborts on a longer list */
 };
 
-typedef enum ferry_list_fault {
-    FERRY_LIST_SOUND,
+typedef enum ferry_list_error {
+    FERRY_LIST_OK,
     FERRY_LIST_EMPTY,
     FERRY_LIST_ALL_NOT_ALONE,
     FERRY_LIST_TOO_LONG
-} ferry_list_fault_t;
+} ferry_list_error_t;
 
 typedef struct ferry_list {
     ferry_names_t words;
     bool everything; /* not set, or "all" */
     bool negated;
-    ferry_list_fault_t fault; /* why UCX would refuse to start */
+    ferry_list_error_t error; /* why UCX would refuse to start */
     unsigned ucx_version;
 } ferry_list_t;
 

@@ -52,15 +52,15 @@ static json_object *capabilities_of(const ferry_resource_t *resource)
 static void add_resources(json_object *array, const ferry_findings_t *findings)
 {
     static const char *const uses[] = {"none", "wire-up", "traffic"};
-    for (size_t i = 0; i < findings->verdict->ruling_count; i++) {
-        const ferry_ruling_t *ruling = &findings->verdict->rulings[i];
+    for (size_t i = 0; i < findings->verdict->decision_count; i++) {
+        const ferry_decision_t *decision = &findings->verdict->decisions[i];
         const ferry_resource_t *resource = &findings->inventory->resources[i];
         json_object *object = append_object(array);
-        add_text(object, "transport", ruling->transport);
-        add_text(object, "device", ruling->device);
-        add_flag(object, "allowed", ruling->allowed);
-        add_text(object, "reason", ruling->reason);
-        add_text(object, "use", uses[ruling->use]);
+        add_text(object, "transport", decision->transport);
+        add_text(object, "device", decision->device);
+        add_flag(object, "allowed", decision->allowed);
+        add_text(object, "reason", decision->reason);
+        add_text(object, "use", uses[decision->use]);
         add_text(object, "type", ferry_device_type_name(resource->type));
         json_object_object_add(object, "capabilities", capabilities_of(resource));
     }
@@ -103,7 +103,7 @@ static json_object *limits_of(ferry_arena_t *arena, const ferry_limits_t *limits
     add_flag(object, "memlock_exempt", limits->memlock_exempt);
     add_text(object, "shm_folder", ferry_printable(arena, limits->shm_folder));
     add_bytes(object, "shm_free_bytes", limits->shm_free);
-    add_flag(object, "cross_memory_attach", limits->attach_barrier == NULL);
+    add_flag(object, "cross_memory_attach", limits->cma_forbidden == NULL);
     return object;
 }
 

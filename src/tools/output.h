@@ -7,7 +7,7 @@
 typedef struct ferry_findings {
     const ferry_settings_t *settings;
     const ferry_inventory_t *inventory;
-    const ferry_verdict_t *verdict;
+    ferry_verdict_t *verdict;
     ferry_preview_t host;
 } ferry_findings_t;
 

@@ -17,17 +17,14 @@ static void print_component(const ferry_component_preview_t *component)
 
 void ferry_print_text(const ferry_findings_t *findings, bool colour)
 {
-    const ferry_verdict_t *verdict = findings->verdict;
+    ferry_verdict_t *verdict = findings->verdict;
     ferry_report_tables(stdout, findings->inventory, findings->settings, verdict, colour);
     putchar('\n');
     for (size_t i = 0; i < FERRY_COUNT(findings->host.components); i++) {
         print_component(&findings->host.components[i]);
     }
     if (verdict->notice_count > 0) {
-        puts("\nNotices:");
-    }
-    for (size_t i = 0; i < verdict->notice_count; i++) {
-        ferry_report_notice(stdout, &verdict->notices[i], colour);
+        printf("\nNotices:\n%s", ferry_report_notices(verdict, FERRY_SCOPE_ALL, colour));
     }
     if (verdict->outcome == FERRY_DECLINES) {
         printf("\nferry would decline: %s.\n", verdict->summary);

@@ -125,14 +125,14 @@ static bool agrees(bool *started)
     /* Releases differ in how little they will start with, but that is never enough for ferry. */
     bool both_refuse = !opened->ucx_started && verdict->outcome == FERRY_DECLINES;
     bool same = true;
-    for (size_t i = 0; i < verdict->ruling_count && same; i++) {
-        const ferry_ruling_t *ruling = &verdict->rulings[i];
+    for (size_t i = 0; i < verdict->decision_count && same; i++) {
+        const ferry_decision_t *decision = &verdict->decisions[i];
         ferry_use_t real =
-            ferry_inventory_resource(opened, ruling->transport, ruling->device)->opened;
-        same = real == ruling->use || both_refuse;
+            ferry_inventory_resource(opened, decision->transport, decision->device)->opened;
+        same = real == decision->use || both_refuse;
         if (!same) {
-            printf("%s/%s: ferry says %d (%s), UCX %d\n", ruling->transport, ruling->device,
-                   ruling->use, ruling->reason, real);
+            printf("%s/%s: ferry says %d (%s), UCX %d\n", decision->transport, decision->device,
+                   decision->use, decision->reason, real);
         }
     }
     *started = opened->ucx_started;

@@ -63,9 +63,9 @@ static void forbidden_attach_is_announced_where_it_costs(void **state)
 {
     (void)state;
     make_machine(PLAIN_NODE);
-    machine->limits.attach_barrier = "kernel.yama.ptrace_scope is 3";
+    machine->limits.cma_forbidden = "kernel.yama.ptrace_scope is 3";
     assert_verdict(FERRY_RUNS, 21, "attach-forbidden");
-    assert_false(ruling_on("cma/memory")->allowed);
+    assert_false(decision_on("cma/memory")->allowed);
     set_tls("^cma");
     assert_verdict(FERRY_RUNS, 21, "");
     set_tls(NULL);
@@ -73,7 +73,7 @@ static void forbidden_attach_is_announced_where_it_costs(void **state)
     settings.local_ranks = 1;
     assert_verdict(FERRY_RUNS, 21, "");
     make_machine(PLAIN_NODE "xpmem/memory");
-    machine->limits.attach_barrier = "kernel.yama.ptrace_scope is 3";
+    machine->limits.cma_forbidden = "kernel.yama.ptrace_scope is 3";
     assert_verdict(FERRY_RUNS, 21, "");
 }
 
@@ -101,7 +101,7 @@ static void a_container_bridge_is_left_out_unless_named_or_alone(void **state)
     assert_string_equal(verdict->fallback.net_devices, "lo,eth0,mlx5_0:1,br0");
     set_net_devices("docker0,mlx5_0:1");
     assert_verdict(FERRY_RUNS, 60, "");
-    assert_true(ruling_on("tcp/docker0")->allowed);
+    assert_true(decision_on("tcp/docker0")->allowed);
     make_machine(ON_NODE "tcp/lo tcp/docker0");
     assert_verdict(FERRY_RUNS, 21, "");
     assert_null(verdict->fallback.net_devices);

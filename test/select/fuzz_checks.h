@@ -28,14 +28,14 @@ static inline void require_one_line(const char *text)
 static inline void check_verdict(ferry_inventory_t *inventory, const ferry_settings_t *settings)
 {
     ferry_verdict_t *verdict = ferry_judge(inventory, settings);
-    require(verdict->ruling_count == inventory->resource_count);
+    require(verdict->decision_count == inventory->resource_count);
     ferry_inventory_free(inventory);
     require_one_line(verdict->summary);
     require(verdict->outcome == FERRY_RUNS || verdict->notice_count > 0);
     require((verdict->outcome == FERRY_DECLINES) == (verdict->priority < 0));
-    for (size_t i = 0; i < verdict->ruling_count; i++) {
-        require_one_line(verdict->rulings[i].reason);
-        require(!verdict->rulings[i].allowed || verdict->rulings[i].use == FERRY_USE_TRAFFIC);
+    for (size_t i = 0; i < verdict->decision_count; i++) {
+        require_one_line(verdict->decisions[i].reason);
+        require(!verdict->decisions[i].allowed || verdict->decisions[i].use == FERRY_USE_TRAFFIC);
     }
     for (size_t i = 0; i < verdict->notice_count; i++) {
         require_one_line(verdict->notices[i].message);

@@ -41,7 +41,7 @@ static void the_samples_get_their_verdicts(void **state)
 
     parse_sample("unknown-transport.txt");
     assert_verdict(FERRY_RUNS, 60, "transport-unknown");
-    assert_true(ruling_on("zz_novel/nic_0:1")->allowed);
+    assert_true(decision_on("zz_novel/nic_0:1")->allowed);
 
     parse_sample("soft-roce.txt");
     assert_verdict(FERRY_RUNS, 60, "");

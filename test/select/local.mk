@@ -1,5 +1,5 @@
 if HAVE_CMOCKA
-SELECT_UNIT_TESTS = test/select/policy test/select/mistakes test/select/fallbacks \
+SELECT_UNIT_TESTS = test/select/policy test/select/validate test/select/fallbacks \
     test/select/listings test/select/numbers test/select/sysfs
 check_PROGRAMS += $(SELECT_UNIT_TESTS)
 TESTS += $(SELECT_UNIT_TESTS)
@@ -11,7 +11,7 @@ test_select_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) \
 test_select_libsupport_la_LIBADD = libferry.la $(CMOCKA_LIBS)
 
 test_select_policy_LDADD = test/select/libsupport.la
-test_select_mistakes_LDADD = test/select/libsupport.la
+test_select_validate_LDADD = test/select/libsupport.la
 test_select_fallbacks_LDADD = test/select/libsupport.la
 test_select_listings_LDADD = test/select/libsupport.la
 test_select_numbers_LDADD = test/select/libsupport.la

@@ -8,19 +8,19 @@
 
 static ferry_arena_t arena;
 
-static const char *outcome(ferry_reading_t reading)
+static const char *outcome(ferry_misread_t misread)
 {
-    return reading.wanted == NULL ? RIGHT : reading.meant == NULL ? SENSELESS : reading.meant;
+    return misread.wanted == NULL ? RIGHT : misread.meant == NULL ? SENSELESS : misread.meant;
 }
 
 static void check_numbers(ferry_number_type_t type, const char *const cases[][2], size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        ferry_reading_t reading = ferry_read_number(&arena, cases[i][0], type);
-        assert_string_equal(ferry_format(&arena, "%s: %s", cases[i][0], outcome(reading)),
+        ferry_misread_t misread = ferry_read_number(&arena, cases[i][0], type);
+        assert_string_equal(ferry_format(&arena, "%s: %s", cases[i][0], outcome(misread)),
                             ferry_format(&arena, "%s: %s", cases[i][0], cases[i][1]));
-        if (reading.meant != NULL) {
-            assert_string_equal(outcome(ferry_read_number(&arena, reading.meant, type)), RIGHT);
+        if (misread.meant != NULL) {
+            assert_string_equal(outcome(ferry_read_number(&arena, misread.meant, type)), RIGHT);
         }
     }
     ferry_arena_free(&arena);

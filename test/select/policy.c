@@ -48,7 +48,7 @@ static void ud_mlx5_alone_is_enough(void **state)
     set_tls("self,sm,ud_mlx5");
     assert_verdict(FERRY_RUNS, 60, "");
     assert_string_equal(allowed(), ON_NODE "ud_mlx5/mlx5_0:1 ");
-    assert_string_equal(ruling_on("tcp/lo")->reason, "excluded by UCX_TLS=self,sm,ud_mlx5");
+    assert_string_equal(decision_on("tcp/lo")->reason, "excluded by UCX_TLS=self,sm,ud_mlx5");
 }
 
 static void a_wireup_transport_does_not_count(void **state)
@@ -57,7 +57,7 @@ static void a_wireup_transport_does_not_count(void **state)
     make_machine(CONNECTX_NODE);
     set_tls("sm,tcp,ud:aux");
     assert_verdict(FERRY_RUNS, 21, "rdma-unused");
-    assert_int_equal(ruling_on("ud_mlx5/mlx5_0:1")->use, FERRY_USE_WIREUP);
+    assert_int_equal(decision_on("ud_mlx5/mlx5_0:1")->use, FERRY_USE_WIREUP);
 }
 
 static void fabrics_with_their_own_components_are_left_to_them(void **state)
@@ -98,7 +98,7 @@ static void a_foreign_fabric_does_not_matter_beside_a_better_one_or_when_down(vo
     (void)state;
     make_machine(CONNECTX_NODE "ud_verbs/hfi1_0:1");
     assert_verdict(FERRY_RUNS, 60, "");
-    assert_false(ruling_on("ud_verbs/hfi1_0:1")->allowed);
+    assert_false(decision_on("ud_verbs/hfi1_0:1")->allowed);
     make_machine(PLAIN_NODE);
     add_card("hfi1_0:1", FERRY_PORT_DOWN);
     assert_verdict(FERRY_RUNS, 21, "port-down");
@@ -184,7 +184,7 @@ static void an_unknown_transport_is_judged_by_its_capabilities(void **state)
         make_machine(PLAIN_NODE "zz/nic:1");
         ferry_inventory_resource(machine, "zz", "nic:1")->capabilities = cases[i].capabilities;
         assert_verdict(FERRY_RUNS, cases[i].priority, "transport-unknown");
-        assert_int_equal(ruling_on("zz/nic:1")->allowed, cases[i].allowed);
+        assert_int_equal(decision_on("zz/nic:1")->allowed, cases[i].allowed);
     }
     make_machine(PLAIN_NODE "zz/memory");
     assert_verdict(FERRY_RUNS, 21, "transport-unknown");
@@ -243,7 +243,7 @@ static void pml_ferry_tls_changes_the_verdict_but_not_the_traffic(void **state)
         settings.tls = cases[i].value;
         assert_verdict(cases[i].priority > 0 ? FERRY_RUNS : FERRY_DECLINES, cases[i].priority,
                        cases[i].codes);
-        assert_int_equal(ruling_on("rc_mlx5/mlx5_0:1")->use, FERRY_USE_TRAFFIC);
+        assert_int_equal(decision_on("rc_mlx5/mlx5_0:1")->use, FERRY_USE_TRAFFIC);
         assert_null(verdict->fallback.tls);
     }
     assert_string_equal(notice("transport-mistyped")->fix, "Set pml_ferry_tls=rc_verbs");

@@ -84,34 +84,34 @@ void judge(void)
 {
     ferry_verdict_free(verdict);
     verdict = ferry_judge(machine, &settings);
-    assert_int_equal(verdict->ruling_count, machine->resource_count);
-    for (size_t i = 0; i < verdict->ruling_count; i++) {
-        assert_true(strlen(verdict->rulings[i].reason) > strlen("(null)"));
+    assert_int_equal(verdict->decision_count, machine->resource_count);
+    for (size_t i = 0; i < verdict->decision_count; i++) {
+        assert_true(strlen(verdict->decisions[i].reason) > strlen("(null)"));
     }
 }
 
-static const char *name_of(const ferry_ruling_t *ruling)
+static const char *name_of(const ferry_decision_t *decision)
 {
-    return ferry_format(&arena, "%s/%s", ruling->transport, ruling->device);
+    return ferry_format(&arena, "%s/%s", decision->transport, decision->device);
 }
 
-const ferry_ruling_t *ruling_on(const char *resource)
+const ferry_decision_t *decision_on(const char *resource)
 {
-    for (size_t i = 0; i < verdict->ruling_count; i++) {
-        if (strcmp(name_of(&verdict->rulings[i]), resource) == 0) {
-            return &verdict->rulings[i];
+    for (size_t i = 0; i < verdict->decision_count; i++) {
+        if (strcmp(name_of(&verdict->decisions[i]), resource) == 0) {
+            return &verdict->decisions[i];
         }
     }
-    fail_msg("no ruling on %s", resource);
+    fail_msg("no decision on %s", resource);
     abort();
 }
 
 const char *allowed(void)
 {
     const char *text = "";
-    for (size_t i = 0; i < verdict->ruling_count; i++) {
-        if (verdict->rulings[i].allowed) {
-            text = ferry_format(&arena, "%s%s ", text, name_of(&verdict->rulings[i]));
+    for (size_t i = 0; i < verdict->decision_count; i++) {
+        if (verdict->decisions[i].allowed) {
+            text = ferry_format(&arena, "%s%s ", text, name_of(&verdict->decisions[i]));
         }
     }
     return text;

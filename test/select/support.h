@@ -34,7 +34,7 @@ void set_tls(const char *value);
 void set_net_devices(const char *value);
 
 void judge(void);
-const ferry_ruling_t *ruling_on(const char *resource);
+const ferry_decision_t *decision_on(const char *resource);
 /* The allowed resources, or the notices' codes, in order, with spaces between. */
 const char *allowed(void);
 const char *codes(void);

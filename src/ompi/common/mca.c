@@ -69,14 +69,15 @@ static ferry_setting_t *find(const settings_t *settings, const char *name)
 }
 
 /* The last one counts. */
-static void assign(settings_t *settings, ferry_setting_t setting)
+static void assign(ferry_arena_t *arena, settings_t *settings, ferry_setting_t setting)
 {
     if (strncmp(setting.name, PROJECT_PREFIX, strlen(PROJECT_PREFIX)) == 0) {
         setting.name += strlen(PROJECT_PREFIX);
     }
     ferry_setting_t *place = find(settings, setting.name);
     if (place == NULL) {
-        settings->items = ferry_grow(settings->items, settings->count, sizeof(setting));
+        settings->items =
+            ferry_arena_grow(arena, settings->items, settings->count, sizeof(setting));
         place = &settings->items[settings->count++];
     }
     *place = setting;
@@ -84,7 +85,7 @@ static void assign(settings_t *settings, ferry_setting_t setting)
 
 static void on_line(const char *name, const char *value)
 {
-    assign(files.filling,
+    assign(&files.arena, files.filling,
            (ferry_setting_t){.name = ferry_format(&files.arena, "%s", name),
                              .value = ferry_format(&files.arena, "%s", value != NULL ? value : ""),
                              .file = files.path});
@@ -106,10 +107,10 @@ static void read_files(const char *parameter, settings_t *settings)
     }
 }
 
-static void assign_all(settings_t *settings, const settings_t *more)
+static void assign_all(ferry_arena_t *arena, settings_t *settings, const settings_t *more)
 {
     for (size_t i = 0; i < more->count; i++) {
-        assign(settings, more->items[i]);
+        assign(arena, settings, more->items[i]);
     }
 }
 
@@ -119,9 +120,10 @@ static void assign_environment(ferry_arena_t *arena, settings_t *settings, const
         const char *equals = strchr(*entry, '=');
         if (equals != NULL && strncmp(*entry, prefix, strlen(prefix)) == 0) {
             const char *name = *entry + strlen(VARIABLE_PREFIX);
-            assign(settings, (ferry_setting_t){
-                                 .name = ferry_format(arena, "%.*s", (int)(equals - name), name),
-                                 .value = equals + 1});
+            assign(
+                arena, settings,
+                (ferry_setting_t){.name = ferry_format(arena, "%.*s", (int)(equals - name), name),
+                                  .value = equals + 1});
         }
     }
 }
@@ -135,31 +137,31 @@ ferry_setting_t *ferry_mca_settings(ferry_arena_t *arena, size_t *count)
     }
     files.have_been_read = true;
     settings_t settings = {0};
-    assign_all(&settings, &files.others);
+    assign_all(arena, &settings, &files.others);
     assign_environment(arena, &settings, VARIABLE_PREFIX);
     assign_environment(arena, &settings, VARIABLE_PREFIX PROJECT_PREFIX);
-    assign_all(&settings, &files.overrides);
+    assign_all(arena, &settings, &files.overrides);
     *count = settings.count;
     return settings.items;
 }
 
-static ferry_reading_t read_choice(ferry_arena_t *arena, const char *text,
+static ferry_misread_t read_choice(ferry_arena_t *arena, const char *text,
                                    mca_base_var_enum_t *choices)
 {
     int value;
     if (*text != '\0' && choices->value_from_string(choices, text, &value) == OPAL_SUCCESS) {
-        return (ferry_reading_t){0};
+        return (ferry_misread_t){0};
     }
     ferry_names_t names = {0};
     for (int i = 0; i < choices->enum_value_count; i++) {
         ferry_names_add(arena, &names, choices->enum_values[i].string);
     }
-    return (ferry_reading_t){.wanted =
+    return (ferry_misread_t){.wanted =
                                  ferry_format(arena, "one of %s", ferry_names_prose(arena, &names)),
                              .meant = ferry_names_nearest(&names, text, 2)};
 }
 
-ferry_reading_t ferry_mca_read(ferry_arena_t *arena, const char *text, mca_base_var_type_t type,
+ferry_misread_t ferry_mca_read(ferry_arena_t *arena, const char *text, mca_base_var_type_t type,
                                mca_base_var_enum_t *choices)
 {
     switch (type) {
@@ -173,7 +175,7 @@ ferry_reading_t ferry_mca_read(ferry_arena_t *arena, const char *text, mca_base_
     case MCA_BASE_VAR_TYPE_SIZE_T:
         return ferry_read_number(arena, text, FERRY_NUMBER_SIZE);
     default:
-        return (ferry_reading_t){0};
+        return (ferry_misread_t){0};
     }
 }
 
@@ -195,7 +197,6 @@ bool ferry_mca_register(const char *framework, const char *name, mca_base_var_ty
         find(&settings, ferry_format(&arena, "%s_ferry_%s", framework, name));
     bool misread =
         setting != NULL && ferry_mca_read(&arena, setting->value, type, choices).wanted != NULL;
-    free(settings.items);
     ferry_arena_free(&arena);
 
     size_t standard = 0;

@@ -18,10 +18,10 @@ bool ferry_mca_register(const char *framework, const char *name, mca_base_var_ty
                         const char *help);
 
 /* What is wrong with the text, if it is no value of the type. */
-ferry_reading_t ferry_mca_read(ferry_arena_t *arena, const char *text, mca_base_var_type_t type,
+ferry_misread_t ferry_mca_read(ferry_arena_t *arena, const char *text, mca_base_var_type_t type,
                                mca_base_var_enum_t *choices);
 
-/* Every MCA parameter that is set, once, with the value that the host goes by. To be freed. */
+/* Every MCA parameter that is set, once, with the value that the host goes by. */
 ferry_setting_t *ferry_mca_settings(ferry_arena_t *arena, size_t *count);
 
 /* These use none of the host's structures, so they work in any Open MPI. */

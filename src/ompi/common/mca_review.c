@@ -74,16 +74,16 @@ static void review_value(ferry_verdict_t *verdict, const ferry_setting_t *settin
                          const mca_base_var_t *variable)
 {
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
-    ferry_reading_t reading =
+    ferry_misread_t misread =
         ferry_mca_read(arena, setting->value, variable->mbv_type, variable->mbv_enumerator);
-    if (reading.wanted != NULL) {
+    if (misread.wanted != NULL) {
         ferry_notify(
             verdict, FERRY_NOTICE_PARAMETER_REPLACED,
-            reading.meant != NULL
-                ? ferry_format(arena, "Set %s", ferry_setting_advice(arena, setting, reading.meant))
+            misread.meant != NULL
+                ? ferry_format(arena, "Set %s", ferry_setting_advice(arena, setting, misread.meant))
                 : ferry_format(arena, "Correct or unset %s", setting->name),
             "%s is not %s. The default, %s, is used in its place.",
-            ferry_setting_text(arena, setting), reading.wanted, value_in_use(verdict, variable));
+            ferry_setting_text(arena, setting), misread.wanted, value_in_use(verdict, variable));
     }
 }
 
@@ -187,5 +187,4 @@ void ferry_mca_review(ferry_verdict_t *verdict)
             review_value(verdict, setting, variable);
         }
     }
-    free(settings);
 }

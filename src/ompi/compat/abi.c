@@ -161,10 +161,8 @@ void ferry_abi_report(const char *headline)
 {
     ferry_verdict_t *verdict = ferry_verdict_new(NULL);
     ferry_abi_judge(verdict);
-    fprintf(stderr, "ferry: %s\n", headline);
-    for (size_t i = 0; i < verdict->notice_count; i++) {
-        ferry_report_notice(stderr, &verdict->notices[i], false);
-    }
+    fprintf(stderr, "ferry: %s\n%s", headline,
+            ferry_report_notices(verdict, FERRY_SCOPE_ALL, false));
     ferry_verdict_free(verdict);
 }
 

@@ -41,7 +41,8 @@ mca_pml_transports_t *ferry_report_transports(ompi_communicator_t *comm, int ran
     mca_pml_transports_t *list = ferry_must(calloc(1, sizeof(*list)));
     for (char *device; (device = strsep(&rest, " ")) != NULL;) {
         const char *transport = strsep(&device, "/");
-        list->entries = ferry_grow(list->entries, list->count, sizeof(*list->entries));
+        list->entries =
+            ferry_must(reallocarray(list->entries, list->count + 1, sizeof(*list->entries)));
         list->entries[list->count++] =
             (mca_pml_transport_entry_t){transport, device != NULL ? device : ""};
     }

@@ -63,9 +63,9 @@ static const char *tcp_addresses(ferry_arena_t *arena, const ferry_inventory_t *
 static ferry_transport_set_t open_transports(const ferry_verdict_t *verdict)
 {
     ferry_transport_set_t set = 0;
-    for (size_t i = 0; i < verdict->ruling_count; i++) {
-        const ferry_ruling_t *ruling = &verdict->rulings[i];
-        set |= ruling->use == FERRY_USE_TRAFFIC ? ferry_transport_set_of(ruling->transport) : 0;
+    for (size_t i = 0; i < verdict->decision_count; i++) {
+        const ferry_decision_t *decision = &verdict->decisions[i];
+        set |= decision->use == FERRY_USE_TRAFFIC ? ferry_transport_set_of(decision->transport) : 0;
     }
     return set;
 }

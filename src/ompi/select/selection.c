@@ -24,7 +24,6 @@
 #include "select/notice.h"
 #include "select/probe.h"
 #include "select/report.h"
-#include "select/survey.h"
 
 /* From pmlm_init to pml_enable. */
 static ferry_inventory_t *inventory;
@@ -125,7 +124,7 @@ static void reach_verdict(const ferry_settings_t *settings, bool threaded)
                      "revokes communicators nor outlives a failed rank.");
         return;
     }
-    inventory = ferry_survey(settings, is_verbose(), start_ucx, &threaded);
+    inventory = ferry_probe_and_start(settings, is_verbose(), start_ucx, &threaded);
     verdict = ferry_judge(inventory, settings);
     if (is_verbose()) {
         show_tables(settings);

@@ -6,7 +6,6 @@
 
 #include "ompi/common/directory.h"
 #include "ompi/select/record.h"
-#include "select/report.h"
 
 enum {
     /* Never waited out unless the run-time fails to end the job. */
@@ -55,22 +54,13 @@ unsigned ferry_voice_by_difference(void)
     return scopes;
 }
 
-void ferry_voice_speak(const ferry_verdict_t *verdict, const char *headline, unsigned scopes)
+void ferry_voice_speak(ferry_verdict_t *verdict, const char *headline, unsigned scopes)
 {
-    char *text;
-    size_t length;
-    FILE *stream = ferry_must(open_memstream(&text, &length));
-    for (size_t i = 0; i < verdict->notice_count; i++) {
-        if (scopes & (verdict->notices[i].local ? FERRY_SCOPE_NODE : FERRY_SCOPE_JOB)) {
-            ferry_report_notice(stream, &verdict->notices[i], false);
-        }
-    }
-    fclose(stream);
-    if (length > 0) {
+    const char *text = ferry_report_notices(verdict, scopes, false);
+    if (*text != '\0') {
         fprintf(stderr, "ferry: %s: %s\n%s",
                 ferry_directory_label(ferry_host_name(OPAL_PROC_MY_NAME)).text, headline, text);
     }
-    free(text);
 }
 
 void ferry_voice_yield(void)

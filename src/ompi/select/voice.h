@@ -2,13 +2,7 @@
 #ifndef FERRY_OMPI_SELECT_VOICE_H
 #define FERRY_OMPI_SELECT_VOICE_H
 
-#include <ferry/select.h>
-
-enum {
-    FERRY_SCOPE_JOB = 1 << 0,
-    FERRY_SCOPE_NODE = 1 << 1,
-    FERRY_SCOPE_ALL = FERRY_SCOPE_JOB | FERRY_SCOPE_NODE
-};
+#include "select/report.h"
 
 /* Rank 0 speaks for the job, and the first rank of each node for that node. */
 unsigned ferry_voice_by_rank(void);
@@ -16,7 +10,7 @@ unsigned ferry_voice_by_rank(void);
 unsigned ferry_voice_by_difference(void);
 
 /* Prints those of the notices that are in the scopes, if there are any, as one message. */
-void ferry_voice_speak(const ferry_verdict_t *verdict, const char *headline, unsigned scopes);
+void ferry_voice_speak(ferry_verdict_t *verdict, const char *headline, unsigned scopes);
 
 /* Ends the job. With `yielding`, first gives the rank that explains it time to do so. */
 _Noreturn void ferry_voice_end_job(bool yielding);

@@ -1,6 +1,6 @@
 /* Which resources UCP opened and chose. It tells that only in print. */
-#ifndef FERRY_SELECT_PRINTED_H
-#define FERRY_SELECT_PRINTED_H
+#ifndef FERRY_SELECT_UCP_INFO_H
+#define FERRY_SELECT_UCP_INFO_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "select/printed.h"
+#include "select/ucp_info.h"
 
 #include <stdio.h>
 #include <stdlib.h>

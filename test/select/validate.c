@@ -3,25 +3,25 @@
 
 #include <string.h>
 
-typedef struct mistake {
+typedef struct bad_value {
     const char *value;
     const char *code;
     const char *problem;
     const char *meant;
-} mistake_t;
+} bad_value_t;
 
-static void check(void (*set)(const char *), const mistake_t *mistake)
+static void check(void (*set)(const char *), const bad_value_t *bad_value)
 {
-    set(mistake->value);
+    set(bad_value->value);
     judge();
-    assert_contains(notice(mistake->code)->message, mistake->problem);
-    assert_string_equal(strchr(notice(mistake->code)->fix, '=') + 1, mistake->meant);
+    assert_contains(notice(bad_value->code)->message, bad_value->problem);
+    assert_string_equal(strchr(notice(bad_value->code)->fix, '=') + 1, bad_value->meant);
 }
 
 static void transports(void **state)
 {
     (void)state;
-    static const mistake_t mistakes[] = {
+    static const bad_value_t cases[] = {
         {"self,sm.ud", "transport-mistyped", "\"sm.ud\"", "self,sm,ud"},
         {"self, sm, rc", "transport-mistyped", "stray spaces", "self,sm,rc"},
         {"rc\r", "transport-mistyped", "\"rc\\x0d\"", "rc"},
@@ -72,9 +72,9 @@ static void transports(void **state)
         {"sm,rc_verbs", "wireup-missing", "without a UD", "sm,rc_verbs,rc"},
     };
     make_machine(CONNECTX_NODE);
-    for (size_t i = 0; i < FERRY_COUNT(mistakes); i++) {
-        check(set_tls, &mistakes[i]);
-        set_tls(mistakes[i].meant);
+    for (size_t i = 0; i < FERRY_COUNT(cases); i++) {
+        check(set_tls, &cases[i]);
+        set_tls(cases[i].meant);
         assert_verdict(FERRY_RUNS, 60, "");
     }
 }
@@ -82,7 +82,7 @@ static void transports(void **state)
 static void devices(void **state)
 {
     (void)state;
-    static const mistake_t mistakes[] = {
+    static const bad_value_t cases[] = {
         {"mlx5_0", "device-mistyped", "no port", "mlx5_0:1"},
         {"mlx5_0:", "device-mistyped", "no port", "mlx5_0:1"},
         {"MLX5_0", "device-mistyped", "no port", "mlx5_0:1"},
@@ -100,9 +100,9 @@ static void devices(void **state)
         {"wlp3s0", "device-absent", "names wlp3s0", "all"},
     };
     make_machine(CONNECTX_NODE);
-    for (size_t i = 0; i < FERRY_COUNT(mistakes); i++) {
-        check(set_net_devices, &mistakes[i]);
-        set_net_devices(mistakes[i].meant);
+    for (size_t i = 0; i < FERRY_COUNT(cases); i++) {
+        check(set_net_devices, &cases[i]);
+        set_net_devices(cases[i].meant);
         assert_verdict(FERRY_RUNS, 60, "");
     }
 }
@@ -127,7 +127,7 @@ static void unusual_but_right_values_pass_in_silence(void **state)
     assert_verdict(FERRY_RUNS, 60, "");
     set_net_devices("^eth[0-3]");
     assert_verdict(FERRY_RUNS, 60, "");
-    assert_false(ruling_on("tcp/eth0")->allowed);
+    assert_false(decision_on("tcp/eth0")->allowed);
 }
 
 static void what_ucx_refuses_opens_nothing(void **state)
