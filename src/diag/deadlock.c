@@ -1,57 +1,88 @@
 #include "diag/deadlock.h"
 
-static bool cannot_help(const ferry_suspect_t *helper, const ferry_edge_t *edge)
+typedef int stuck_on_fn_t(const ferry_graph_t *graph, const ferry_wait_state_t *state);
+
+/* Graph reduction: of the ranks that start as stuck, frees those that a free rank could help, until
+ * none is left to free. A rank in MPI_Finalize helps nobody. */
+static void reduce(const ferry_graph_t *graph, stuck_on_fn_t *stuck_on)
 {
-    return helper != NULL && helper->stuck_on != FERRY_NOT_STUCK &&
-           helper->standing->serial == edge->seen_serial;
+    for (bool changed = true; changed;) {
+        changed = false;
+        /* Backwards, because the vertices come in the order in which they wait for each other. */
+        for (size_t i = graph->count; i-- > 0;) {
+            ferry_vertex_t *vertex = graph->vertices[i];
+            if (vertex->stuck_on != FERRY_NOT_STUCK &&
+                vertex->state->activity != FERRY_RANK_FINALIZING) {
+                vertex->stuck_on = stuck_on(graph, vertex->state);
+                changed = changed || vertex->stuck_on == FERRY_NOT_STUCK;
+            }
+        }
+    }
 }
 
-static bool is_hopeless(ferry_suspect_t *const *by_rank, const ferry_suspect_t *suspect,
-                        uint32_t need)
+static bool is_never_met(const ferry_graph_t *graph, const ferry_wait_state_t *state, uint32_t dep)
 {
-    const ferry_standing_t *standing = suspect->standing;
     bool has_ranks = false;
-    for (uint32_t i = 0; i < standing->edge_count; i++) {
-        const ferry_edge_t *edge = &standing->edges[i];
-        if (edge->need == need) {
-            if (!cannot_help(by_rank[edge->rank], edge)) {
+    for (uint32_t i = 0; i < state->edge_count; i++) {
+        const ferry_edge_t *edge = &state->edges[i];
+        const ferry_vertex_t *target = graph->by_rank[edge->rank];
+        if (edge->dep == dep) {
+            if (target == NULL || target->stuck_on == FERRY_NOT_STUCK ||
+                target->state->id != edge->seen_id) {
                 return false;
             }
             has_ranks = true;
         }
     }
-    return has_ranks && standing->needs[need].certain;
+    return has_ranks && state->deps[dep].certain;
 }
 
-static int hopeless_need(ferry_suspect_t *const *by_rank, const ferry_suspect_t *suspect)
+static int dep_never_met(const ferry_graph_t *graph, const ferry_wait_state_t *state)
 {
-    if (suspect->standing->finalizing) {
-        return 0;
-    }
-    for (uint32_t need = 0; need < suspect->standing->need_count; need++) {
-        if (is_hopeless(by_rank, suspect, need)) {
-            return (int)need;
+    for (uint32_t dep = 0; dep < state->dep_count; dep++) {
+        if (is_never_met(graph, state, dep)) {
+            return (int)dep;
         }
     }
     return FERRY_NOT_STUCK;
 }
 
-/* Start from everyone who is blocked, and let go of those whom someone outside could help. */
-void ferry_find_deadlocked(ferry_suspect_t *const *by_rank, ferry_suspect_t *const *suspects,
-                           size_t count)
+bool ferry_graph_find_deadlock(const ferry_graph_t *graph)
 {
-    for (size_t i = 0; i < count; i++) {
-        const ferry_standing_t *standing = suspects[i]->standing;
-        suspects[i]->stuck_on = standing != NULL && standing->serial != 0 ? 0 : FERRY_NOT_STUCK;
+    for (size_t i = 0; i < graph->count; i++) {
+        ferry_vertex_t *vertex = graph->vertices[i];
+        vertex->stuck_on = vertex->state != NULL && vertex->state->id != 0 ? 0 : FERRY_NOT_STUCK;
     }
-    for (bool changed = true; changed;) {
-        changed = false;
-        /* Backwards, because suspects come in the order in which they wait for each other. */
-        for (size_t i = count; i-- > 0;) {
-            if (suspects[i]->stuck_on != FERRY_NOT_STUCK) {
-                suspects[i]->stuck_on = hopeless_need(by_rank, suspects[i]);
-                changed = changed || suspects[i]->stuck_on == FERRY_NOT_STUCK;
-            }
+    reduce(graph, dep_never_met);
+    const ferry_vertex_t *own = graph->vertices[0];
+    return own->stuck_on != FERRY_NOT_STUCK && own->state->activity != FERRY_RANK_FINALIZING;
+}
+
+bool ferry_graph_may_be_in_cycle(const ferry_graph_t *graph, uint32_t rank)
+{
+    return graph->by_rank[rank] == NULL || graph->by_rank[rank]->stuck_on != FERRY_NOT_STUCK;
+}
+
+static int dep_on_cycle(const ferry_graph_t *graph, const ferry_wait_state_t *state)
+{
+    unsigned can_be_met = 0; /* a bit for each dependency */
+    for (uint32_t i = 0; i < state->edge_count; i++) {
+        if (!ferry_graph_may_be_in_cycle(graph, state->edges[i].rank)) {
+            can_be_met |= 1U << state->edges[i].dep;
         }
     }
+    bool goes_on =
+        can_be_met == (1U << state->dep_count) - 1 || (state->any_dep && can_be_met != 0);
+    return goes_on ? FERRY_NOT_STUCK : __builtin_ctz(~can_be_met);
+}
+
+bool ferry_graph_find_cycle(const ferry_graph_t *graph)
+{
+    for (size_t i = 0; i < graph->count; i++) {
+        ferry_vertex_t *vertex = graph->vertices[i];
+        bool is_current = vertex->state != NULL && (i == 0 || !vertex->awaits_reply);
+        vertex->stuck_on = is_current && vertex->state->blocked ? 0 : FERRY_NOT_STUCK;
+    }
+    reduce(graph, dep_on_cycle);
+    return graph->vertices[0]->stuck_on != FERRY_NOT_STUCK;
 }

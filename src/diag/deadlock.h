@@ -1,24 +1,40 @@
-/* The proof of a deadlock, from the standings of some ranks. It knows nothing of how they came.
+/* The wait-for graph, as far as one rank knows it, and the proof of a deadlock in it.
  *
- * A set of ranks is deadlocked if each has a certain need that only members can meet, and has heard
- * from each of those, with nothing in flight between them, while that one was in the wait that it
- * is in the set with. Suppose that a member did go on, and take the first to. It needed a new MPI
- * call by a member, made after that member's answer, and so after that member went on. */
+ * A set of ranks is deadlocked if each has a certain dependency that only members can meet, and has
+ * had a reply from each of those, with no message in flight between them, while that one was in the
+ * wait that it is in the set with. Suppose that a member did go on, and take the first to. It
+ * needed a new MPI call by a member, made after that member's reply, and so after that member went
+ * on. */
 #ifndef FERRY_DIAG_DEADLOCK_H
 #define FERRY_DIAG_DEADLOCK_H
 
-#include "diag/standing.h"
+#include "diag/wait_state.h"
 
 #define FERRY_NOT_STUCK (-1)
 
-typedef struct ferry_suspect {
-    ferry_standing_t *standing; /* NULL if it has not answered */
+typedef struct ferry_vertex {
+    ferry_wait_state_t *state; /* NULL if it has never replied */
     uint32_t rank;
-    int stuck_on; /* the index of a need, or FERRY_NOT_STUCK; 0 if it is finalizing */
-} ferry_suspect_t;
+    int stuck_on;      /* the index of a dependency, or FERRY_NOT_STUCK; 0 if it is finalizing */
+    bool awaits_reply; /* to the last query */
+    bool flushed;      /* its reply showed no message in flight between us */
+    unsigned round;    /* the last that led to it */
+    uint64_t queried_ms;
+} ferry_vertex_t;
 
-/* by_rank has an entry, perhaps NULL, for every rank of the job. Sets stuck_on in each suspect. */
-void ferry_find_deadlocked(ferry_suspect_t *const *by_rank, ferry_suspect_t *const *suspects,
-                           size_t count);
+typedef struct ferry_graph {
+    ferry_vertex_t **by_rank;  /* an entry, perhaps NULL, for every rank of the job */
+    ferry_vertex_t **vertices; /* in the order in which they were found; this rank is the first */
+    size_t count;
+} ferry_graph_t;
+
+/* Sets stuck_on in each vertex, and returns whether this rank's call can never return. */
+bool ferry_graph_find_deadlock(const ferry_graph_t *graph);
+
+/* The same for ranks that seem to wait for each other. That is no proof: it takes each rank's word
+ * for being blocked. Returns whether this rank is among them. */
+bool ferry_graph_find_cycle(const ferry_graph_t *graph);
+/* Afterwards. Ranks that could not be queried count, so that a long cycle is not overlooked. */
+bool ferry_graph_may_be_in_cycle(const ferry_graph_t *graph, uint32_t rank);
 
 #endif

@@ -4,15 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "diag/waits.h"
+#include "diag/diag.h"
 
-UCS_LIST_HEAD(ferry_waits);
-
-void ferry_wait_begin(ferry_wait_t *wait)
+void ferry_wait_begin(ferry_diag_t *diag, ferry_wait_t *wait)
 {
     wait->listed_at = ferry_cycles();
-    wait->serial = 0;
-    ucs_list_add_tail(&ferry_waits, &wait->in_waits);
+    wait->id = 0;
+    ucs_list_add_tail(&diag->waits, &wait->in_waits);
 }
 
 void ferry_wait_end(ferry_wait_t *wait)
@@ -20,48 +18,62 @@ void ferry_wait_end(ferry_wait_t *wait)
     ucs_list_del(&wait->in_waits);
 }
 
-/* Leaving out a need can hide a deadlock, but never invent one. */
-void ferry_needs_open(ferry_needs_t *needs, bool certain, const char *label_format, ...)
+/* Most waits end before this sees them, and so never read the clock. */
+const ferry_wait_t *ferry_wait_oldest(ferry_diag_t *diag)
 {
-    ferry_standing_t *standing = needs->standing;
-    needs->open = NULL;
-    if (standing->need_count == FERRY_MAX_NEEDS) {
+    ferry_wait_t *wait;
+    ucs_list_for_each (wait, &diag->waits, in_waits) {
+        if (wait->id == 0) {
+            wait->id = ++diag->last_wait_id;
+            wait->since_ms = ferry_coarse_ms();
+        }
+    }
+    return ucs_list_is_empty(&diag->waits) ? NULL
+                                           : ucs_list_head(&diag->waits, ferry_wait_t, in_waits);
+}
+
+/* Leaving out a dependency can hide a deadlock, but never invent one. */
+void ferry_wait_add_dep(ferry_wait_desc_t *desc, bool certain, const char *label_format, ...)
+{
+    ferry_wait_state_t *state = desc->state;
+    desc->dep = NULL;
+    if (state->dep_count == FERRY_MAX_DEPS) {
         return;
     }
-    needs->open = &standing->needs[standing->need_count++];
-    needs->open->certain = certain;
+    desc->dep = &state->deps[state->dep_count++];
+    desc->dep->certain = certain;
     va_list arguments;
     va_start(arguments, label_format);
-    vsnprintf(needs->open->label, sizeof(needs->open->label), label_format, arguments);
+    vsnprintf(desc->dep->label, sizeof(desc->dep->label), label_format, arguments);
     va_end(arguments);
 }
 
-/* Leaving out a rank could invent one, so such a need is no longer certain. */
-bool ferry_needs_add_rank(ferry_needs_t *needs, ferry_name_t name)
+/* Leaving out a rank could invent one, so such a dependency is no longer certain. */
+bool ferry_wait_add_rank(ferry_wait_desc_t *desc, ferry_name_t name)
 {
-    ferry_standing_t *standing = needs->standing;
-    if (needs->open == NULL) {
+    ferry_wait_state_t *state = desc->state;
+    if (desc->dep == NULL) {
         return false;
     }
     if (name.job != ferry_link.name.job) {
-        needs->open->certain = false;
+        desc->dep->certain = false;
         return true;
     }
-    uint32_t need = standing->need_count - 1;
-    for (uint32_t i = standing->edge_count; i > 0 && standing->edges[i - 1].need == need; i--) {
-        if (standing->edges[i - 1].rank == name.rank) {
+    uint32_t dep = state->dep_count - 1;
+    for (uint32_t i = state->edge_count; i > 0 && state->edges[i - 1].dep == dep; i--) {
+        if (state->edges[i - 1].rank == name.rank) {
             return true;
         }
     }
-    if (standing->edge_count == FERRY_MAX_EDGES) {
-        needs->open->certain = false;
+    if (state->edge_count == FERRY_MAX_EDGES) {
+        desc->dep->certain = false;
         return false;
     }
-    standing->edges[standing->edge_count++] = (ferry_edge_t){.rank = name.rank, .need = need};
+    state->edges[state->edge_count++] = (ferry_edge_t){.rank = name.rank, .dep = dep};
     return true;
 }
 
-void ferry_needs_say(ferry_needs_t *needs, const char *format, ...)
+void ferry_wait_add_line(ferry_wait_desc_t *desc, const char *format, ...)
 {
     char line[400];
     va_list arguments;
@@ -69,16 +81,17 @@ void ferry_needs_say(ferry_needs_t *needs, const char *format, ...)
     vsnprintf(line, sizeof(line), format, arguments);
     va_end(arguments);
 
-    char *text = needs->standing->text;
+    char *text = desc->state->text;
     size_t used = strlen(text);
-    size_t room = sizeof(needs->standing->text) - used;
+    size_t room = sizeof(desc->state->text) - used;
     if ((size_t)snprintf(text + used, room, "\n    %s", line) >= room) {
         text[used] = '\0';
     }
 }
 
-ferry_label_t ferry_needs_route(ferry_name_t name)
+ferry_label_t ferry_diag_peer_label(const ferry_diag_t *diag, ferry_name_t name)
 {
+    (void)diag;
     ferry_label_t label = ferry_link_label(name);
     const ferry_peer_t *peer = ferry_peer_find(name);
     if (peer != NULL && peer->status == UCS_OK) {

@@ -122,6 +122,7 @@ typedef struct ferry_link {
     ucp_context_h context;
     const ferry_link_host_t *host;
     ferry_link_settings_t settings;
+    struct ferry_diag *diag;
     uint32_t job_size;
     unsigned abilities;    /* FERRY_CAN_* */
     uint32_t device_types; /* a bit for each ucs_memory_type_t of a GPU that UCX serves */

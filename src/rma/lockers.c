@@ -30,7 +30,7 @@ ferry_lockers_t ferry_lockers_read(const ferry_window_t *window, const ferry_con
 }
 
 static void say_list(const ferry_window_t *window, const ferry_locker_list_t *list,
-                     const char *heading, ferry_needs_t *needs)
+                     const char *heading, ferry_wait_desc_t *desc)
 {
     char text[360] = "";
     uint32_t named = FERRY_MIN(list->count, (uint32_t)FERRY_NAMED_LOCKERS);
@@ -41,18 +41,18 @@ static void say_list(const ferry_window_t *window, const ferry_locker_list_t *li
                  list->exclusive >> i & 1 ? "exclusive" : "shared");
     }
     if (list->count > named) {
-        ferry_needs_say(needs, "%s %s and %u more", heading, text, list->count - named);
+        ferry_wait_add_line(desc, "%s %s and %u more", heading, text, list->count - named);
     } else if (named > 0) {
-        ferry_needs_say(needs, "%s %s", heading, text);
+        ferry_wait_add_line(desc, "%s %s", heading, text);
     }
 }
 
 void ferry_lockers_describe(const ferry_window_t *window, const ferry_lockers_t *lockers,
-                            ferry_needs_t *needs)
+                            ferry_wait_desc_t *desc)
 {
     for (uint32_t i = 0; i < lockers->holders.count && i < FERRY_NAMED_LOCKERS; i++) {
-        ferry_needs_add_rank(needs, ferry_host_member(window, lockers->holders.ranks[i]));
+        ferry_wait_add_rank(desc, ferry_host_member(window, lockers->holders.ranks[i]));
     }
-    say_list(window, &lockers->holders, "that lock is held by", needs);
-    say_list(window, &lockers->waiters, "its queue has", needs);
+    say_list(window, &lockers->holders, "that lock is held by", desc);
+    say_list(window, &lockers->waiters, "its queue has", desc);
 }

@@ -41,6 +41,6 @@ void ferry_lockers_add(ferry_lockers_t *lockers, int rank, ferry_locker_state_t 
 ferry_lockers_t ferry_lockers_read(const ferry_window_t *window, const ferry_control_t *control);
 /* Adds lines to the report, and the holders to the need that was opened last. */
 void ferry_lockers_describe(const ferry_window_t *window, const ferry_lockers_t *lockers,
-                            ferry_needs_t *needs);
+                            ferry_wait_desc_t *desc);
 
 #endif

@@ -13,50 +13,52 @@ typedef struct listing {
     const ferry_rma_wait_t *wait;
 } listing_t;
 
-static void describe_exposure(const ferry_window_t *window, ferry_needs_t *needs)
+static void describe_exposure(const ferry_window_t *window, ferry_wait_desc_t *desc)
 {
     /* Completions are only counted, so any rank of the group may be the one that is missing. */
-    ferry_needs_open(needs, true, "to call MPI_Win_complete on window %s",
-                     ferry_host_window_label(window).text);
+    ferry_wait_add_dep(desc, true, "to call MPI_Win_complete on window %s",
+                       ferry_host_window_label(window).text);
     for (int i = 0; i < window->exposed_count; i++) {
-        if (!ferry_needs_add_rank(needs, ferry_host_member(window, window->exposed[i]))) {
+        if (!ferry_wait_add_rank(desc, ferry_host_member(window, window->exposed[i]))) {
             break;
         }
     }
 }
 
-static void describe(const ferry_wait_t *entry, ferry_needs_t *needs)
+static void describe(const ferry_wait_t *entry, ferry_wait_desc_t *desc)
 {
     static const char *const goals[] = {[FERRY_AWAIT_PROGRESS] = "to complete operations on",
                                         [FERRY_AWAIT_LOCK] = "for its lock on",
                                         [FERRY_AWAIT_POST] = "to call MPI_Win_post on"};
     const ferry_rma_wait_t *wait = ((const listing_t *)entry)->wait;
     if (wait->goal == FERRY_AWAIT_COMPLETIONS) {
-        describe_exposure(wait->window, needs);
+        describe_exposure(wait->window, desc);
         return;
     }
     ferry_label_t window = ferry_host_window_label(wait->window);
     ferry_name_t name = ferry_host_member(wait->window, ferry_target_rank(wait->target));
-    ferry_needs_open(needs, wait->goal == FERRY_AWAIT_POST, "%s window %s", goals[wait->goal],
-                     window.text);
-    ferry_needs_add_rank(needs, name);
+    ferry_wait_add_dep(desc, wait->goal == FERRY_AWAIT_POST, "%s window %s", goals[wait->goal],
+                       window.text);
+    ferry_wait_add_rank(desc, name);
     const ferry_locker_t *locker = wait->goal == FERRY_AWAIT_LOCK ? wait->target->locker : NULL;
     if (locker == NULL) {
-        ferry_needs_say(needs, "window %s: waits for %s, %s it", window.text,
-                        ferry_needs_route(name).text,
-                        wait->goal == FERRY_AWAIT_LOCK ? "for the lock that guards accumulates on"
-                                                       : goals[wait->goal]);
+        ferry_wait_add_line(desc, "window %s: waits for %s, %s it", window.text,
+                            ferry_diag_peer_label(desc->diag, name).text,
+                            wait->goal == FERRY_AWAIT_LOCK
+                                ? "for the lock that guards accumulates on"
+                                : goals[wait->goal]);
         return;
     }
     const ferry_control_t *control = wait->target->shared;
     ferry_lockers_t lockers =
         control == NULL ? locker->lockers : ferry_lockers_read(wait->window, control);
-    ferry_needs_say(needs, "window %s: waits for %s, for %s lock on it%s", window.text,
-                    ferry_needs_route(name).text, locker->exclusive ? "an exclusive" : "a shared",
-                    lockers.holders.count + lockers.waiters.count == 0
-                        ? "; that rank has not answered, and may be outside MPI"
-                        : "");
-    ferry_lockers_describe(wait->window, &lockers, needs);
+    ferry_wait_add_line(desc, "window %s: waits for %s, for %s lock on it%s", window.text,
+                        ferry_diag_peer_label(desc->diag, name).text,
+                        locker->exclusive ? "an exclusive" : "a shared",
+                        lockers.holders.count + lockers.waiters.count == 0
+                            ? "; that rank has not answered, and may be outside MPI"
+                            : "");
+    ferry_lockers_describe(wait->window, &lockers, desc);
 }
 
 /* Until the link has written a failed peer off, its frames may still come. */
@@ -89,7 +91,7 @@ int ferry_rma_await(ferry_rma_wait_t *wait)
     while (!wait->is_over(wait) && (error = check_hope(wait)) == MPI_SUCCESS) {
         if (turns < FERRY_TURNS_BEFORE_LISTING && ++turns == FERRY_TURNS_BEFORE_LISTING) {
             listing = (listing_t){{.call = wait->call, .describe = describe}, wait};
-            ferry_wait_begin(&listing.entry);
+            ferry_wait_begin(ferry_link.diag, &listing.entry);
         }
         if (wait->window->nic != NULL) {
             ferry_link_expect_ucp();

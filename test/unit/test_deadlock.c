@@ -7,58 +7,58 @@
 
 #define RANKS 7
 
-static ferry_standing_t standings[RANKS];
+static ferry_wait_state_t wait_states[RANKS];
 
-static uint64_t serial_of(uint32_t rank)
+static uint64_t wait_id_of(uint32_t rank)
 {
     return 100 + rank;
 }
 
 static void make_random_job(unsigned *seed)
 {
-    memset(standings, 0, sizeof(standings));
+    memset(wait_states, 0, sizeof(wait_states));
     for (uint32_t rank = 0; rank < RANKS; rank++) {
-        ferry_standing_t *standing = &standings[rank];
-        standing->serial = below(seed, 8) == 0 ? 0 : serial_of(rank);
-        standing->finalizing = below(seed, 20) == 0;
-        standing->need_count = 1 + below(seed, 2);
-        for (uint32_t need = 0; need < standing->need_count; need++) {
-            standing->needs[need].certain = below(seed, 10) != 0;
+        ferry_wait_state_t *wait_state = &wait_states[rank];
+        wait_state->id = below(seed, 8) == 0 ? 0 : wait_id_of(rank);
+        wait_state->activity = below(seed, 20) == 0 ? FERRY_RANK_FINALIZING : FERRY_RANK_WAITING;
+        wait_state->dep_count = 1 + below(seed, 2);
+        for (uint32_t dep = 0; dep < wait_state->dep_count; dep++) {
+            wait_state->deps[dep].certain = below(seed, 10) != 0;
             for (unsigned ranks = below(seed, 12) == 0 ? 0 : 1 + below(seed, 2); ranks > 0;
                  ranks--) {
                 uint32_t other = below(seed, RANKS);
                 /* Now and then the answer came from another wait, or never. */
-                uint64_t seen = below(seed, 15) == 0 ? below(seed, 2) : serial_of(other);
-                standing->edges[standing->edge_count++] = (ferry_edge_t){other, need, seen};
+                uint64_t seen = below(seed, 15) == 0 ? below(seed, 2) : wait_id_of(other);
+                wait_state->edges[wait_state->edge_count++] = (ferry_edge_t){other, dep, seen};
             }
         }
     }
 }
 
-static bool could_be_met(const ferry_standing_t *standing, uint32_t need, const bool *goes_on)
+static bool could_be_met(const ferry_wait_state_t *wait_state, uint32_t dep, const bool *goes_on)
 {
     bool knows_who = false;
-    for (uint32_t i = 0; i < standing->edge_count; i++) {
-        const ferry_edge_t *edge = &standing->edges[i];
-        if (edge->need == need) {
+    for (uint32_t i = 0; i < wait_state->edge_count; i++) {
+        const ferry_edge_t *edge = &wait_state->edges[i];
+        if (edge->dep == dep) {
             knows_who = true;
-            if (goes_on[edge->rank] || edge->seen_serial != serial_of(edge->rank)) {
+            if (goes_on[edge->rank] || edge->seen_id != wait_id_of(edge->rank)) {
                 return true;
             }
         }
     }
-    return !knows_who || !standing->needs[need].certain;
+    return !knows_who || !wait_state->deps[dep].certain;
 }
 
 static void simulate(bool *goes_on)
 {
     for (unsigned turn = 0; turn < RANKS * RANKS; turn++) {
-        const ferry_standing_t *standing = &standings[turn % RANKS];
-        bool all_met = !standing->finalizing;
-        for (uint32_t need = 0; need < standing->need_count; need++) {
-            all_met = all_met && could_be_met(standing, need, goes_on);
+        const ferry_wait_state_t *wait_state = &wait_states[turn % RANKS];
+        bool all_met = wait_state->activity != FERRY_RANK_FINALIZING;
+        for (uint32_t dep = 0; dep < wait_state->dep_count; dep++) {
+            all_met = all_met && could_be_met(wait_state, dep, goes_on);
         }
-        goes_on[turn % RANKS] |= all_met || standing->serial == 0;
+        goes_on[turn % RANKS] |= all_met || wait_state->id == 0;
     }
 }
 
@@ -69,18 +69,21 @@ static void exactly_the_ranks_that_cannot_go_on_are_deadlocked(void **state)
     for (unsigned run = 1; run <= 5000; run++) {
         unsigned seed = run;
         make_random_job(&seed);
-        ferry_suspect_t suspects[RANKS];
-        ferry_suspect_t *by_rank[RANKS];
+        ferry_vertex_t vertices[RANKS];
+        ferry_vertex_t *by_rank[RANKS];
         bool goes_on[RANKS];
         for (uint32_t rank = 0; rank < RANKS; rank++) {
             goes_on[rank] = below(&seed, 12) == 0; /* it did not answer */
-            suspects[rank] = (ferry_suspect_t){goes_on[rank] ? NULL : &standings[rank], rank, 0};
-            by_rank[rank] = &suspects[rank];
+            vertices[rank] =
+                (ferry_vertex_t){.state = goes_on[rank] ? NULL : &wait_states[rank], .rank = rank};
+            by_rank[rank] = &vertices[rank];
         }
-        ferry_find_deadlocked(by_rank, by_rank, RANKS);
+        bool is_deadlocked = ferry_graph_find_deadlock(&(ferry_graph_t){by_rank, by_rank, RANKS});
         simulate(goes_on);
+        assert_int_equal(is_deadlocked,
+                         !goes_on[0] && wait_states[0].activity != FERRY_RANK_FINALIZING);
         for (uint32_t rank = 0; rank < RANKS; rank++) {
-            assert_int_equal(suspects[rank].stuck_on == FERRY_NOT_STUCK, goes_on[rank]);
+            assert_int_equal(vertices[rank].stuck_on == FERRY_NOT_STUCK, goes_on[rank]);
             verdicts[goes_on[rank]]++;
         }
     }

@@ -55,7 +55,7 @@ static inline void ferry_host_watched_turn(ferry_wait_t *wait, unsigned *turns, 
         ferry_host_long_turn(wait);
     } else if (FERRY_UNLIKELY(++*turns == FERRY_TURNS_BEFORE_LISTING)) {
         ferry_enter();
-        ferry_wait_begin(wait);
+        ferry_wait_begin(ferry_link.diag, wait);
         ferry_leave();
     } else if (needs_host) {
         opal_progress();

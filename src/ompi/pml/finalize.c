@@ -40,14 +40,15 @@ static ferry_peer_t *tally_collector(bool patient)
                                          : NULL;
 }
 
-static void describe(const ferry_wait_t *wait, ferry_needs_t *needs)
+static void describe(const ferry_wait_t *wait, ferry_wait_desc_t *desc)
 {
     const step_t *step = (const step_t *)wait;
     ferry_peer_t *peer = step->awaited(false);
     if (peer != NULL) {
-        ferry_needs_open(needs, false, "in MPI_Finalize");
-        ferry_needs_add_rank(needs, peer->name);
-        ferry_needs_say(needs, "%s has yet to %s", ferry_needs_route(peer->name).text, step->what);
+        ferry_wait_add_dep(desc, false, "in MPI_Finalize");
+        ferry_wait_add_rank(desc, peer->name);
+        ferry_wait_add_line(desc, "%s has yet to %s",
+                            ferry_diag_peer_label(desc->diag, peer->name).text, step->what);
     }
 }
 

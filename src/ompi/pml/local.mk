@@ -1,6 +1,6 @@
 mca_pml_ferry_la_SOURCES += \
     src/ompi/pml/component.c \
-    src/ompi/pml/device.c \
+    src/ompi/pml/device.c src/ompi/pml/diag.c src/ompi/pml/diag.h \
     src/ompi/pml/finalize.c \
     src/ompi/pml/module.c \
     src/ompi/pml/needs.c src/ompi/pml/needs.h \

@@ -8,6 +8,7 @@
 #include "ompi/common/directory.h"
 #include "ompi/compat/series.h"
 #include "ompi/datatype/accelerator.h"
+#include "ompi/pml/diag.h"
 #include "ompi/pml/needs.h"
 #include "ompi/pml/params.h"
 #include "ompi/pml/summary.h"
@@ -34,25 +35,6 @@ static void unclaimed_failure(void)
     }
 }
 
-static ferry_holdings_t holdings(ferry_peer_t *peer)
-{
-    ferry_partner_t *partner = ferry_partner_of(peer);
-    return (ferry_holdings_t){!ucs_list_is_empty(&partner->queued), partner->tickets_out,
-                              partner->tickets_held};
-}
-
-static bool lacks_credit(void)
-{
-    ferry_peer_t *peer;
-    ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
-        const ferry_partner_t *partner = ferry_partner_of(peer);
-        if (partner->is_full && partner->early_offers_out > 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step)
 {
     static const ferry_link_host_t link_host = {.fetch_card = ferry_directory_fetch_card,
@@ -76,7 +58,8 @@ ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const cha
     is_open = true;
     has_processes = false;
     ferry_link.shares_cores = ompi_mpi_yield_when_idle;
-    ferry_p2p_open(unclaimed_failure, ferry_watch_is_blocked);
+    ferry_p2p_open(unclaimed_failure, ferry_diag_is_blocked);
+    ferry_pml_diag_open();
     ferry_summary_listen();
     if (ferry_pml_params.gpu) {
         ferry_devices_open(ferry_host_accelerator());
@@ -95,8 +78,8 @@ void ferry_pml_close(void)
         is_open = false;
         ferry_pml_hand_back_waits();
         ferry_series_hand_back();
-        ferry_watch_close();
         ferry_link_close();
+        ferry_pml_diag_close();
         ferry_p2p_close();
         ferry_devices_close();
         ferry_memory_hooks_close();
@@ -105,14 +88,10 @@ void ferry_pml_close(void)
 
 static int enable(bool enabled)
 {
-    static const ferry_watch_host_t watch_host = {.holdings = holdings,
-                                                  .describe_pending = ferry_needs_of_polling,
-                                                  .lacks_credit = lacks_credit,
-                                                  .ask_for_credit = ferry_credit_ask};
     if (enabled) {
         ferry_pml_take_over_waits();
         ferry_series_take_over();
-        ferry_watch_open(&watch_host, &ferry_pml_params.watch);
+        ferry_pml_diag_enable();
     }
     return OMPI_SUCCESS;
 }

@@ -75,7 +75,7 @@ static bool nearly_matches(const ferry_message_t *message, bool same_comm, ferry
     return same_comm + same_source + same_tag == 2;
 }
 
-static void say_near_matches(ferry_needs_t *needs, const ferry_comm_t *wanted,
+static void say_near_matches(ferry_wait_desc_t *desc, const ferry_comm_t *wanted,
                              ferry_pattern_t pattern, const ferry_name_t *source)
 {
     size_t found = 0;
@@ -85,8 +85,8 @@ static void say_near_matches(ferry_needs_t *needs, const ferry_comm_t *wanted,
         ucs_list_for_each (message, &comm->unexpected.order, entry.order) {
             if (nearly_matches(message, comm == wanted, pattern, source) &&
                 ++found <= MAX_NEAR_MATCHES) {
-                ferry_needs_say(
-                    needs, "  an unexpected message nearly matches: %zu bytes from %s, %s, %s",
+                ferry_wait_add_line(
+                    desc, "  an unexpected message nearly matches: %zu bytes from %s, %s, %s",
                     message->arrival.size,
                     ferry_link_label(message->arrival.partner->peer.name).text,
                     ferry_tag_label(message->entry.envelope.tag).text, comm_label(comm).text);
@@ -94,20 +94,20 @@ static void say_near_matches(ferry_needs_t *needs, const ferry_comm_t *wanted,
         }
     }
     if (found > MAX_NEAR_MATCHES) {
-        ferry_needs_say(needs, "  and %zu more that nearly match", found - MAX_NEAR_MATCHES);
+        ferry_wait_add_line(desc, "  and %zu more that nearly match", found - MAX_NEAR_MATCHES);
     }
 }
 
-static void say_unmatched(ferry_needs_t *needs, const char *what, const ferry_comm_t *comm,
+static void say_unmatched(ferry_wait_desc_t *desc, const char *what, const ferry_comm_t *comm,
                           ferry_pattern_t pattern)
 {
     bool named = pattern.source != MPI_ANY_SOURCE && comm->host != NULL;
     ferry_name_t source =
         named ? ferry_host_name_of_rank(comm->host, pattern.source) : ferry_link.name;
-    ferry_needs_say(needs, "%s from %s, %s, %s: no message has matched it", what,
-                    named ? ferry_needs_route(source).text : "any source",
-                    ferry_tag_label(pattern.tag).text, comm_label(comm).text);
-    say_near_matches(needs, comm, pattern, named ? &source : NULL);
+    ferry_wait_add_line(desc, "%s from %s, %s, %s: no message has matched it", what,
+                        named ? ferry_diag_peer_label(desc->diag, source).text : "any source",
+                        ferry_tag_label(pattern.tag).text, comm_label(comm).text);
+    say_near_matches(desc, comm, pattern, named ? &source : NULL);
 }
 
 static bool waits_for_credit(const ferry_request_t *request)
@@ -116,15 +116,15 @@ static bool waits_for_credit(const ferry_request_t *request)
            request->partner->is_full;
 }
 
-static void say_credit(ferry_needs_t *needs, const ferry_partner_t *partner)
+static void say_credit(ferry_wait_desc_t *desc, const ferry_partner_t *partner)
 {
-    ferry_needs_say(needs,
-                    "  %s holds the credit: early messages fill its pml_ferry_credit_budget. "
-                    "Sends from here that queue for it: %u",
-                    ferry_link_label(partner->peer.name).text, partner->early_offers_out);
+    ferry_wait_add_line(desc,
+                        "  %s holds the credit: early messages fill its pml_ferry_credit_budget. "
+                        "Sends from here that queue for it: %u",
+                        ferry_link_label(partner->peer.name).text, partner->early_offers_out);
 }
 
-static void say_request(ferry_needs_t *needs, const ferry_request_t *request)
+static void say_request(ferry_wait_desc_t *desc, const ferry_request_t *request)
 {
     static const char *const stages[] = {
         [FERRY_STAGE_RECEIVING] = "matched, and its data is on the way",
@@ -138,37 +138,37 @@ static void say_request(ferry_needs_t *needs, const ferry_request_t *request)
                                     : "send of",
              request->buffer.size);
     if (request->stage == FERRY_STAGE_POSTED) {
-        say_unmatched(needs, what, request->comm, request->posted.pattern);
+        say_unmatched(desc, what, request->comm, request->posted.pattern);
     } else {
-        ferry_needs_say(needs, "%s %s %s, %s, %s: %s", what, request->is_send ? "to" : "from",
-                        ferry_needs_route(request->partner->peer.name).text,
-                        ferry_tag_label(request->posted.pattern.tag).text,
-                        comm_label(request->comm).text,
-                        waits_for_credit(request) ? "it waits for flow-control credit"
-                                                  : stages[request->stage]);
+        ferry_wait_add_line(desc, "%s %s %s, %s, %s: %s", what, request->is_send ? "to" : "from",
+                            ferry_diag_peer_label(desc->diag, request->partner->peer.name).text,
+                            ferry_tag_label(request->posted.pattern.tag).text,
+                            comm_label(request->comm).text,
+                            waits_for_credit(request) ? "it waits for flow-control credit"
+                                                      : stages[request->stage]);
         if (waits_for_credit(request)) {
-            say_credit(needs, request->partner);
+            say_credit(desc, request->partner);
         }
     }
 }
 
-static void add_sources(ferry_needs_t *needs, const ferry_comm_t *comm, int source)
+static void add_sources(ferry_wait_desc_t *desc, const ferry_comm_t *comm, int source)
 {
     int first = source == MPI_ANY_SOURCE ? 0 : source;
     int last = source == MPI_ANY_SOURCE ? comm->size - 1 : source;
     for (int rank = first; comm->host != NULL && rank <= last; rank++) {
-        if (!ferry_needs_add_rank(needs, ferry_host_name_of_rank(comm->host, rank))) {
+        if (!ferry_wait_add_rank(desc, ferry_host_name_of_rank(comm->host, rank))) {
             return;
         }
     }
 }
 
-static void add_ranks(ferry_needs_t *needs, const ferry_request_t *request)
+static void add_ranks(ferry_wait_desc_t *desc, const ferry_request_t *request)
 {
     if (request->stage == FERRY_STAGE_POSTED) {
-        add_sources(needs, request->comm, request->posted.pattern.source);
+        add_sources(desc, request->comm, request->posted.pattern.source);
     } else {
-        ferry_needs_add_rank(needs, request->partner->peer.name);
+        ferry_wait_add_rank(desc, request->partner->peer.name);
     }
 }
 
@@ -184,40 +184,40 @@ static bool is_certain(const ferry_request_t *request)
            (request->stage == FERRY_STAGE_OFFERED && !request->is_early_offer);
 }
 
-static void need_request(ferry_needs_t *needs, const ferry_request_t *request, bool certain)
+static void need_request(ferry_wait_desc_t *desc, const ferry_request_t *request, bool certain)
 {
-    ferry_needs_open(needs, certain, "%s", ferry_tag_label(request->posted.pattern.tag).text);
-    add_ranks(needs, request);
+    ferry_wait_add_dep(desc, certain, "%s", ferry_tag_label(request->posted.pattern.tag).text);
+    add_ranks(desc, request);
 }
 
-static void say_rest(ferry_needs_t *needs, size_t count)
+static void say_rest(ferry_wait_desc_t *desc, size_t count)
 {
     if (count > MAX_DESCRIBED) {
-        ferry_needs_say(needs, "and %zu more requests", count - MAX_DESCRIBED);
+        ferry_wait_add_line(desc, "and %zu more requests", count - MAX_DESCRIBED);
     }
 }
 
-static size_t need_all_requests(ferry_needs_t *needs)
+static size_t need_all_requests(ferry_wait_desc_t *desc)
 {
     size_t active = 0;
     for (ferry_request_t *request = ferry_pool_next(&ferry_p2p.requests, NULL); request != NULL;
          request = ferry_pool_next(&ferry_p2p.requests, request)) {
         if (is_active(request) && ++active <= MAX_DESCRIBED) {
-            need_request(needs, request, false);
-            say_request(needs, request);
+            need_request(desc, request, false);
+            say_request(desc, request);
         }
     }
-    say_rest(needs, active);
+    say_rest(desc, active);
     return active;
 }
 
-size_t ferry_needs_of_polling(ferry_needs_t *needs)
+size_t ferry_describe_pending(ferry_wait_desc_t *desc)
 {
     if (ferry_missed_probe.comm != NULL) {
-        ferry_needs_open(needs, false, "%s", ferry_tag_label(ferry_missed_probe.pattern.tag).text);
-        add_sources(needs, ferry_missed_probe.comm, ferry_missed_probe.pattern.source);
+        ferry_wait_add_dep(desc, false, "%s", ferry_tag_label(ferry_missed_probe.pattern.tag).text);
+        add_sources(desc, ferry_missed_probe.comm, ferry_missed_probe.pattern.source);
     }
-    return need_all_requests(needs);
+    return need_all_requests(desc);
 }
 
 static bool all_are_certain(ompi_request_t *const *requests, size_t count)
@@ -231,11 +231,11 @@ static bool all_are_certain(ompi_request_t *const *requests, size_t count)
     return true;
 }
 
-void ferry_needs_of_requests(ferry_needs_t *needs, ompi_request_t *const *requests, size_t count,
+void ferry_describe_requests(ferry_wait_desc_t *desc, ompi_request_t *const *requests, size_t count,
                              bool any)
 {
     if (any) {
-        ferry_needs_open(needs, all_are_certain(requests, count), "among others");
+        ferry_wait_add_dep(desc, all_are_certain(requests, count), "among others");
     }
     size_t active = 0;
     bool others = false;
@@ -245,28 +245,28 @@ void ferry_needs_of_requests(ferry_needs_t *needs, ompi_request_t *const *reques
             others = others || !ferry_host_is_complete(requests[i]);
         } else if (is_active(request)) {
             if (any) {
-                add_ranks(needs, request);
+                add_ranks(desc, request);
             } else {
-                need_request(needs, request, is_certain(request));
+                need_request(desc, request, is_certain(request));
             }
             if (++active <= MAX_DESCRIBED) {
-                say_request(needs, request);
+                say_request(desc, request);
             }
         }
     }
-    say_rest(needs, active);
+    say_rest(desc, active);
     if (others) {
-        ferry_needs_say(needs, "a request that is not a send or receive, such as a nonblocking "
-                               "collective; pending in this process:");
-        need_all_requests(needs);
+        ferry_wait_add_line(desc, "a request that is not a send or receive, such as a nonblocking "
+                                  "collective; pending in this process:");
+        need_all_requests(desc);
     }
 }
 
-void ferry_needs_of_probe(ferry_needs_t *needs, ferry_comm_t *comm, ferry_pattern_t pattern)
+void ferry_describe_probe(ferry_wait_desc_t *desc, ferry_comm_t *comm, ferry_pattern_t pattern)
 {
     /* A message may have come since the probe last looked. */
-    ferry_needs_open(needs, ferry_message_find(comm, pattern) == NULL, "%s",
-                     ferry_tag_label(pattern.tag).text);
-    add_sources(needs, comm, pattern.source);
-    say_unmatched(needs, "probe", comm, pattern);
+    ferry_wait_add_dep(desc, ferry_message_find(comm, pattern) == NULL, "%s",
+                       ferry_tag_label(pattern.tag).text);
+    add_sources(desc, comm, pattern.source);
+    say_unmatched(desc, "probe", comm, pattern);
 }

@@ -14,12 +14,12 @@ typedef struct ferry_missed_probe {
 extern ferry_missed_probe_t ferry_missed_probe;
 
 /* `any`: one of them is enough. */
-void ferry_needs_of_requests(ferry_needs_t *needs, ompi_request_t *const *requests, size_t count,
+void ferry_describe_requests(ferry_wait_desc_t *desc, ompi_request_t *const *requests, size_t count,
                              bool any);
 /* For a program that polls: every active request and the last probe, none of them certain. Returns
  * how many requests there are. */
-size_t ferry_needs_of_polling(ferry_needs_t *needs);
-void ferry_needs_of_probe(ferry_needs_t *needs, ferry_comm_t *comm, ferry_pattern_t pattern);
+size_t ferry_describe_pending(ferry_wait_desc_t *desc);
+void ferry_describe_probe(ferry_wait_desc_t *desc, ferry_comm_t *comm, ferry_pattern_t pattern);
 
 /* "tag 7", "any tag" or "in MPI_Barrier". */
 ferry_label_t ferry_tag_label(int tag);

@@ -112,7 +112,7 @@ static void review_ring(ferry_verdict_t *verdict)
 static void register_diagnosis(void)
 {
     ferry_pml_params = (ferry_pml_params_t){0};
-    ferry_watch_settings_t *watch = &ferry_pml_params.watch;
+    ferry_diag_config_t *diag = &ferry_pml_params.diag;
     stall_seconds = "10";
     stall_patience = "auto";
     stall_signal = "";
@@ -127,9 +127,9 @@ static void register_diagnosis(void)
     add("stall_patience", MCA_BASE_VAR_TYPE_STRING, &stall_patience, OPAL_INFO_LVL_3,
         "Seconds without a message before a wait that is no proven deadlock is reported; 0 for "
         "never. auto means pml_ferry_stall_seconds if that is set, and otherwise 600");
-    add("stall_abort", MCA_BASE_VAR_TYPE_BOOL, &watch->abort, OPAL_INFO_LVL_2,
+    add("stall_abort", MCA_BASE_VAR_TYPE_BOOL, &diag->abort, OPAL_INFO_LVL_2,
         "End the job, with a non-zero status, after a stall report");
-    add("deadlock_abort", MCA_BASE_VAR_TYPE_BOOL, &watch->deadlock_abort, OPAL_INFO_LVL_2,
+    add("deadlock_abort", MCA_BASE_VAR_TYPE_BOOL, &diag->deadlock_abort, OPAL_INFO_LVL_2,
         "End the job, with a non-zero status, after the report of a proven deadlock only");
     add("stall_signal", MCA_BASE_VAR_TYPE_STRING, &stall_signal, OPAL_INFO_LVL_3,
         "A signal, such as USR1, that makes a running job report what it waits for");
@@ -222,16 +222,15 @@ static const char *complete(ferry_arena_t *arena)
                 sizes[i].name, *sizes[i].value, sizes[i].least, sizes[i].most, sizes[i].standard);
         }
     }
-    ferry_watch_settings_t *watch = &ferry_pml_params.watch;
-    const char *fault = read_seconds(arena, "stall_seconds", stall_seconds, &watch->stall_seconds);
+    ferry_diag_config_t *diag = &ferry_pml_params.diag;
+    const char *fault = read_seconds(arena, "stall_seconds", stall_seconds, &diag->stall_seconds);
     if (stall_patience != NULL && strcasecmp(stall_patience, "auto") == 0) {
-        watch->patience_seconds =
-            stall_seconds_set ? watch->stall_seconds : DEFAULT_PATIENCE_SECONDS;
+        diag->patience_seconds = stall_seconds_set ? diag->stall_seconds : DEFAULT_PATIENCE_SECONDS;
     } else if (fault == NULL) {
-        fault = read_seconds(arena, "stall_patience", stall_patience, &watch->patience_seconds);
+        fault = read_seconds(arena, "stall_patience", stall_patience, &diag->patience_seconds);
     }
-    watch->signal = signal_named(stall_signal);
-    if (fault == NULL && watch->signal < 0) {
+    diag->signal = signal_named(stall_signal);
+    if (fault == NULL && diag->signal < 0) {
         fault =
             ferry_format(arena,
                          "pml_ferry_stall_signal is \"%s\", but must be one of USR1, USR2, HUP, "

@@ -4,13 +4,13 @@
 
 #include <ferry/select.h>
 
-#include "diag/watch.h"
+#include "diag/diag.h"
 
 typedef struct ferry_pml_params {
     int verbose;
     bool summary;
     bool gpu;
-    ferry_watch_settings_t watch;
+    ferry_diag_config_t diag;
 } ferry_pml_params_t;
 
 extern ferry_pml_params_t ferry_pml_params;

@@ -78,10 +78,10 @@ static int look_once(probe_t *probe, int *matched)
     return error;
 }
 
-static void describe(const ferry_wait_t *wait, ferry_needs_t *needs)
+static void describe(const ferry_wait_t *wait, ferry_wait_desc_t *desc)
 {
     const probe_t *probe = (const probe_t *)wait;
-    ferry_needs_of_probe(needs, ferry_pml_comm(probe->comm), probe->pattern);
+    ferry_describe_probe(desc, ferry_pml_comm(probe->comm), probe->pattern);
 }
 
 static int look_until_found(probe_t *probe, const char *call)

@@ -29,7 +29,7 @@ static void on_tally(ferry_peer_t *peer, const void *tally, size_t size)
 {
     (void)size;
     add_to_total(tally);
-    ferry_letter_send(peer, FERRY_WATCH_TALLIED, NULL, 0);
+    ferry_letter_send(peer, FERRY_DIAG_SUMMARY_ACK, NULL, 0);
 }
 
 static void on_tallied(ferry_peer_t *peer, const void *letter, size_t size)
@@ -42,8 +42,8 @@ void ferry_summary_listen(void)
 {
     total = (tally_t){0};
     awaited_collector = NULL;
-    ferry_letter_listen(FERRY_WATCH_TALLY, on_tally);
-    ferry_letter_listen(FERRY_WATCH_TALLIED, on_tallied);
+    ferry_letter_listen(FERRY_DIAG_SUMMARY, on_tally);
+    ferry_letter_listen(FERRY_DIAG_SUMMARY_ACK, on_tallied);
 }
 
 static void print_routes(void)
@@ -71,7 +71,7 @@ void ferry_summary_submit(void)
         add_to_total(&own);
     } else if (own.leftovers.count > 0 || ferry_pml_params.summary) {
         awaited_collector = ferry_peer_get((ferry_name_t){ferry_link.name.job, 0});
-        ferry_letter_send(awaited_collector, FERRY_WATCH_TALLY, &own, sizeof(own));
+        ferry_letter_send(awaited_collector, FERRY_DIAG_SUMMARY, &own, sizeof(own));
     }
 }
 

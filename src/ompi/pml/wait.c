@@ -17,10 +17,10 @@ typedef struct request_wait {
 
 static ompi_request_fns_t host_functions;
 
-static void describe(const ferry_wait_t *wait, ferry_needs_t *needs)
+static void describe(const ferry_wait_t *wait, ferry_wait_desc_t *desc)
 {
     const request_wait_t *waiting = (const request_wait_t *)wait;
-    ferry_needs_of_requests(needs, waiting->requests, waiting->count, waiting->any);
+    ferry_describe_requests(desc, waiting->requests, waiting->count, waiting->any);
 }
 
 static bool is_pending(const ompi_request_t *request)

@@ -3,7 +3,7 @@
 #include <ompi/attribute/attribute.h>
 #include <unistd.h>
 
-#include "diag/watch.h"
+#include "diag/diag.h"
 #include "link/card.h"
 #include "link/letter.h"
 #include "link/say.h"
@@ -51,7 +51,7 @@ static void call(int neighbour)
 {
     ferry_peer_t *peer = reachable(neighbour);
     if (peer != NULL) {
-        ferry_letter_send(peer, FERRY_WATCH_MUSTER, NULL, 0);
+        ferry_letter_send(peer, FERRY_DIAG_NODE_BARRIER, NULL, 0);
     }
 }
 
@@ -120,7 +120,7 @@ void ferry_muster_prepare(ompi_proc_t *const *processes, size_t count)
     find_neighbours(processes, count);
     has_mustered = false;
     memset(heard_from, 0, sizeof(heard_from));
-    ferry_letter_listen(FERRY_WATCH_MUSTER, on_call);
+    ferry_letter_listen(FERRY_DIAG_NODE_BARRIER, on_call);
 }
 
 /* MPI_Finalize deletes the attributes of MPI_COMM_SELF first, the oldest last. */

@@ -1,15 +1,16 @@
-#include "diag/sockets.h"
+#include "diag/liveness.h"
 
 #include <dirent.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "link/card.h"
 
 /* In a row, with doubling pauses: about three seconds, which mere loss does not reach. */
-#define HOPELESS_RETRANSMITS 4
+#define DEAD_RETRANSMITS 4
 
 /* UCX does not say which sockets are whose, but a worker's address holds its IP addresses. */
 static bool leads_to(int descriptor, const ferry_card_t *card)
@@ -44,8 +45,25 @@ bool ferry_network_is_dead(const ferry_peer_t *peer)
         struct tcp_info tcp;
         socklen_t size = sizeof(tcp);
         dead = getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &tcp, &size) == 0 &&
-               tcp.tcpi_retransmits >= HOPELESS_RETRANSMITS && leads_to(descriptor, peer->card);
+               tcp.tcpi_retransmits >= DEAD_RETRANSMITS && leads_to(descriptor, peer->card);
     }
     closedir(descriptors);
     return dead;
+}
+
+bool ferry_process_is_stopped(const ferry_peer_t *peer)
+{
+    const ferry_card_t *card = peer->card;
+    if (!card->for_neighbours || card->pid_namespace != ferry_pid_namespace()) {
+        return false;
+    }
+    char path[64];
+    char state = '?';
+    snprintf(path, sizeof(path), "/proc/%d/stat", card->pid);
+    FILE *file = fopen(path, "r");
+    if (file != NULL) {
+        state = fscanf(file, "%*s (%*[^)]) %c", &state) == 1 ? state : '?';
+        fclose(file);
+    }
+    return state == 'T' || state == 't';
 }

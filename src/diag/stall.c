@@ -1,0 +1,304 @@
+/* When to look into a wait, and when to report it. Each tick takes one step:
+ *
+ *   IDLE --(stall_seconds)--> FIND_DEADLOCK --(proven)--> ELECTION --(won)--> report
+ *   IDLE --(stall_patience, a signal, or a dead network)--> ELECTION --(won)--> COLLECT --> report
+ *   IDLE --(blocked, and a send lacks credit)--> FIND_CREDIT_CYCLE
+ */
+#include "diag/diag.h"
+#include "diag/liveness.h"
+#include "diag/report.h"
+
+/* Polls between two ticks that mean a loop that does little else. */
+#define POLLING_RATE 500
+/* A longer gap between ticks means that the process was outside MPI, or suspended. */
+#define AWAY_MS 2000
+#define MIN_BACKOFF_MS 200
+/* The proof of a deadlock takes a few rounds, and makes the better report. */
+#define PROOF_MS 2000
+/* After a signal, ranks that wait get the first chance to report. */
+#define RUNNING_RANK_DELAY_MS 1500
+#define SIGNAL_TIMEOUT_MS 3000
+
+#define DEADLOCK (1U << FERRY_STALL_DEADLOCK)
+#define LONG_WAIT (1U << FERRY_STALL_LONG_WAIT)
+
+static uint64_t to_ms(double seconds)
+{
+    return (uint64_t)(FERRY_MIN(seconds, 1e12) * 1000);
+}
+
+bool ferry_diag_is_blocked(bool *is_sure)
+{
+    ferry_wait_state_t state;
+    ferry_wait_state_get(ferry_link.diag, &state);
+    *is_sure = state.id != 0;
+    return state.blocked;
+}
+
+static bool is_reporting(const ferry_diag_t *diag, ferry_stall_kind_t kind)
+{
+    return (diag->phase == FERRY_DIAG_ELECTION || diag->phase == FERRY_DIAG_COLLECT) &&
+           diag->election.kind == kind;
+}
+
+/* The program's, not the transports' or our own. */
+static uint32_t messages_received(void)
+{
+    uint32_t messages = 0;
+    for (unsigned kind = FERRY_FRAMES_P2P; kind < FERRY_FRAME_KINDS;
+         kind += FERRY_KINDS_PER_BLOCK) {
+        messages +=
+            kind == FERRY_FRAMES_WATCH ? 0 : ferry_link.frames_heard[kind / FERRY_KINDS_PER_BLOCK];
+    }
+    return messages;
+}
+
+static uint64_t current_wait_id(ferry_diag_t *diag)
+{
+    const ferry_wait_t *oldest = ferry_wait_oldest(diag);
+    return oldest != NULL                                   ? oldest->id
+           : ferry_link.program_has_ended                   ? FERRY_WAIT_ID_FINALIZE
+           : ferry_link.polls - diag->polls >= POLLING_RATE ? FERRY_WAIT_ID_POLLING
+                                                            : 0;
+}
+
+/* Takes in what the program has done since the last tick. */
+static void update_stall(ferry_diag_t *diag, uint64_t now_ms)
+{
+    ferry_stall_t *stall = &diag->stall;
+    uint64_t wait_id = current_wait_id(diag);
+    bool is_live = messages_received() != diag->messages || now_ms - diag->last_tick_ms > AWAY_MS;
+    diag->polls = ferry_link.polls;
+    diag->messages = messages_received();
+    diag->last_tick_ms = now_ms;
+    diag->last_message_ms = is_live ? now_ms : diag->last_message_ms;
+
+    if (wait_id != stall->wait_id) {
+        ferry_query_reset(diag);
+        *stall = (ferry_stall_t){.wait_id = wait_id,
+                                 .since_ms = now_ms,
+                                 .quiet_since_ms = now_ms,
+                                 .next_round_ms = now_ms + to_ms(diag->config.stall_seconds),
+                                 .backoff_ms = MIN_BACKOFF_MS};
+        /* A report that was asked for goes on, whatever the program does meanwhile. */
+        diag->phase = is_reporting(diag, FERRY_STALL_SIGNAL) ? diag->phase : FERRY_DIAG_IDLE;
+    } else if (is_live || diag->election.winner_resigned) {
+        stall->quiet_since_ms = now_ms;
+        stall->reported &= ~LONG_WAIT;
+        diag->phase = is_reporting(diag, FERRY_STALL_LONG_WAIT) ? FERRY_DIAG_IDLE : diag->phase;
+    }
+    /* On every tick, since an election's result can come after the wait that it was for. */
+    if (!is_reporting(diag, FERRY_STALL_LONG_WAIT) && !(stall->reported & LONG_WAIT)) {
+        ferry_election_resign(diag);
+    }
+}
+
+static void start_election(ferry_diag_t *diag, ferry_stall_kind_t kind)
+{
+    diag->phase = FERRY_DIAG_ELECTION;
+    ferry_election_start(diag, kind);
+}
+
+static void start_round(ferry_diag_t *diag, ferry_diag_phase_t phase)
+{
+    diag->phase = phase;
+    ferry_query_start_round(diag, phase != FERRY_DIAG_FIND_DEADLOCK);
+}
+
+static bool is_worth_reporting(ferry_diag_t *diag)
+{
+    ferry_wait_state_t state;
+    ferry_wait_state_get(diag, &state);
+    /* With the endpoints closed there is no election, and all in the fence would print the same. */
+    return state.activity != FERRY_RANK_RUNNING &&
+           (!ferry_link.muted || state.edge_count > 0 || ferry_link.name.rank == 0);
+}
+
+static void check_timers(ferry_diag_t *diag, uint64_t now_ms)
+{
+    ferry_stall_t *stall = &diag->stall;
+    const ferry_diag_config_t *config = &diag->config;
+    uint64_t signal_ms = diag->signal_ms;
+    bool waits = stall->wait_id != 0 && now_ms > stall->quiet_since_ms;
+    if (signal_ms != 0 && (waits || now_ms >= signal_ms + RUNNING_RANK_DELAY_MS)) {
+        diag->signal_ms = 0;
+        if (now_ms < signal_ms + SIGNAL_TIMEOUT_MS) {
+            start_election(diag, FERRY_STALL_SIGNAL);
+        }
+        return;
+    }
+    if (stall->wait_id == 0 || config->stall_seconds == 0 || (stall->reported & DEADLOCK)) {
+        return;
+    }
+    if (config->patience_seconds > 0 && !(stall->reported & LONG_WAIT) &&
+        now_ms - stall->quiet_since_ms >= to_ms(config->patience_seconds) + PROOF_MS) {
+        if (is_worth_reporting(diag)) {
+            start_election(diag, FERRY_STALL_LONG_WAIT);
+        } else {
+            stall->quiet_since_ms = now_ms;
+        }
+    } else if (stall->wait_id != FERRY_WAIT_ID_FINALIZE && now_ms >= stall->next_round_ms) {
+        start_round(diag, FERRY_DIAG_FIND_DEADLOCK);
+    }
+}
+
+/* A rank that joins a stall late learns from the others that it has been reported. */
+static unsigned reported_by_others(const ferry_query_t *query)
+{
+    unsigned reported = 0;
+    for (size_t i = 1; i < query->graph.count; i++) {
+        const ferry_vertex_t *vertex = query->graph.vertices[i];
+        if (vertex->round == query->round && !vertex->awaits_reply) {
+            reported |= vertex->state->reported;
+        }
+    }
+    return reported;
+}
+
+static bool waits_on_dead_network(const ferry_wait_state_t *state)
+{
+    for (uint32_t i = 0; i < state->edge_count; i++) {
+        ferry_name_t name = {ferry_link.name.job, state->edges[i].rank};
+        if (ferry_network_is_dead(ferry_peer_find(name))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void finish_deadlock_round(ferry_diag_t *diag, uint64_t now_ms)
+{
+    ferry_stall_t *stall = &diag->stall;
+    const ferry_graph_t *graph = ferry_query_graph(diag);
+    uint64_t max_backoff_ms =
+        FERRY_MAX(to_ms(diag->config.stall_seconds), (uint64_t)MIN_BACKOFF_MS);
+    diag->phase = FERRY_DIAG_IDLE;
+    stall->next_round_ms = now_ms + stall->backoff_ms;
+    stall->backoff_ms = FERRY_MIN(2 * stall->backoff_ms, max_backoff_ms);
+    if (ferry_graph_find_deadlock(graph)) {
+        stall->reported |= reported_by_others(&diag->query) & DEADLOCK;
+        if (!(stall->reported & DEADLOCK)) {
+            start_election(diag, FERRY_STALL_DEADLOCK);
+        }
+    } else if (!(stall->reported & LONG_WAIT) && waits_on_dead_network(graph->vertices[0]->state)) {
+        start_election(diag, FERRY_STALL_LONG_WAIT);
+    }
+}
+
+static void report(ferry_diag_t *diag)
+{
+    ferry_stall_kind_t kind = diag->election.kind;
+    bool is_deadlock = ferry_graph_find_deadlock(ferry_query_graph(diag));
+    diag->phase = FERRY_DIAG_IDLE;
+    diag->stall.reported |= 1U << kind;
+    /* The next round finds a deadlock again, and reports it as what it is. */
+    if (kind == FERRY_STALL_LONG_WAIT &&
+        (is_deadlock || (reported_by_others(&diag->query) & (LONG_WAIT | DEADLOCK)))) {
+        return;
+    }
+    const ferry_diag_config_t *config = &diag->config;
+    const char *abort_by = kind == FERRY_STALL_DEADLOCK && config->deadlock_abort ? "deadlock_abort"
+                           : kind != FERRY_STALL_SIGNAL && config->abort          ? "stall_abort"
+                                                                                  : NULL;
+    ferry_stall_report(diag, kind, is_deadlock, abort_by);
+    if (abort_by != NULL) {
+        ferry_link.host->abort_job();
+    }
+}
+
+static void poll_election(ferry_diag_t *diag, uint64_t now_ms)
+{
+    ferry_election_result_t result = ferry_election_poll(diag);
+    if (result == FERRY_ELECTION_LOST) {
+        diag->stall.lost_ms = now_ms;
+        diag->stall.reported |= 1U << diag->election.kind;
+        diag->phase = FERRY_DIAG_IDLE;
+    } else if (result == FERRY_ELECTION_WON && diag->election.kind == FERRY_STALL_DEADLOCK) {
+        report(diag);
+    } else if (result == FERRY_ELECTION_WON) {
+        start_round(diag, FERRY_DIAG_COLLECT);
+    }
+}
+
+/* Whatever the parameters: this keeps a program going, and reports nothing. */
+static void check_credit(ferry_diag_t *diag)
+{
+    bool is_sure;
+    if (diag->phase == FERRY_DIAG_IDLE && !ferry_link.muted && diag->host->lacks_credit() &&
+        ferry_diag_is_blocked(&is_sure)) {
+        start_round(diag, FERRY_DIAG_FIND_CREDIT_CYCLE);
+    }
+}
+
+static void poll_credit_round(ferry_diag_t *diag)
+{
+    const ferry_graph_t *graph = ferry_query_graph(diag);
+    if (ferry_graph_find_cycle(graph)) {
+        ferry_peer_t *peer;
+        ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
+            if (ferry_peer_is_foreign(peer) ||
+                ferry_graph_may_be_in_cycle(graph, peer->name.rank)) {
+                diag->host->ask_for_credit(peer);
+            }
+        }
+    }
+    if (ferry_query_round_is_over(diag)) {
+        diag->phase = FERRY_DIAG_IDLE;
+    }
+}
+
+static void tick(void)
+{
+    ferry_diag_t *diag = ferry_link.diag;
+    uint64_t now_ms = ferry_link.now_ms;
+    update_stall(diag, now_ms);
+    if (ferry_link.failing_peers > 0) {
+        /* The error that is about to come says more. */
+        return;
+    }
+    if (diag->phase == FERRY_DIAG_IDLE) {
+        check_timers(diag, now_ms);
+        check_credit(diag);
+    } else if (diag->phase == FERRY_DIAG_FIND_CREDIT_CYCLE) {
+        poll_credit_round(diag);
+    } else if (diag->phase == FERRY_DIAG_ELECTION) {
+        poll_election(diag, now_ms);
+    } else if (diag->phase == FERRY_DIAG_FIND_DEADLOCK && ferry_query_round_is_over(diag)) {
+        finish_deadlock_round(diag, now_ms);
+    } else if (diag->phase == FERRY_DIAG_COLLECT && ferry_query_round_is_over(diag)) {
+        report(diag);
+    }
+}
+
+bool ferry_diag_request_report(ferry_diag_t *diag)
+{
+    uint64_t now_ms = ferry_coarse_ms();
+    diag->signal_ms = now_ms;
+    return now_ms <= diag->last_tick_ms + AWAY_MS;
+}
+
+void ferry_diag_init(ferry_diag_t *diag, const ferry_diag_host_t *host,
+                     const ferry_diag_config_t *config)
+{
+    uint64_t now_ms = ferry_coarse_ms();
+    *diag = (ferry_diag_t){.host = host,
+                           .config = *config,
+                           .observer = {.tick = tick},
+                           .last_message_ms = now_ms,
+                           .last_tick_ms = now_ms};
+    ucs_list_head_init(&diag->waits);
+    ferry_query_init(diag);
+    /* The ranks of one stall do not all reach it at the same moment. */
+    uint64_t term_ms[FERRY_STALL_KINDS] = {
+        [FERRY_STALL_DEADLOCK] = 2 * to_ms(config->stall_seconds) + 10000,
+        [FERRY_STALL_LONG_WAIT] = to_ms(config->patience_seconds) + 5000,
+        [FERRY_STALL_SIGNAL] = SIGNAL_TIMEOUT_MS};
+    ferry_election_init(diag, term_ms);
+    ucs_list_add_tail(&ferry_link.observers, &diag->observer.in_observers);
+    ferry_link.diag = diag;
+}
+
+void ferry_diag_cleanup(ferry_diag_t *diag)
+{
+    ferry_query_reset(diag);
+}

@@ -1,0 +1,99 @@
+#include "diag/wait_state.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "diag/diag.h"
+
+/* The longest that an elected rank takes to print its report. */
+#define REPORT_MS 5000
+/* Until a wait with no message coming counts as blocked, and until any other does. */
+#define BLOCKED_MS 200
+#define MAYBE_BLOCKED_MS 5000
+
+_Static_assert(offsetof(ferry_wait_state_t, edges) == 1672, "the layout in wait_state.h");
+
+static void set_call(ferry_wait_state_t *state, const char *call)
+{
+    snprintf(state->call, sizeof(state->call), "%s", call);
+}
+
+static void describe_blocking(ferry_wait_desc_t *desc, const ferry_wait_t *oldest,
+                              uint64_t waited_ms, uint64_t quiet_ms)
+{
+    ferry_wait_state_t *state = desc->state;
+    const ucs_list_link_t *waits = &desc->diag->waits;
+    const ferry_wait_t *wait;
+    ucs_list_for_each (wait, waits, in_waits) {
+        wait->describe(wait, desc);
+    }
+    /* A collective waits in the same calls as the program; its label names it. */
+    const char *label = state->deps[0].label;
+    set_call(state, strncmp(label, "in MPI_", strlen("in MPI_")) == 0 ? label + strlen("in ")
+                                                                      : oldest->call);
+    bool alone = !ferry_link.threaded && oldest->in_waits.next == waits;
+    state->id = alone && !ferry_link.program_has_ended ? oldest->id : 0;
+    state->activity = FERRY_RANK_WAITING;
+    state->blocked = waited_ms >= (quiet_ms >= BLOCKED_MS ? BLOCKED_MS : MAYBE_BLOCKED_MS);
+}
+
+/* A PMIx fence does not tell who is missing. A binary tree of the ranks leads queries to all. */
+static void describe_finalize(ferry_wait_desc_t *desc)
+{
+    uint64_t rank = ferry_link.name.rank;
+    uint64_t tree[] = {rank == 0 ? UINT64_MAX : (rank - 1) / 2, 2 * rank + 1, 2 * rank + 2};
+    ferry_wait_add_line(desc, "it waits for every rank to get there");
+    ferry_wait_add_dep(desc, false, "in MPI_Finalize");
+    for (size_t i = 0; i < sizeof(tree) / sizeof(tree[0]) && !ferry_link.muted; i++) {
+        if (tree[i] < ferry_link.job_size) {
+            ferry_wait_add_rank(desc, (ferry_name_t){ferry_link.name.job, tree[i]});
+        }
+    }
+    desc->diag->host->describe_pending(desc);
+    set_call(desc->state, "MPI_Finalize");
+    desc->state->id = FERRY_WAIT_ID_FINALIZE;
+    desc->state->activity = FERRY_RANK_FINALIZING;
+    desc->state->blocked = true;
+}
+
+/* In no blocking call of ferry's. */
+static void describe_polling(ferry_wait_desc_t *desc, uint64_t waited_ms, uint64_t quiet_ms)
+{
+    ferry_wait_state_t *state = desc->state;
+    bool polls = desc->diag->stall.wait_id == FERRY_WAIT_ID_POLLING;
+    bool waits = desc->diag->host->describe_pending(desc) > 0 && polls;
+    bool is_long = quiet_ms >= MAYBE_BLOCKED_MS || (polls && waited_ms >= MAYBE_BLOCKED_MS);
+    set_call(state, "a loop that polls, or a call that makes a communicator,");
+    state->activity = waits ? FERRY_RANK_WAITING : FERRY_RANK_RUNNING;
+    state->blocked = is_long || (waits && quiet_ms >= BLOCKED_MS);
+    state->any_dep = !is_long;
+}
+
+void ferry_wait_state_get(ferry_diag_t *diag, ferry_wait_state_t *state)
+{
+    memset(state, 0, sizeof(*state));
+    ferry_wait_desc_t desc = {.diag = diag, .state = state};
+    const ferry_stall_t *stall = &diag->stall;
+    const ferry_wait_t *oldest = ferry_wait_oldest(diag);
+    uint64_t now_ms = ferry_coarse_ms();
+    uint64_t waited_ms = now_ms - (oldest != NULL ? oldest->since_ms : stall->since_ms);
+    uint64_t quiet_ms = now_ms - diag->last_message_ms;
+    uint64_t id = stall->wait_id;
+    if (oldest != NULL) {
+        id = oldest->id;
+        describe_blocking(&desc, oldest, waited_ms, quiet_ms);
+    } else if (ferry_link.program_has_ended) {
+        id = FERRY_WAIT_ID_FINALIZE;
+        describe_finalize(&desc);
+    } else {
+        describe_polling(&desc, waited_ms, quiet_ms);
+    }
+    /* `stall` is about an earlier wait until the next tick. And the rank that won an election must
+     * not take our losing it for a report. */
+    if (id == stall->wait_id && now_ms - stall->lost_ms > REPORT_MS) {
+        state->reported = stall->reported;
+    }
+    if (id == stall->wait_id || oldest != NULL) {
+        state->seconds = (uint32_t)(waited_ms / 1000);
+    }
+}
