@@ -90,9 +90,44 @@ static void exactly_the_ranks_that_cannot_go_on_are_deadlocked(void **state)
     assert_true(verdicts[false] > 3000 && verdicts[true] > 3000);
 }
 
+/* Rank 0 waits for ranks 1 and 2, and rank 1 for rank 0. Rank 2 runs. */
+static void a_cycle_holds_only_ranks_that_cannot_be_helped(void **state)
+{
+    (void)state;
+    memset(wait_states, 0, sizeof(wait_states));
+    wait_states[0] = (ferry_wait_state_t){
+        .blocked = true, .dep_count = 2, .edge_count = 2, .edges = {{1, 0, 0}, {2, 1, 0}}};
+    wait_states[1] = (ferry_wait_state_t){.blocked = true, .dep_count = 1, .edge_count = 1};
+    ferry_vertex_t vertices[3];
+    ferry_vertex_t *by_rank[3];
+    for (uint32_t rank = 0; rank < 3; rank++) {
+        vertices[rank] = (ferry_vertex_t){.state = &wait_states[rank], .rank = rank};
+        by_rank[rank] = &vertices[rank];
+    }
+    ferry_graph_t graph = {by_rank, by_rank, 3};
+    assert_true(ferry_graph_find_cycle(&graph));
+    assert_true(ferry_graph_may_be_in_cycle(&graph, 1));
+    assert_false(ferry_graph_may_be_in_cycle(&graph, 2));
+
+    /* Rank 1 has left MPI since it replied. */
+    vertices[1].awaits_reply = true;
+    assert_false(ferry_graph_find_cycle(&graph));
+    vertices[1].awaits_reply = false;
+
+    /* Rank 0 polls, so rank 2 alone may let it go on. */
+    wait_states[0].any_dep = true;
+    assert_false(ferry_graph_find_cycle(&graph));
+
+    /* Rank 2 could not be queried, and may be blocked too. */
+    by_rank[2] = NULL;
+    graph.count = 2;
+    assert_true(ferry_graph_find_cycle(&graph));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(exactly_the_ranks_that_cannot_go_on_are_deadlocked)};
+        cmocka_unit_test(exactly_the_ranks_that_cannot_go_on_are_deadlocked),
+        cmocka_unit_test(a_cycle_holds_only_ranks_that_cannot_be_helped)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
