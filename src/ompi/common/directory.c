@@ -4,7 +4,6 @@
 
 #include "link/card.h"
 #include "link/say.h"
-#include "ompi/select/selection.h"
 
 /* Without a version, so that a rank with another release is found, and told so. */
 #define CARD_KEY "pml.ferry.card"
@@ -31,9 +30,6 @@ ucs_status_t ferry_directory_publish(void)
 
 void *ferry_directory_fetch_card(ferry_name_t name, size_t *size)
 {
-    if (!ferry_selection_agrees_with(name)) {
-        return NULL;
-    }
     void *card = ferry_series_fetch(name, CARD_KEY, size);
     if (card == NULL) {
         ferry_say(

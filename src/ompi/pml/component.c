@@ -1,6 +1,7 @@
 /* The symbol that the host looks for in mca_pml_ferry.so. */
 #include "ompi/pml/pml.h"
 
+#include "link/say.h"
 #include "ompi/compat/abi.h"
 #include "ompi/compat/series.h"
 #include "ompi/pml/params.h"
@@ -21,13 +22,53 @@ static int register_params(void)
 
 static int open_component(void)
 {
-    return ferry_selection_enter() ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
+    return ferry_selection_open() ? OMPI_SUCCESS : OMPI_ERR_NOT_AVAILABLE;
+}
+
+static bool is_verbose(void)
+{
+    return ferry_pml_params.verbose > (OPAL_PROC_MY_NAME.vpid == 0 ? 0 : 1);
+}
+
+static ucs_status_t open_pml(ucp_config_t *config, ucp_context_h *context, void *threaded)
+{
+    const char *failed_step;
+    ucs_status_t status = ferry_pml_open(*(bool *)threaded, config, &failed_step);
+    if (status == UCS_OK) {
+        *context = ferry_link.context;
+    } else {
+        ferry_ucx_errors_suggest(failed_step, status);
+    }
+    return status;
+}
+
+static int enable(bool enabled)
+{
+    ferry_selection_enable();
+    if (enabled && is_verbose()) {
+        ferry_say("selected, with %s", ferry_link.resources);
+    }
+    return ferry_pml_module.pml_enable(enabled);
 }
 
 static mca_pml_base_module_t *init(int *priority, bool progress_threads, bool mpi_threads)
 {
-    return ferry_selection_decide(progress_threads || mpi_threads || ferry_series_has_threads(),
-                                  priority);
+    bool threaded = progress_threads || mpi_threads || ferry_series_has_threads();
+    ferry_selection_pml_t pml = {.open = open_pml,
+                                 .open_argument = &threaded,
+                                 .close = ferry_pml_close,
+                                 .params_are_valid = ferry_params_complete(),
+                                 .review_params = ferry_params_review,
+                                 .verbose = is_verbose()};
+    if (!ferry_selection_init(&pml, priority)) {
+        return NULL;
+    }
+    static mca_pml_base_module_t module; /* the host copies the winner's */
+    module = ferry_pml_module;
+    ferry_series_complete_module(&module);
+    ferry_pml_watch_devices(&module);
+    module.pml_enable = enable;
+    return &module;
 }
 
 static int finalize(void)
@@ -38,7 +79,7 @@ static int finalize(void)
 
 static int close_component(void)
 {
-    ferry_selection_leave();
+    ferry_selection_close();
     return OMPI_SUCCESS;
 }
 

@@ -12,6 +12,7 @@
 #include "ompi/pml/needs.h"
 #include "ompi/pml/params.h"
 #include "ompi/pml/summary.h"
+#include "ompi/select/selection.h"
 #include "ompi/workarounds/memory_hooks.h"
 #include "ompi/workarounds/muster.h"
 #include "p2p/counters.h"
@@ -35,9 +36,14 @@ static void unclaimed_failure(void)
     }
 }
 
+static void *fetch_card(ferry_name_t name, size_t *size)
+{
+    return ferry_selection_check_peer(name) ? ferry_directory_fetch_card(name, size) : NULL;
+}
+
 ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step)
 {
-    static const ferry_link_host_t link_host = {.fetch_card = ferry_directory_fetch_card,
+    static const ferry_link_host_t link_host = {.fetch_card = fetch_card,
                                                 .shares_cache = ferry_directory_shares_cache,
                                                 .label = ferry_directory_label,
                                                 .abort_job = abort_job,

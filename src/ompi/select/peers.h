@@ -1,18 +1,22 @@
-/* Compares this rank's record with those of others. Nothing here may run before the host's fence.
- */
+/* Compares this rank's record with those of others. Nothing here may run before the modex. */
 #ifndef FERRY_OMPI_SELECT_PEERS_H
 #define FERRY_OMPI_SELECT_PEERS_H
 
-#include <ferry/select.h>
+#include "ompi/select/record.h"
 
-#include "link/link.h"
-
-/* Ends the job if this rank and rank 0 differ about using ferry. The lowest such rank says why,
- * and adds those of its notices that are in `unspoken` (FERRY_SCOPE_*). */
-void ferry_peers_require_agreement(ferry_verdict_t *verdict, unsigned unspoken);
-/* Whether some rank will end the job that way. It fetches every record. */
+/* Aborts the job if only one of this rank and rank 0 uses ferry. The lowest such rank reports it,
+ * after those of its own notices that are in `scopes`. */
+void ferry_peers_check_pml(ferry_verdict_t *verdict, unsigned scopes);
+/* Whether some rank will abort the job that way. It fetches every record. */
 bool ferry_peers_any_differs(void);
-/* Adds a notice if the job's first and last ranks have an address in common. */
-void ferry_peers_compare_addresses(ferry_verdict_t *verdict);
+
+/* In routes.c, for a rank that uses ferry. */
+
+/* Adds a notice if this rank and another must use a slower transport than either would alone. */
+void ferry_peers_check_transports(ferry_verdict_t *verdict);
+/* Adds a notice if this rank and the job's last share an IP address, and each has another. */
+void ferry_peers_check_addresses(ferry_verdict_t *verdict);
+/* Prints a notice and returns false if this host has all the peer's IP addresses too. */
+bool ferry_peers_check_reachable(ferry_name_t name, ferry_record_t peer);
 
 #endif

@@ -1,25 +1,24 @@
-#include "ompi/compat/series.h"
-
 #include "ompi/select/record.h"
 
 #include <ucs/algorithm/crc.h>
 
+#include "select/notice.h"
 #include "select/probe.h"
 
 /* The number changes with the record's layout. */
 #define RECORD_KEY "pml.ferry.verdict.2"
 
 enum {
-    LONGEST_EXCUSE = 400 /* every rank receives every record */
+    HEADER_SIZE = offsetof(ferry_record_t, aborts) + 1,
+    MAX_REASON_LENGTH = 400 /* every rank receives every record */
 };
 
-static ferry_record_t *own;
+static char *own_entry;
 
 static uint32_t digest_of(const ferry_verdict_t *verdict, bool local)
 {
     uint32_t digest = 0;
-    for (size_t i = 0; i < verdict->notice_count; i++) {
-        const ferry_notice_t *notice = &verdict->notices[i];
+    ferry_for_each_notice (notice, verdict) {
         /* Not the message: for one and the same fault, ranks may quote different amounts of free
          * space, or list their interfaces in a different order. */
         if (notice->local == local) {
@@ -38,18 +37,17 @@ static uint32_t network_stack(ferry_arena_t *arena)
 }
 
 static const char *tcp_addresses(ferry_arena_t *arena, const ferry_inventory_t *inventory,
-                                 bool for_neighbours)
+                                 bool for_local_peers)
 {
     const char *text = "";
-    for (size_t i = 0; i < inventory->resource_count; i++) {
-        const ferry_resource_t *resource = &inventory->resources[i];
+    ferry_for_each_resource (resource, inventory) {
         const ferry_device_t *device = ferry_device_find(inventory, resource->device);
         ferry_role_t role = ferry_resource_role(resource);
         if (resource->opened != FERRY_USE_TRAFFIC) {
             continue;
         }
         if (role == FERRY_ROLE_RDMA || role == FERRY_ROLE_NETWORK ||
-            (role == FERRY_ROLE_SHARED_MEMORY && for_neighbours)) {
+            (role == FERRY_ROLE_SHARED_MEMORY && for_local_peers)) {
             return "";
         }
         if (role == FERRY_ROLE_TCP && device != NULL && device->address != NULL &&
@@ -60,59 +58,76 @@ static const char *tcp_addresses(ferry_arena_t *arena, const ferry_inventory_t *
     return text;
 }
 
-static ferry_transport_set_t open_transports(const ferry_verdict_t *verdict)
-{
-    ferry_transport_set_t set = 0;
-    for (size_t i = 0; i < verdict->decision_count; i++) {
-        const ferry_decision_t *decision = &verdict->decisions[i];
-        set |= decision->use == FERRY_USE_TRAFFIC ? ferry_transport_set_of(decision->transport) : 0;
-    }
-    return set;
-}
-
 void ferry_record_publish(const ferry_inventory_t *inventory, const ferry_verdict_t *verdict,
-                          const char *excuse, bool stops)
+                          const char *reason, bool aborts)
 {
     ferry_arena_t arena = {0};
-    ferry_record_t head = {.transports = excuse == NULL ? open_transports(verdict) : 0,
-                           .job_notices = digest_of(verdict, false),
-                           .local_notices = digest_of(verdict, true),
-                           .network_stack = network_stack(&arena),
-                           .uses_ferry = excuse == NULL,
-                           .stops = stops};
-    const char *why = ferry_format(&arena, "%.*s", LONGEST_EXCUSE, excuse != NULL ? excuse : "");
-    for (int for_neighbours = 1; for_neighbours >= 0; for_neighbours--) {
-        const char *addresses =
-            excuse != NULL ? "" : tcp_addresses(&arena, inventory, for_neighbours);
-        size_t size = sizeof(head) + strlen(why) + strlen(addresses) + 2;
-        free(own);
-        own = ferry_must(calloc(1, size));
-        *own = head;
-        memcpy(stpcpy(own->text, why) + 1, addresses, strlen(addresses) + 1);
+    ferry_record_t record = {.job_notices = digest_of(verdict, false),
+                             .node_notices = digest_of(verdict, true),
+                             .network_stack = network_stack(&arena),
+                             .uses_ferry = reason == NULL,
+                             .aborts = aborts};
+    ferry_for_each_decision (decision, verdict) {
+        if (record.uses_ferry && decision->use == FERRY_USE_TRAFFIC) {
+            record.transports |= ferry_transport_set_of(decision->transport);
+        }
+    }
+    reason = ferry_format(&arena, "%.*s", MAX_REASON_LENGTH, record.uses_ferry ? "" : reason);
+    for (int local = 1; local >= 0; local--) {
+        const char *addresses = record.uses_ferry ? tcp_addresses(&arena, inventory, local) : "";
+        size_t size = HEADER_SIZE + strlen(reason) + 1 + strlen(addresses) + 1;
+        free(own_entry);
+        own_entry = ferry_must(malloc(size));
+        stpcpy(stpcpy(mempcpy(own_entry, &record, HEADER_SIZE), reason) + 1, addresses);
         /* If this fails, peers report a missing record. */
-        ferry_series_publish(for_neighbours, RECORD_KEY, own, size);
+        ferry_series_publish(local, RECORD_KEY, own_entry, size);
     }
     ferry_arena_free(&arena);
 }
 
-const ferry_record_t *ferry_record_own(void)
+static const char *copy_string(ferry_arena_t *arena, const char *text)
 {
-    return own;
+    return arena != NULL && *text != '\0' ? ferry_strdup(arena, text) : "";
 }
 
-void ferry_record_forget(void)
+ferry_record_t ferry_record_get(ferry_name_t name, ferry_arena_t *arena)
 {
-    free(own);
-    own = NULL;
-}
-
-ferry_record_t *ferry_record_fetch(ferry_name_t name)
-{
+    bool is_own = ferry_same_name(name, ferry_own_name());
     size_t size;
-    return ferry_series_fetch(name, RECORD_KEY, &size);
+    char *entry = is_own ? own_entry : ferry_series_fetch(name, RECORD_KEY, &size);
+    ferry_record_t record = {.reason = "", .addresses = "", .exists = entry != NULL};
+    if (record.exists) {
+        memcpy(&record, entry, HEADER_SIZE);
+        const char *reason = entry + HEADER_SIZE;
+        record.reason = copy_string(arena, reason);
+        record.addresses = copy_string(arena, reason + strlen(reason) + 1);
+    }
+    if (!is_own) {
+        free(entry);
+    }
+    return record;
 }
 
-const char *ferry_record_addresses(const ferry_record_t *record)
+void ferry_record_cleanup(void)
 {
-    return record->text + strlen(record->text) + 1;
+    free(own_entry);
+    own_entry = NULL;
+}
+
+/* The host always has an ompi_proc_t for each process of the node. */
+uint32_t *ferry_local_ranks(ferry_arena_t *arena, size_t *count)
+{
+    size_t proc_count = 0;
+    ompi_proc_t **procs = ompi_proc_get_allocated(&proc_count);
+    uint32_t *ranks = ferry_arena_calloc(arena, proc_count, sizeof(*ranks));
+    *count = 0;
+    for (size_t i = 0; i < proc_count; i++) {
+        const opal_proc_t *proc = &procs[i]->super;
+        if (proc->proc_name.jobid == OPAL_PROC_MY_NAME.jobid &&
+            OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags)) {
+            ranks[(*count)++] = proc->proc_name.vpid;
+        }
+    }
+    free(procs);
+    return ranks;
 }

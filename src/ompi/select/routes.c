@@ -1,122 +1,126 @@
-/* Each rank is compared with the first of its node, and that with rank 0. So a healthy job costs a
- * rank one record, and of the ranks that differ only the lowest speaks. */
-#include "ompi/compat/series.h"
-
-#include "ompi/select/routes.h"
+/* Notices about the route between two ranks that both use ferry. */
+#include "ompi/select/peers.h"
 
 #include "ompi/common/directory.h"
-#include "ompi/select/parameters.h"
-#include "ompi/select/record.h"
-#include "ompi/select/voice.h"
+#include "ompi/select/notices.h"
 #include "select/notice.h"
 
-typedef struct rank {
-    ferry_name_t name;
-    ferry_transport_set_t transports; /* none if it does not use ferry */
-    bool has_notices;
-} rank_t;
-
-static rank_t look_up(uint32_t number)
+static bool has_notices(ferry_record_t record)
 {
-    rank_t rank = {.name = {ferry_link.name.job, number}};
-    ferry_record_t *fetched = number != ferry_link.name.rank ? ferry_record_fetch(rank.name) : NULL;
-    const ferry_record_t *record = number != ferry_link.name.rank ? fetched : ferry_record_own();
-    if (record != NULL) {
-        rank.transports = record->transports;
-        rank.has_notices = record->job_notices != 0 || record->local_notices != 0;
-    }
-    free(fetched);
-    return rank;
+    return record.job_notices != 0 || record.node_notices != 0;
 }
 
-/* The host knows the whole node. */
-static uint32_t *lower_ranks_of_node(size_t *count)
+static bool lacks_common(ferry_role_t role, ferry_record_t leader, uint32_t rank)
 {
-    size_t known_count = 0;
-    ompi_proc_t **known = ompi_proc_get_allocated(&known_count);
-    uint32_t *ranks = ferry_must(calloc(known_count + 1, sizeof(*ranks)));
-    *count = 0;
-    for (size_t i = 0; i < known_count; i++) {
-        ferry_name_t name = ferry_host_name(known[i]->super.proc_name);
-        if (name.job == ferry_link.name.job && name.rank < ferry_link.name.rank &&
-            OPAL_PROC_ON_LOCAL_NODE(known[i]->super.proc_flags)) {
-            ranks[(*count)++] = name.rank;
+    ferry_record_t other = ferry_record_get(ferry_name_of_rank(rank), NULL);
+    /* A rank whose card is down or excluded has reported that. One that has no card cannot know. */
+    bool reported = role == FERRY_ROLE_RDMA && (has_notices(leader) || has_notices(other));
+    return !reported && ferry_transport_sets_miss(leader.transports, other.transports, role);
+}
+
+/* Each rank is compared with the first of its node, and that with rank 0. So a healthy job costs a
+ * rank one record, and of the ranks that differ only the lowest reports. */
+void ferry_peers_check_transports(ferry_verdict_t *verdict)
+{
+    ferry_arena_t *arena = ferry_verdict_arena(verdict);
+    ferry_name_t self = ferry_own_name();
+    size_t count;
+    const uint32_t *ranks = ferry_local_ranks(arena, &count);
+    uint32_t lowest = self.rank;
+    ferry_for_each (rank, ranks, count) {
+        lowest = FERRY_MIN(lowest, *rank);
+    }
+    bool local = lowest < self.rank;
+    if (self.rank == 0 || !(local || opal_pmix_collect_all_data)) {
+        return;
+    }
+    ferry_role_t role = local ? FERRY_ROLE_SHARED_MEMORY : FERRY_ROLE_RDMA;
+    ferry_name_t name = ferry_name_of_rank(local ? lowest : 0);
+    ferry_record_t leader = ferry_record_get(name, NULL);
+    bool reports = lacks_common(role, leader, self.rank);
+    for (uint32_t i = 0; i < (local ? count : self.rank) && reports; i++) {
+        uint32_t rank = local ? ranks[i] : i;
+        reports = rank >= self.rank || !lacks_common(role, leader, rank);
+    }
+    if (reports) {
+        const char *fix =
+            local ? "Give all ranks the same UCX_TLS and UCX_SHM_DEVICES"
+                  : "Run ferry-info on both hosts, and make their cards and UCX_TLS alike";
+        ferry_notify(
+            verdict, FERRY_NOTICE_TRANSPORTS_DIFFER,
+            ferry_format(arena, "%s; or, if that is meant, pml_ferry_silence=transports-differ",
+                         fix),
+            "%s has opened %s, but %s has opened %s. %s, which slows every rank that waits for "
+            "them.",
+            ferry_directory_label(name).text, ferry_transport_set_text(arena, leader.transports),
+            ferry_directory_label(self).text,
+            ferry_transport_set_text(arena, ferry_record_get(self, NULL).transports),
+            local ? "They share a node but no shared-memory transport, so their messages cross the "
+                    "network"
+                  : "They have no RDMA transport in common, so their messages go over TCP");
+    }
+}
+
+/* The interfaces of one record, split by whether another network stack has their address too. */
+typedef struct overlap {
+    const char *shared; /* one of those that it has, as "docker0 (172.17.0.1)"; or NULL */
+    ferry_names_t distinct;
+} overlap_t;
+
+static overlap_t find_overlap(ferry_arena_t *arena, ferry_record_t record, ferry_record_t other)
+{
+    overlap_t overlap = {0};
+    ferry_names_t entries = ferry_split(arena, record.addresses, ",");
+    ferry_for_each (entry, entries.items, entries.count) {
+        const char *address = strrchr(*entry, '=') + 1;
+        const char *name = ferry_format(arena, "%.*s", (int)(address - *entry - 1), *entry);
+        if (record.network_stack != other.network_stack &&
+            strstr(other.addresses, ferry_format(arena, "=%s,", address)) != NULL) {
+            overlap.shared = ferry_format(arena, "%s (%s)", name, address);
+        } else {
+            ferry_names_add(arena, &overlap.distinct, name);
         }
     }
-    free(known);
-    return ranks;
+    return overlap;
 }
 
-static void report(rank_t other, rank_t own, const char *consequence, const char *fix)
+void ferry_peers_check_addresses(ferry_verdict_t *verdict)
 {
-    ferry_settings_t settings = {0};
-    ferry_selection_read_parameters(&settings);
-    ferry_verdict_t *verdict = ferry_verdict_new(settings.silence);
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
-    ferry_notify(
-        verdict, FERRY_NOTICE_TRANSPORTS_DIFFER,
-        ferry_format(arena, "%s; or, if that is meant, pml_ferry_silence=transports-differ", fix),
-        "%s has opened %s, but %s has opened %s. %s.", ferry_directory_label(other.name).text,
-        ferry_transport_set_text(arena, other.transports), ferry_directory_label(own.name).text,
-        ferry_transport_set_text(arena, own.transports), consequence);
-    ferry_voice_speak(verdict, "the job runs on ferry, but note:", FERRY_SCOPE_ALL);
+    ferry_record_t own = ferry_record_get(ferry_own_name(), arena);
+    if (*own.addresses == '\0') {
+        return;
+    }
+    ferry_name_t last = ferry_name_of_rank(ompi_process_info.num_procs - 1);
+    ferry_record_t peer = ferry_record_get(last, arena);
+    overlap_t here = find_overlap(arena, own, peer);
+    if (here.shared != NULL && here.distinct.count > 0 &&
+        find_overlap(arena, peer, own).distinct.count > 0) {
+        ferry_notify(verdict, FERRY_NOTICE_ADDRESS_SHARED,
+                     ferry_format(arena, "Set UCX_NET_DEVICES=%s",
+                                  ferry_names_join(arena, &here.distinct, ",")),
+                     "The interface %s has the same address here as for %s. If UCX picks it, the "
+                     "connection comes back to this host and fails.",
+                     here.shared, ferry_directory_label(last).text);
+    }
+}
+
+bool ferry_peers_check_reachable(ferry_name_t name, ferry_record_t peer)
+{
+    ferry_verdict_t *verdict = ferry_verdict_new(NULL);
+    ferry_arena_t *arena = ferry_verdict_arena(verdict);
+    ferry_record_t own = ferry_record_get(ferry_own_name(), arena);
+    overlap_t there = find_overlap(arena, peer, own);
+    bool reachable = there.shared == NULL || there.distinct.count > 0;
+    if (!reachable) {
+        ferry_notify(
+            verdict, FERRY_NOTICE_PEER_UNREACHABLE,
+            "Bring up an interface that joins the two hosts, and name it in UCX_NET_DEVICES",
+            "%s can be reached only at addresses that this host has too, such as that of "
+            "%s, so a connection would come back here.",
+            ferry_directory_label(name).text, find_overlap(arena, own, peer).shared);
+        ferry_notices_print(verdict, "a peer cannot be reached.", FERRY_SCOPE_ALL);
+    }
     ferry_verdict_free(verdict);
-}
-
-static bool misses(rank_t a, rank_t b, ferry_role_t role)
-{
-    return ferry_transport_sets_miss(a.transports, b.transports, role);
-}
-
-static void compare_within_node(rank_t own, const uint32_t *lower, size_t count)
-{
-    uint32_t lowest = lower[0];
-    for (size_t i = 1; i < count; i++) {
-        lowest = FERRY_MIN(lowest, lower[i]);
-    }
-    rank_t first = look_up(lowest);
-    bool speaks = misses(first, own, FERRY_ROLE_SHARED_MEMORY);
-    for (size_t i = 0; i < count && speaks; i++) {
-        speaks = !misses(first, look_up(lower[i]), FERRY_ROLE_SHARED_MEMORY);
-    }
-    if (speaks) {
-        report(first, own,
-               "They share a node but no shared-memory transport, so their messages cross the "
-               "network, which slows every rank that waits for them",
-               "Give all ranks the same UCX_TLS and UCX_SHM_DEVICES");
-    }
-}
-
-/* A rank whose card is down or excluded has said so itself. One that has no card cannot know. */
-static bool misses_rdma_unannounced(rank_t a, rank_t b)
-{
-    return misses(a, b, FERRY_ROLE_RDMA) && !a.has_notices && !b.has_notices;
-}
-
-static void compare_between_nodes(rank_t own)
-{
-    rank_t root = look_up(0);
-    bool speaks = misses_rdma_unannounced(root, own);
-    for (uint32_t lower = 1; lower < own.name.rank && speaks; lower++) {
-        speaks = !misses_rdma_unannounced(root, look_up(lower));
-    }
-    if (speaks) {
-        report(root, own,
-               "They have no RDMA transport in common, so their messages go over TCP, which slows "
-               "every rank that waits for them",
-               "Run ferry-info on both hosts, and make their cards and UCX_TLS alike");
-    }
-}
-
-void ferry_routes_compare(void)
-{
-    rank_t own = look_up(ferry_link.name.rank);
-    size_t count;
-    uint32_t *lower = lower_ranks_of_node(&count);
-    if (count > 0) {
-        compare_within_node(own, lower, count);
-    } else if (own.name.rank > 0 && opal_pmix_collect_all_data) {
-        compare_between_nodes(own);
-    }
-    free(lower);
+    return reachable;
 }

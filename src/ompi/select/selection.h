@@ -2,20 +2,31 @@
 #ifndef FERRY_OMPI_SELECT_SELECTION_H
 #define FERRY_OMPI_SELECT_SELECTION_H
 
-#include <ompi_config.h>
+#include "ompi/common/process.h"
+#include "select/probe.h"
 
-#include <ompi/mca/pml/pml.h>
+/* What selection needs of the PML. */
+typedef struct ferry_selection_pml {
+    ferry_ucp_start_t open; /* may be called again after a failure */
+    void *open_argument;
+    void (*close)(void); /* also if it is not open */
+    bool params_are_valid;
+    void (*review_params)(ferry_verdict_t *verdict); /* declines if they are not */
+    bool verbose;                                    /* on this rank */
+} ferry_selection_pml_t;
 
-#include "link/link.h"
+/* The component calls these from the hooks of the same names, in this order. */
 
-/* The component's hooks, in the order in which the host calls them. */
-bool ferry_selection_enter(void);
-/* Opens the PML and sets the priority, or returns NULL. */
-mca_pml_base_module_t *ferry_selection_decide(bool threaded, int *priority);
+/* False in an Open MPI that ferry was not built for. */
+bool ferry_selection_open(void);
+/* Opens the PML and sets the priority, or declines. With pml=ferry, declining aborts the job. */
+bool ferry_selection_init(const ferry_selection_pml_t *pml, int *priority);
+/* After the modex. Aborts the job if its ranks selected different PMLs. */
+void ferry_selection_enable(void);
 /* Straight after the selection if ferry lost or declined, and otherwise in MPI_Finalize. */
-void ferry_selection_leave(void);
+void ferry_selection_close(void);
 
-/* Called before the first contact with a peer. If false, the user has been told why. */
-bool ferry_selection_agrees_with(ferry_name_t name);
+/* Before the first contact with a peer. If false, it is unreachable, and that has been reported. */
+bool ferry_selection_check_peer(ferry_name_t name);
 
 #endif
