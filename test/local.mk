@@ -40,6 +40,7 @@ include test/sanitizers/local.mk
 include test/mpi/rma/local.mk
 include test/gpu/local.mk
 include test/programs/local.mk
+include test/workarounds/local.mk
 
 # For contrib/lint.sh.
 .PHONY: print-lint-flags

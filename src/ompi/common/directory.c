@@ -1,6 +1,6 @@
 #include "ompi/common/directory.h"
 
-#include "ompi/compat/series.h"
+#include "ompi/compat/compat.h"
 
 #include "link/card.h"
 #include "link/say.h"
@@ -15,7 +15,7 @@ static ucs_status_t publish(bool for_neighbours)
     if (card == NULL) {
         return UCS_ERR_NO_MEMORY;
     }
-    bool published = ferry_series_publish(for_neighbours, CARD_KEY, card, size);
+    bool published = ferry_modex_send(for_neighbours, CARD_KEY, card, size);
     free(card);
     return published ? UCS_OK : UCS_ERR_IO_ERROR;
 }
@@ -30,7 +30,7 @@ ucs_status_t ferry_directory_publish(void)
 
 void *ferry_directory_fetch_card(ferry_name_t name, size_t *size)
 {
-    void *card = ferry_series_fetch(name, CARD_KEY, size);
+    void *card = ferry_modex_recv(name, CARD_KEY, size);
     if (card == NULL) {
         ferry_say(
             "the run-time has no UCX address for %s. Every process must use pml/ferry, and "
@@ -51,7 +51,7 @@ ferry_label_t ferry_directory_label(ferry_name_t name)
     char *host = NULL;
     const char *shown = opal_process_info.nodename;
     if (!ferry_same_name(name, ferry_host_name(OPAL_PROC_MY_NAME))) {
-        shown = host = ferry_series_hostname(name);
+        shown = host = ferry_modex_hostname(name);
     }
     char job[32] = "";
     if (name.job != OPAL_PROC_MY_NAME.jobid) {

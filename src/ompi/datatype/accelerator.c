@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "link/say.h"
-#include "ompi/compat/series.h"
+#include "ompi/compat/compat.h"
 
 #if FERRY_OMPI_5
 

@@ -3,7 +3,7 @@
 
 #include "link/say.h"
 #include "ompi/compat/abi.h"
-#include "ompi/compat/series.h"
+#include "ompi/compat/compat.h"
 #include "ompi/pml/params.h"
 #include "ompi/pml/variables.h"
 #include "ompi/select/parameters.h"
@@ -53,7 +53,7 @@ static int enable(bool enabled)
 
 static mca_pml_base_module_t *init(int *priority, bool progress_threads, bool mpi_threads)
 {
-    bool threaded = progress_threads || mpi_threads || ferry_series_has_threads();
+    bool threaded = progress_threads || mpi_threads || ferry_compat_session_has_threads();
     ferry_selection_pml_t pml = {.open = open_pml,
                                  .open_argument = &threaded,
                                  .close = ferry_pml_close,
@@ -65,7 +65,6 @@ static mca_pml_base_module_t *init(int *priority, bool progress_threads, bool mp
     }
     static mca_pml_base_module_t module; /* the host copies the winner's */
     module = ferry_pml_module;
-    ferry_series_complete_module(&module);
     ferry_pml_watch_devices(&module);
     module.pml_enable = enable;
     return &module;

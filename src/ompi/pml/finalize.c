@@ -5,7 +5,7 @@
 
 #include "link/shutdown.h"
 #include "ompi/common/progress.h"
-#include "ompi/compat/series.h"
+#include "ompi/compat/compat.h"
 #include "ompi/pml/summary.h"
 
 /* How long to wait for a peer of another job from which MPI has disconnected us. */
@@ -97,10 +97,10 @@ void ferry_pml_shut_down(void)
     ferry_shutdown_say_goodbye();
     await_peers(ferry_shutdown_awaited_peer, "answer our goodbye");
     await_peers(tally_collector, "take our part of the job's summary");
-    ferry_series_fence_job();
+    ferry_fence_job();
     ferry_shutdown_close_endpoints();
     await_peers(ferry_shutdown_closing_peer, "acknowledge the closing of our connection");
-    ferry_series_fence_job();
+    ferry_fence_job();
     drain();
     ferry_summary_print();
 }

@@ -2,6 +2,8 @@ mca_pml_ferry_la_SOURCES += \
     src/ompi/pml/component.c \
     src/ompi/pml/device.c src/ompi/pml/diag.c src/ompi/pml/diag.h \
     src/ompi/pml/finalize.c \
+    src/ompi/pml/get_transports.c \
+    src/ompi/pml/hooks.c src/ompi/pml/hooks.h \
     src/ompi/pml/module.c \
     src/ompi/pml/needs.c src/ompi/pml/needs.h \
     src/ompi/pml/params.c src/ompi/pml/params.h \

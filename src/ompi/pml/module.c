@@ -6,20 +6,19 @@
 
 #include "link/say.h"
 #include "ompi/common/directory.h"
-#include "ompi/compat/series.h"
+#include "ompi/compat/compat.h"
 #include "ompi/datatype/accelerator.h"
 #include "ompi/pml/diag.h"
+#include "ompi/pml/hooks.h"
 #include "ompi/pml/needs.h"
 #include "ompi/pml/params.h"
 #include "ompi/pml/summary.h"
 #include "ompi/select/selection.h"
 #include "ompi/workarounds/memory_hooks.h"
-#include "ompi/workarounds/muster.h"
 #include "p2p/counters.h"
 #include "p2p/credit.h"
 
 static bool is_open;
-static bool has_processes;
 
 /* Straight to the run-time: MPI_Abort's path runs progress, and we hold the lock. */
 static void abort_job(void)
@@ -62,7 +61,6 @@ ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const cha
         return status;
     }
     is_open = true;
-    has_processes = false;
     ferry_link.shares_cores = ompi_mpi_yield_when_idle;
     ferry_p2p_open(unclaimed_failure, ferry_diag_is_blocked);
     ferry_pml_diag_open();
@@ -83,7 +81,7 @@ void ferry_pml_close(void)
     if (is_open) {
         is_open = false;
         ferry_pml_hand_back_waits();
-        ferry_series_hand_back();
+        ferry_pml_hooks_close();
         ferry_link_close();
         ferry_pml_diag_close();
         ferry_p2p_close();
@@ -96,7 +94,7 @@ static int enable(bool enabled)
 {
     if (enabled) {
         ferry_pml_take_over_waits();
-        ferry_series_take_over();
+        ferry_pml_hooks_open();
         ferry_pml_diag_enable();
     }
     return OMPI_SUCCESS;
@@ -117,10 +115,6 @@ static int progress(void)
 /* Endpoints are made on first use. */
 static int add_procs(ompi_proc_t **processes, size_t count)
 {
-    if (!has_processes) {
-        has_processes = true;
-        ferry_muster_prepare(processes, count);
-    }
     return mca_pml_base_pml_check_selected("ferry", processes, count);
 }
 
@@ -134,13 +128,9 @@ static int del_procs(ompi_proc_t **processes, size_t count)
 
 static int add_comm(ompi_communicator_t *host)
 {
-    /* A session with threads needs a communicator of its own before they can send. */
-    ferry_series_notice_threads();
-    if (host == MPI_COMM_SELF) {
-        ferry_muster_in_mpi_finalize();
-    }
+    ferry_pml_hooks_add_comm(host);
     ferry_enter();
-    ferry_comm_t *comm = ferry_comm_attach(host, ferry_series_add_comm(host), ompi_comm_rank(host),
+    ferry_comm_t *comm = ferry_comm_attach(host, ferry_compat_comm_id(host), ompi_comm_rank(host),
                                            ompi_group_size(host->c_remote_group));
     if (comm == NULL && OMPI_COMM_IS_INTRINSIC(host)) {
         /* MPI_Init does not look at our answer. */
@@ -221,4 +211,5 @@ mca_pml_base_module_t ferry_pml_module = {
     .pml_dump = dump,
     .pml_max_contextid = FERRY_MAX_CONTEXT_ID,
     .pml_max_tag = INT_MAX,
+    FERRY_PML_MODULE_EXTRAS(ferry_pml_get_transports),
 };

@@ -5,7 +5,7 @@
 #include <ompi/mca/coll/base/coll_tags.h>
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 
-#include "ompi/compat/series.h"
+#include "ompi/compat/compat.h"
 #include "p2p/cancel.h"
 
 /* Leaves the lock, because releasing a communicator can come back into ferry. */

@@ -4,6 +4,7 @@
 #include "ompi/common/directory.h"
 #include "ompi/select/notices.h"
 #include "ompi/select/selection.h"
+#include "ompi/workarounds/init_fences.h"
 #include "select/notice.h"
 
 enum {
@@ -102,7 +103,7 @@ void ferry_peers_check_pml(ferry_verdict_t *verdict, unsigned scopes)
      * or crash if it has to kill ranks in a fence that is half full, so complete that fence first.
      * In 5.0, a rank that was told to use pml/ob1 fails before it, for want of our BTLs. */
     if (opal_pmix_collect_all_data && (root.exists ? !root.aborts : !FERRY_OMPI_5)) {
-        ferry_series_pass_init_fences();
+        ferry_init_fences_join(reports);
     }
     ferry_notices_abort(!reports);
 }

@@ -80,7 +80,7 @@ void ferry_record_publish(const ferry_inventory_t *inventory, const ferry_verdic
         own_entry = ferry_must(malloc(size));
         stpcpy(stpcpy(mempcpy(own_entry, &record, HEADER_SIZE), reason) + 1, addresses);
         /* If this fails, peers report a missing record. */
-        ferry_series_publish(local, RECORD_KEY, own_entry, size);
+        ferry_modex_send(local, RECORD_KEY, own_entry, size);
     }
     ferry_arena_free(&arena);
 }
@@ -94,7 +94,7 @@ ferry_record_t ferry_record_get(ferry_name_t name, ferry_arena_t *arena)
 {
     bool is_own = ferry_same_name(name, ferry_own_name());
     size_t size;
-    char *entry = is_own ? own_entry : ferry_series_fetch(name, RECORD_KEY, &size);
+    char *entry = is_own ? own_entry : ferry_modex_recv(name, RECORD_KEY, &size);
     ferry_record_t record = {.reason = "", .addresses = "", .exists = entry != NULL};
     if (record.exists) {
         memcpy(&record, entry, HEADER_SIZE);

@@ -7,7 +7,7 @@
 #ifndef FERRY_OMPI_SELECT_RECORD_H
 #define FERRY_OMPI_SELECT_RECORD_H
 
-#include "ompi/compat/series.h"
+#include "ompi/compat/compat.h"
 
 #include "ompi/common/process.h"
 #include "select/inventory.h"

@@ -1,7 +1,7 @@
 /* The host selects a PML on each rank by itself, then runs the modex, then calls the winner's
  * pml_enable. That is the first moment at which a rank can see whether the others chose alike, so
  * ferry_selection_enable runs there whichever PML has won. */
-#include "ompi/compat/series.h"
+#include "ompi/compat/compat.h"
 
 #include "ompi/select/selection.h"
 
@@ -91,7 +91,7 @@ static void reach_verdict(const ferry_selection_pml_t *pml, const ferry_settings
 {
     if (!pml->params_are_valid) {
         verdict = ferry_verdict_new(settings->silence);
-    } else if (ferry_series_wants_fault_tolerance()) {
+    } else if (ferry_compat_ft_enabled()) {
         verdict = ferry_verdict_new(NULL);
         ferry_verdict_decline(verdict, "it cannot give the fault tolerance that was asked for");
         ferry_notify(verdict, FERRY_NOTICE_FAULT_TOLERANCE,
@@ -115,7 +115,7 @@ static _Noreturn void abort_job(void)
     ferry_record_publish(inventory, verdict, verdict->summary, true);
     headline = FATAL_HEADLINE;
     print_notices(ferry_notices_before_modex());
-    ferry_series_exchange(opal_pmix_collect_all_data);
+    ferry_modex_exchange(opal_pmix_collect_all_data);
     ferry_peers_check_pml(verdict, ~printed_scopes);
     ferry_notices_abort(OPAL_PROC_MY_NAME.vpid != 0 ||
                         (opal_pmix_collect_all_data && ferry_peers_any_differs()));

@@ -1,5 +1,6 @@
 #include "ompi/workarounds/imports.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <stdint.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 typedef struct search {
     uintptr_t inside;
     const char *name;
+    uintptr_t function;
     ferry_import_t *import;
 } search_t;
 
@@ -64,6 +66,17 @@ static uintptr_t find_slot(const struct dl_phdr_info *library, int64_t table_tag
     return 0;
 }
 
+/* A slot that is bound lazily points back into its own library until the first call. */
+static bool is_untouched(const struct dl_phdr_info *library, uintptr_t slot, uintptr_t function)
+{
+    const Elf64_Phdr *segment = find_segment(library, PT_LOAD, slot);
+    if (segment == NULL || !(segment->p_flags & PF_W)) {
+        return false;
+    }
+    uintptr_t target = *(const uintptr_t *)slot;
+    return target != 0 && (target == function || find_segment(library, PT_LOAD, target) != NULL);
+}
+
 static int search_library(struct dl_phdr_info *library, size_t size, void *argument)
 {
     (void)size;
@@ -71,9 +84,13 @@ static int search_library(struct dl_phdr_info *library, size_t size, void *argum
     if (find_segment(library, PT_LOAD, search->inside) == NULL) {
         return 0;
     }
-    uintptr_t slot = find_slot(library, DT_JMPREL, DT_PLTRELSZ, search->name);
+    bool has_plt = dynamic_value(library, DT_PLTREL) == DT_RELA;
+    uintptr_t slot = has_plt ? find_slot(library, DT_JMPREL, DT_PLTRELSZ, search->name) : 0;
     if (slot == 0) { /* built with -fno-plt */
         slot = find_slot(library, DT_RELA, DT_RELASZ, search->name);
+    }
+    if (slot == 0 || !is_untouched(library, slot, search->function)) {
+        return 1;
     }
     /* The linker protects only the whole pages of that segment. */
     uintptr_t last_of_page = page_of(slot) + (uintptr_t)getpagesize() - 1;
@@ -99,7 +116,8 @@ bool ferry_import_redirect(ferry_import_t *import, const void *inside, const cha
                            ferry_function_t *replacement)
 {
     *import = (ferry_import_t){0};
-    dl_iterate_phdr(search_library, &(search_t){(uintptr_t)inside, name, import});
+    search_t search = {(uintptr_t)inside, name, (uintptr_t)dlsym(RTLD_DEFAULT, name), import};
+    dl_iterate_phdr(search_library, &search);
     if (import->slot != NULL) {
         import->original = *import->slot;
         import->slot = store(import, replacement) ? import->slot : NULL;

@@ -13,7 +13,8 @@ typedef struct ferry_import {
     bool is_read_only;
 } ferry_import_t;
 
-/* `inside` is any address in the calling library. False if that has no slot for the name. */
+/* `inside` is any address in the calling library. False, with nothing changed, unless that has a
+ * writable slot for the name which holds what the dynamic linker put there. */
 bool ferry_import_redirect(ferry_import_t *import, const void *inside, const char *name,
                            ferry_function_t *replacement);
 void ferry_import_restore(ferry_import_t *import);

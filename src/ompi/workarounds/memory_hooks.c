@@ -15,7 +15,6 @@ static void forward(void *address, size_t length, void *context, bool from_alloc
     ucm_vm_munmap(address, length);
 }
 
-/* Where the host cannot see every release, libucm installs hooks of its own. */
 void ferry_memory_hooks_open(void)
 {
     int needed = OPAL_MEMORY_FREE_SUPPORT | OPAL_MEMORY_MUNMAP_SUPPORT;

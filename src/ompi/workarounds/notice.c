@@ -7,9 +7,9 @@
 #include <stdio.h>
 
 /* Not through the worker's log: there is no worker if another PML has won. */
-void ferry_workaround_left_out(const char *format, ...)
+void ferry_workaround_left_out(bool reports, const char *format, ...)
 {
-    if (OPAL_PROC_MY_NAME.vpid != 0) {
+    if (!reports) {
         return;
     }
     char text[500];
@@ -17,5 +17,6 @@ void ferry_workaround_left_out(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    fprintf(stderr, "ferry: rank 0 on %s: %s\n", opal_process_info.nodename, text);
+    fprintf(stderr, "ferry: rank %u on %s: %s\n", OPAL_PROC_MY_NAME.vpid,
+            opal_process_info.nodename, text);
 }

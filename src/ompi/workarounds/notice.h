@@ -2,9 +2,11 @@
 #ifndef FERRY_OMPI_WORKAROUNDS_NOTICE_H
 #define FERRY_OMPI_WORKAROUNDS_NOTICE_H
 
+#include <stdbool.h>
+
 #include "hints.h"
 
-/* Rank 0 reports what failed the check, what may now happen, and what to do about it. */
-FERRY_PRINTF(1) void ferry_workaround_left_out(const char *format, ...);
+/* Says what failed the check, what may now happen, and what to do. One rank has `reports`. */
+FERRY_PRINTF(2) void ferry_workaround_left_out(bool reports, const char *format, ...);
 
 #endif

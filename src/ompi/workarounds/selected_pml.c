@@ -4,6 +4,7 @@
 
 #include <ompi/mca/pml/pml.h>
 #include <opal/mca/base/mca_base_component_repository.h>
+#include <opal/util/proc.h>
 
 #include "ompi/workarounds/notice.h"
 
@@ -21,7 +22,8 @@ bool ferry_selected_pml_hook(void (*callback)(void))
 {
     if (mca_pml.pml_enable == NULL ||
         mca_base_component_repository_retain_component("pml", "ferry") != OPAL_SUCCESS) {
-        ferry_workaround_left_out("the selected PML's pml_enable cannot be wrapped, so ranks that "
+        ferry_workaround_left_out(OPAL_PROC_MY_NAME.vpid == 0,
+                                  "the selected PML's pml_enable cannot be wrapped, so ranks that "
                                   "select different PMLs may hang. Name one with --mca pml.");
         return false;
     }

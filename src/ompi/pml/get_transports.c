@@ -1,11 +1,10 @@
-#include "ompi/compat/transport_report.h"
+#include "ompi/pml/hooks.h"
 
 #if FERRY_OMPI_5
 
 #include "link/resources.h"
+#include "ompi/pml/pml.h"
 #include "select/text.h"
-
-static char *reported_transports;
 
 /* "sysv/memory cma/memory", to be freed. */
 static char *transports_to(ferry_peer_t *peer)
@@ -28,8 +27,9 @@ static char *transports_to(ferry_peer_t *peer)
 
 /* The host asks twice and compares the answers, so a ring is listed if the peer would get one. It
  * frees the list, and is done with the strings before it asks again. */
-mca_pml_transports_t *ferry_report_transports(ompi_communicator_t *comm, int rank)
+mca_pml_transports_t *ferry_pml_get_transports(ompi_communicator_t *comm, int rank)
 {
+    static char *reported_transports;
     ferry_enter();
     free(reported_transports);
     char *rest = reported_transports =
@@ -47,12 +47,6 @@ mca_pml_transports_t *ferry_report_transports(ompi_communicator_t *comm, int ran
             (mca_pml_transport_entry_t){transport, device != NULL ? device : ""};
     }
     return list;
-}
-
-void ferry_forget_reported_transports(void)
-{
-    free(reported_transports);
-    reported_transports = NULL;
 }
 
 #endif
