@@ -1,7 +1,7 @@
 bin_PROGRAMS += ferry-info
 dist_man_MANS += docs/ferry-info.1
 dist_pkgdata_DATA += contrib/site-mca-params.conf
-ferry_info_SOURCES = src/tools/main.c src/tools/output.h src/tools/json_output.c src/tools/text_output.c \
+ferry_info_SOURCES = src/tools/ferry_info.c src/tools/ferry_info.h src/tools/ferry_info_json.c \
     src/ompi/compat/abi.c src/ompi/common/mca.c \
     src/ompi/select/parameters.c src/ompi/select/parameters.h \
     src/ompi/select/preview.c src/ompi/select/preview.h

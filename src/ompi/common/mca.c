@@ -1,6 +1,5 @@
 #include "ompi/common/mca.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -86,23 +85,18 @@ static void assign(ferry_arena_t *arena, settings_t *settings, ferry_setting_t s
 static void on_line(const char *name, const char *value)
 {
     assign(&files.arena, files.filling,
-           (ferry_setting_t){.name = ferry_format(&files.arena, "%s", name),
-                             .value = ferry_format(&files.arena, "%s", value != NULL ? value : ""),
+           (ferry_setting_t){.name = ferry_strdup(&files.arena, name),
+                             .value = ferry_strdup(&files.arena, value != NULL ? value : ""),
                              .file = files.path});
 }
 
 /* Of the files that a parameter lists, the first wins. */
 static void read_files(const char *parameter, settings_t *settings)
 {
-    char *paths = ferry_format(&files.arena, "%s", ferry_mca_string(parameter));
+    ferry_names_t paths = ferry_split(&files.arena, ferry_mca_string(parameter), ",");
     files.filling = settings;
-    for (bool more = *paths != '\0'; more;) {
-        char *comma = strrchr(paths, ',');
-        more = comma != NULL;
-        files.path = more ? comma + 1 : paths;
-        if (more) {
-            *comma = '\0';
-        }
+    while (paths.count > 0) {
+        files.path = paths.items[--paths.count];
         opal_util_keyval_parse(files.path, on_line);
     }
 }
@@ -119,11 +113,8 @@ static void assign_environment(ferry_arena_t *arena, settings_t *settings, const
     for (char **entry = environ; *entry != NULL; entry++) {
         const char *equals = strchr(*entry, '=');
         if (equals != NULL && strncmp(*entry, prefix, strlen(prefix)) == 0) {
-            const char *name = *entry + strlen(VARIABLE_PREFIX);
-            assign(
-                arena, settings,
-                (ferry_setting_t){.name = ferry_format(arena, "%.*s", (int)(equals - name), name),
-                                  .value = equals + 1});
+            const char *name = ferry_before(arena, *entry + strlen(VARIABLE_PREFIX), "=");
+            assign(arena, settings, (ferry_setting_t){.name = name, .value = equals + 1});
         }
     }
 }
@@ -199,10 +190,10 @@ bool ferry_mca_register(const char *framework, const char *name, mca_base_var_ty
         setting != NULL && ferry_mca_read(&arena, setting->value, type, choices).wanted != NULL;
     ferry_arena_free(&arena);
 
-    size_t standard = 0;
+    size_t default_value = 0;
     opal_show_help_fn_t show_help = NULL;
     if (misread) {
-        memcpy(&standard, storage, size_of(type));
+        memcpy(&default_value, storage, size_of(type));
         show_help = ferry_show_help_mute();
     }
     /* The flag has the host forget the variable when it unloads the component. */
@@ -211,7 +202,7 @@ bool ferry_mca_register(const char *framework, const char *name, mca_base_var_ty
                               MCA_BASE_VAR_FLAG_DWG, level, MCA_BASE_VAR_SCOPE_READONLY, storage);
     if (misread) {
         ferry_show_help_unmute(show_help);
-        memcpy(storage, &standard, size_of(type));
+        memcpy(storage, &default_value, size_of(type));
         return false;
     }
     mca_base_var_source_t source;

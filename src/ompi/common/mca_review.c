@@ -8,10 +8,10 @@
 #include "select/notice.h"
 #include "select/settings.h"
 
-#define LISTING "ompi_info --param pml ferry --param osc ferry --level 9"
+#define LIST_COMMAND "ompi_info --param pml ferry --param osc ferry --level 9"
 
 enum {
-    SLIPS = 2 /* edits that can hide "ferry" in a name, and yet not reach another component's */
+    MAX_TYPOS = 2 /* edits that can hide "ferry" in a name, and yet not reach another component's */
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -79,9 +79,8 @@ static void review_value(ferry_verdict_t *verdict, const ferry_setting_t *settin
     if (misread.wanted != NULL) {
         ferry_notify(
             verdict, FERRY_NOTICE_PARAMETER_REPLACED,
-            misread.meant != NULL
-                ? ferry_format(arena, "Set %s", ferry_setting_advice(arena, setting, misread.meant))
-                : ferry_format(arena, "Correct or unset %s", setting->name),
+            misread.meant != NULL ? ferry_setting_fix(arena, setting, misread.meant)
+                                  : ferry_format(arena, "Correct or unset %s", setting->name),
             "%s is not %s. The default, %s, is used in its place.",
             ferry_setting_text(arena, setting), misread.wanted, value_in_use(verdict, variable));
     }
@@ -95,10 +94,10 @@ static const char *own_part(const char *name)
     return rest + strspn(rest, "_-.");
 }
 
-/* Failing a slip of the keys, the framework may be wrong or missing, or the name cut short. */
+/* If it is no typo, the framework may be wrong or missing, or the name cut short. */
 static const char *nearest_name(ferry_arena_t *arena, const ferry_names_t *names, const char *name)
 {
-    const char *nearest = ferry_names_nearest(names, name, SLIPS);
+    const char *nearest = ferry_names_nearest(names, name, MAX_TYPOS);
     const char *part = own_part(name);
     ferry_names_t parts = {0};
     for (size_t i = 0; i < names->count; i++) {
@@ -123,7 +122,7 @@ static bool is_meant_for_ferry(const ferry_names_t *names, const char *name)
     if (starts_with(name, "osc_ferry_")) { /* unless the host has not loaded that component */
         return ferry_names_contain(names, "osc_ferry_priority");
     }
-    return strcasestr(name, "ferry") != NULL || ferry_names_nearest(names, name, SLIPS) != NULL;
+    return strcasestr(name, "ferry") != NULL || ferry_names_nearest(names, name, MAX_TYPOS) != NULL;
 }
 
 static void review_name(ferry_verdict_t *verdict, const ferry_setting_t *setting,
@@ -135,7 +134,7 @@ static void review_name(ferry_verdict_t *verdict, const ferry_setting_t *setting
     shown.name = ferry_printable(arena, setting->name);
     ferry_notify(verdict, FERRY_NOTICE_PARAMETER_UNKNOWN,
                  nearest != NULL ? ferry_format(arena, "Rename it to %s", nearest)
-                                 : "Unset it; " LISTING " lists the parameters",
+                                 : "Unset it; " LIST_COMMAND " lists the parameters",
                  "%s has no effect, because ferry has no parameter of that name%s.",
                  ferry_setting_text(arena, &shown),
                  nearest != NULL ? ferry_format(arena, " (nearest valid: %s)", nearest) : "");
@@ -151,7 +150,7 @@ static void review_silenced_codes(ferry_verdict_t *verdict, const ferry_setting_
     ferry_names_t words = ferry_names_split(arena, setting->value);
     for (size_t i = 0; i < words.count; i++) {
         if (!ferry_names_contain(&codes, words.items[i])) {
-            const char *nearest = ferry_names_nearest(&codes, words.items[i], SLIPS + 1);
+            const char *nearest = ferry_names_nearest(&codes, words.items[i], MAX_TYPOS + 1);
             ferry_notify(verdict, FERRY_NOTICE_PARAMETER_UNKNOWN,
                          nearest != NULL ? ferry_format(arena, "Change it to %s", nearest)
                                          : "Name the code that a notice has in brackets",
@@ -177,7 +176,7 @@ void ferry_mca_review(ferry_verdict_t *verdict)
     if (count > 0) {
         qsort(settings, count, sizeof(*settings), by_name);
     }
-    for (const ferry_setting_t *setting = settings; setting < settings + count; setting++) {
+    ferry_for_each (setting, settings, count) {
         const mca_base_var_t *variable = variable_named(setting->name);
         if (variable == NULL && is_meant_for_ferry(&names, setting->name)) {
             review_name(verdict, setting, &names);

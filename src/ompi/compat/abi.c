@@ -34,20 +34,18 @@ typedef struct build {
     long max_object_name;
 } build_t;
 
-#define CLASS(type)                                                                                \
-    {                                                                                              \
-#type, sizeof(type)                                                                        \
-    }
+#define CLASS(type) #type, sizeof(type)
 
 /* Not ompi_proc_t: it ends in a slot for each of the host's components, which ferry never reads. */
 static const struct {
     const char *name;
     size_t size;
-} classes[] = {CLASS(opal_object_t),        CLASS(opal_list_t),         CLASS(opal_free_list_t),
-               CLASS(opal_pointer_array_t), CLASS(opal_proc_t),         CLASS(opal_datatype_t),
-               CLASS(opal_convertor_t),     CLASS(mca_base_var_t),      CLASS(ompi_datatype_t),
-               CLASS(ompi_group_t),         CLASS(ompi_communicator_t), CLASS(ompi_request_t),
-               CLASS(ompi_message_t),       CLASS(ompi_win_t)};
+} classes[] = {
+    {CLASS(opal_object_t)},        {CLASS(opal_list_t)},         {CLASS(opal_free_list_t)},
+    {CLASS(opal_pointer_array_t)}, {CLASS(opal_proc_t)},         {CLASS(opal_datatype_t)},
+    {CLASS(opal_convertor_t)},     {CLASS(mca_base_var_t)},      {CLASS(ompi_datatype_t)},
+    {CLASS(ompi_group_t)},         {CLASS(ompi_communicator_t)}, {CLASS(ompi_request_t)},
+    {CLASS(ompi_message_t)},       {CLASS(ompi_win_t)}};
 
 /* 0 if the host has no such class. opal_class_t itself is the same in every build. */
 static size_t running_size(ferry_arena_t *arena, const char *type)
@@ -105,7 +103,7 @@ static const char *describe(ferry_arena_t *arena, build_t build)
                         build.max_object_name);
 }
 
-/* " Sizes differ: opal_convertor_t has 280 bytes, not 264." or "" */
+/* " Here opal_convertor_t has 280 bytes, not 264." or "" */
 static const char *differing_sizes(ferry_arena_t *arena)
 {
     ferry_names_t differences = {0};
@@ -138,10 +136,8 @@ void ferry_abi_judge(ferry_verdict_t *verdict)
     if (strcmp(compiled, running) == 0 && *sizes == '\0') {
         return;
     }
-    verdict->outcome = FERRY_DECLINES;
-    verdict->priority = FERRY_PRIORITY_DECLINED;
-    verdict->summary =
-        ferry_format(arena, "it was built for %s, and this is %s", compiled, running);
+    ferry_verdict_decline(
+        verdict, ferry_format(arena, "it was built for %s, and this is %s", compiled, running));
     ferry_notify(verdict, FERRY_NOTICE_HOST_MISMATCH,
                  "Rebuild ferry for this Open MPI (./configure --with-ompi=ITS_PREFIX, then make "
                  "install), or take ferry off this one's component path",

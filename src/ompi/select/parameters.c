@@ -35,8 +35,7 @@ void ferry_selection_register_parameters(void)
     add("devices", MCA_BASE_VAR_TYPE_STRING, &parameters.devices,
         "Network devices that count in ferry's favour: a list of globs for device or driver names "
         "(mlx5_0:1, mlx*), ^ and a list of those that do not, or \"any\". Left unset, all count "
-        "but "
-        "fabrics that have their own component. If none matches, ferry drops below ob1. "
+        "but fabrics that have their own component. If none matches, ferry drops below ob1. "
         "UCX_NET_DEVICES decides what carries traffic");
     add("silence", MCA_BASE_VAR_TYPE_STRING, &parameters.silence,
         "Notice codes not to print, such as rdma-unused, separated by commas. Notices that say why "

@@ -20,8 +20,7 @@ static const char *find_component(ferry_arena_t *arena, const char *framework, c
                                   const char **obstacle)
 {
     char *rest;
-    for (const char *folder =
-             strtok_r(ferry_format(arena, "%s", mca_base_component_path), ":", &rest);
+    for (const char *folder = strtok_r(ferry_strdup(arena, mca_base_component_path), ":", &rest);
          folder != NULL; folder = strtok_r(NULL, ":", &rest)) {
         if (strcmp(folder, "SYS_DEFAULT") == 0 || strcmp(folder, "SYSTEM_DEFAULT") == 0) {
             folder = mca_base_system_default_path;
@@ -62,62 +61,6 @@ bool ferry_preview_open(ferry_settings_t *settings)
     return true;
 }
 
-static const char *load_error(ferry_arena_t *arena, const char *path, const char *framework)
-{
-    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    bool loads =
-        handle != NULL && dlsym(handle, ferry_format(arena, "mca_%s_ferry_component", framework));
-    const char *error = loads ? NULL : ferry_printable(arena, dlerror());
-    if (handle != NULL) {
-        dlclose(handle);
-    }
-    return error;
-}
-
-ferry_preview_t ferry_preview_components(ferry_verdict_t *verdict)
-{
-    ferry_arena_t *arena = ferry_verdict_arena(verdict);
-    ferry_preview_t preview = {.search_path = ferry_printable(arena, mca_base_component_path),
-                               .components = {{.framework = "pml"}, {.framework = "osc"}}};
-    for (size_t i = 0; i < FERRY_COUNT(preview.components); i++) {
-        ferry_component_preview_t *component = &preview.components[i];
-        component->admitted = ferry_mca_admits(component->framework, "ferry");
-        const char *obstacle = NULL;
-        const char *path = find_component(arena, component->framework, "ferry", &obstacle);
-        if (path != NULL) {
-            component->path = ferry_printable(arena, path);
-            component->error = load_error(arena, path, component->framework);
-        } else if (obstacle != NULL) {
-            component->error = ferry_format(arena, "the search stops at %s, which cannot be read",
-                                            ferry_printable(arena, obstacle));
-        }
-    }
-    return preview;
-}
-
-/* Only the components know their parameters. Both stay mapped after dlclose. */
-void ferry_preview_parameters(const ferry_preview_t *preview, ferry_verdict_t *verdict)
-{
-    ferry_arena_t *arena = ferry_verdict_arena(verdict);
-    void (*review)(ferry_verdict_t *) = NULL;
-    for (size_t i = 0; i < FERRY_COUNT(preview->components) && ferry_abi_matches(); i++) {
-        const ferry_component_preview_t *previewed = &preview->components[i];
-        const char *obstacle;
-        const char *path = find_component(arena, previewed->framework, "ferry", &obstacle);
-        void *handle = path != NULL && previewed->error == NULL ? dlopen(path, RTLD_NOW) : NULL;
-        if (handle != NULL) {
-            const mca_base_component_t *component =
-                dlsym(handle, ferry_format(arena, "mca_%s_ferry_component", previewed->framework));
-            component->mca_register_component_params();
-            review = i == 0 ? dlsym(handle, "ferry_params_review") : review;
-            dlclose(handle);
-        }
-    }
-    if (review != NULL) {
-        review(verdict);
-    }
-}
-
 /* By default the components are below libferry's folder, wherever that has been moved. */
 static const char *installed_folder(ferry_arena_t *arena)
 {
@@ -126,20 +69,54 @@ static const char *installed_folder(ferry_arena_t *arena)
 #else
     Dl_info library = {.dli_fname = "PREFIX/lib/libferry.so"};
     dladdr(ferry_code_name(FERRY_NOTICE_COMPONENT_MISSING), &library);
-    const char *folder = dirname(ferry_format(arena, "%s", library.dli_fname));
+    const char *folder = dirname(ferry_strdup(arena, library.dli_fname));
     return ferry_format(arena, "%s/openmpi", ferry_printable(arena, folder));
 #endif
 }
 
-void ferry_preview_notify(const ferry_preview_t *preview, ferry_verdict_t *verdict)
+typedef void (*review_params_t)(ferry_verdict_t *verdict);
+
+/* Only the components know their parameters, so this has them registered too. Both components stay
+ * mapped after dlclose. */
+static void load_component(ferry_arena_t *arena, ferry_component_preview_t *preview,
+                           review_params_t *review)
+{
+    preview->admitted = ferry_mca_admits(preview->framework, "ferry");
+    const char *obstacle = NULL;
+    const char *path = find_component(arena, preview->framework, "ferry", &obstacle);
+    if (path == NULL) {
+        if (obstacle != NULL) {
+            preview->error = ferry_format(arena, "the search stops at %s, which cannot be read",
+                                          ferry_printable(arena, obstacle));
+        }
+        return;
+    }
+    preview->path = ferry_printable(arena, path);
+    const char *symbol = ferry_format(arena, "mca_%s_ferry_component", preview->framework);
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const mca_base_component_t *component = handle != NULL ? dlsym(handle, symbol) : NULL;
+    if (component == NULL) {
+        preview->error = ferry_printable(arena, dlerror());
+    } else if (ferry_abi_matches()) {
+        component->mca_register_component_params();
+        if (review != NULL) {
+            *review = dlsym(handle, "ferry_params_review");
+        }
+    }
+    if (handle != NULL) {
+        dlclose(handle);
+    }
+}
+
+static void notify_unusable(ferry_verdict_t *verdict, const ferry_preview_t *preview)
 {
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
+    bool any_missing = false;
     ferry_abi_judge(verdict);
-    for (size_t i = 0; i < FERRY_COUNT(preview->components); i++) {
-        const ferry_component_preview_t *component = &preview->components[i];
+    ferry_for_each (component, preview->components, FERRY_COUNT(preview->components)) {
         const char *framework = component->framework;
-        /* A missing PML says it for both. */
-        if (component->path == NULL && (i == 0 || preview->components[0].path != NULL)) {
+        if (component->path == NULL && !any_missing) { /* the fix is the same for both */
+            any_missing = true;
             ferry_notify(verdict, FERRY_NOTICE_COMPONENT_MISSING,
                          ferry_format(arena,
                                       "Set opal_mca_base_component_path=%s:SYSTEM_DEFAULT, "
@@ -163,6 +140,23 @@ void ferry_preview_notify(const ferry_preview_t *preview, ferry_verdict_t *verdi
                          ferry_printable(arena, ferry_mca_string(framework)), framework);
         }
     }
+}
+
+ferry_preview_t ferry_preview_components(ferry_verdict_t *verdict, bool check_installation)
+{
+    ferry_arena_t *arena = ferry_verdict_arena(verdict);
+    ferry_preview_t preview = {.search_path = ferry_printable(arena, mca_base_component_path),
+                               .components = {{.framework = "pml"}, {.framework = "osc"}}};
+    review_params_t review = NULL;
+    load_component(arena, &preview.components[0], &review);
+    load_component(arena, &preview.components[1], NULL);
+    if (review != NULL) {
+        review(verdict);
+    }
+    if (check_installation) {
+        notify_unusable(verdict, &preview);
+    }
+    return preview;
 }
 
 void ferry_preview_close(void)

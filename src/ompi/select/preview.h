@@ -18,12 +18,9 @@ typedef struct ferry_preview {
 
 /* Reads the MCA parameters, from the environment and the host's files, into the settings. */
 bool ferry_preview_open(ferry_settings_t *settings);
-/* The strings last as long as the verdict. */
-ferry_preview_t ferry_preview_components(ferry_verdict_t *verdict);
-/* Adds what a job would say of the components' parameters. */
-void ferry_preview_parameters(const ferry_preview_t *preview, ferry_verdict_t *verdict);
-/* Adds a notice for whatever would keep the host from using them. */
-void ferry_preview_notify(const ferry_preview_t *preview, ferry_verdict_t *verdict);
+/* Adds the notices that a job would print about the components' parameters and, if asked, about
+ * whatever would keep the host from using them. The strings last as long as the verdict. */
+ferry_preview_t ferry_preview_components(ferry_verdict_t *verdict, bool check_installation);
 void ferry_preview_close(void);
 
 #endif

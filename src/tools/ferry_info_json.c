@@ -1,9 +1,11 @@
 /* docs/ferry-info.1 describes the fields. */
-#include "tools/output.h"
+#include "tools/ferry_info.h"
 
 #include <stdio.h>
 
 #include <json.h>
+
+#include "select/notice.h"
 
 static void add_text(json_object *object, const char *key, const char *text)
 {
@@ -49,12 +51,12 @@ static json_object *capabilities_of(const ferry_resource_t *resource)
     return object;
 }
 
-static void add_resources(json_object *array, const ferry_findings_t *findings)
+static void add_resources(json_object *array, const ferry_info_t *info)
 {
     static const char *const uses[] = {"none", "wire-up", "traffic"};
-    for (size_t i = 0; i < findings->verdict->decision_count; i++) {
-        const ferry_decision_t *decision = &findings->verdict->decisions[i];
-        const ferry_resource_t *resource = &findings->inventory->resources[i];
+    for (size_t i = 0; i < info->verdict->decision_count; i++) {
+        const ferry_decision_t *decision = &info->verdict->decisions[i];
+        const ferry_resource_t *resource = &info->inventory->resources[i];
         json_object *object = append_object(array);
         add_text(object, "transport", decision->transport);
         add_text(object, "device", decision->device);
@@ -68,19 +70,18 @@ static void add_resources(json_object *array, const ferry_findings_t *findings)
 
 static void add_notices(json_object *array, const ferry_verdict_t *verdict)
 {
-    for (size_t i = 0; i < verdict->notice_count; i++) {
+    ferry_for_each_notice (notice, verdict) {
         json_object *object = append_object(array);
-        add_text(object, "code", verdict->notices[i].code);
-        add_text(object, "message", verdict->notices[i].message);
-        add_text(object, "fix", verdict->notices[i].fix);
+        add_text(object, "code", notice->code);
+        add_text(object, "message", notice->message);
+        add_text(object, "fix", notice->fix);
     }
 }
 
 static void add_devices(json_object *array, ferry_arena_t *arena,
                         const ferry_inventory_t *inventory)
 {
-    for (size_t i = 0; i < inventory->device_count; i++) {
-        const ferry_device_t *device = &inventory->devices[i];
+    ferry_for_each_device (device, inventory) {
         json_object *object = append_object(array);
         add_text(object, "name", ferry_printable(arena, device->name));
         add_flag(object, "rdma", device->rdma);
@@ -128,8 +129,7 @@ static void add_settings(json_object *array, ferry_arena_t *arena, const ferry_s
 
 static void add_components(json_object *array, const ferry_preview_t *host)
 {
-    for (size_t i = 0; i < FERRY_COUNT(host->components); i++) {
-        const ferry_component_preview_t *component = &host->components[i];
+    ferry_for_each (component, host->components, FERRY_COUNT(host->components)) {
         json_object *object = append_object(array);
         add_text(object, "framework", component->framework);
         add_text(object, "path", component->path);
@@ -139,23 +139,23 @@ static void add_components(json_object *array, const ferry_preview_t *host)
     }
 }
 
-void ferry_print_json(const ferry_findings_t *findings)
+void ferry_info_print_json(const ferry_info_t *info)
 {
     static const char *const outcomes[] = {"declines", "yields", "runs"};
-    const ferry_verdict_t *verdict = findings->verdict;
-    const ferry_inventory_t *inventory = findings->inventory;
+    const ferry_verdict_t *verdict = info->verdict;
+    const ferry_inventory_t *inventory = info->inventory;
     ferry_arena_t arena = {0};
     json_object *root = ferry_must(json_object_new_object());
     add_flag(root, "selected", verdict->outcome == FERRY_RUNS);
     add_child(root, "priority", json_object_new_int(verdict->priority));
     add_text(root, "outcome", outcomes[verdict->outcome]);
     add_text(root, "summary", verdict->summary);
-    add_resources(add_child(root, "resources", json_object_new_array()), findings);
+    add_resources(add_child(root, "resources", json_object_new_array()), info);
     add_notices(add_child(root, "notices", json_object_new_array()), verdict);
-    add_settings(add_child(root, "settings", json_object_new_array()), &arena, findings->settings);
+    add_settings(add_child(root, "settings", json_object_new_array()), &arena, info->settings);
     add_devices(add_child(root, "devices", json_object_new_array()), &arena, inventory);
     json_object_object_add(root, "limits", limits_of(&arena, &inventory->limits));
-    add_components(add_child(root, "components", json_object_new_array()), &findings->host);
+    add_components(add_child(root, "components", json_object_new_array()), &info->host);
     add_text(
         root, "ucx_version",
         ferry_format(&arena, "%u.%u", inventory->ucx_version / 100, inventory->ucx_version % 100));

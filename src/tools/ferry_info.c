@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/output.h"
+#include "select/report.h"
+#include "tools/ferry_info.h"
 
 enum {
     EXIT_WOULD_RUN = 0,
@@ -43,7 +44,7 @@ static _Noreturn void finish(int status)
     exit(status);
 }
 
-static void complain(const char *subject, const char *problem)
+static void print_error(const char *subject, const char *problem)
 {
     ferry_arena_t arena = {0};
     fprintf(stderr, "ferry-info: %s: %s\n", ferry_printable(&arena, subject), problem);
@@ -80,7 +81,7 @@ static options_t parse_options(int argc, char **argv)
     if (optind == argc - 1 && options.listing == NULL && strcmp(argv[optind], "-") == 0) {
         options.listing = "-";
     } else if (optind < argc) {
-        complain(argv[optind], "unexpected argument; a listing goes after --inventory");
+        print_error(argv[optind], "unexpected argument; a listing goes after --inventory");
         finish(EXIT_BAD_INPUT);
     }
     return options;
@@ -92,7 +93,7 @@ static ferry_inventory_t *read_listing(const char *path)
     const char *name = piped ? "standard input" : path;
     FILE *stream = piped ? stdin : fopen(path, "re");
     if (stream == NULL) {
-        complain(name, strerror(errno));
+        print_error(name, strerror(errno));
         return NULL;
     }
     /* One byte past the limit is enough to refuse an endless stream. */
@@ -101,9 +102,9 @@ static ferry_inventory_t *read_listing(const char *path)
     ferry_inventory_t *inventory = NULL;
     char *error = NULL;
     if (ferror(stream)) {
-        complain(name, strerror(errno));
+        print_error(name, strerror(errno));
     } else if ((inventory = ferry_inventory_parse(text, length, &error)) == NULL) {
-        complain(name, error);
+        print_error(name, error);
     }
     free(error);
     free(text);
@@ -132,6 +133,37 @@ static bool wants_colour(void)
            (terminal == NULL || strcmp(terminal, "dumb") != 0);
 }
 
+static void print_component(const ferry_component_preview_t *component)
+{
+    printf("%s/ferry: ", component->framework);
+    if (component->path == NULL) {
+        puts("not on this Open MPI's component path");
+    } else {
+        printf("%s %s%s\n", component->error == NULL ? "loads from" : "fails to load from",
+               component->path, component->admitted ? "" : ", but is excluded");
+    }
+}
+
+static void print_text(const ferry_info_t *info, bool colour)
+{
+    ferry_verdict_t *verdict = info->verdict;
+    ferry_report_tables(stdout, info->inventory, info->settings, verdict, colour);
+    putchar('\n');
+    for (size_t i = 0; i < FERRY_COUNT(info->host.components); i++) {
+        print_component(&info->host.components[i]);
+    }
+    if (verdict->notice_count > 0) {
+        printf("\nNotices:\n%s", ferry_report_notices(verdict, FERRY_SCOPE_ALL, colour));
+    }
+    if (verdict->outcome == FERRY_DECLINES) {
+        printf("\nferry would decline: %s.\n", verdict->summary);
+    } else {
+        printf("\nferry would %s at priority %d: %s.\n",
+               verdict->outcome == FERRY_RUNS ? "run" : "yield", verdict->priority,
+               verdict->summary);
+    }
+}
+
 static int report(const options_t *options, const ferry_settings_t *settings)
 {
     ferry_inventory_t *inventory =
@@ -140,15 +172,13 @@ static int report(const options_t *options, const ferry_settings_t *settings)
         return EXIT_BAD_INPUT;
     }
     ferry_verdict_t *verdict = ferry_judge(inventory, settings);
-    ferry_findings_t findings = {settings, inventory, verdict, ferry_preview_components(verdict)};
-    ferry_preview_parameters(&findings.host, verdict);
-    if (inventory->live) { /* the installation here says nothing about someone else's cluster */
-        ferry_preview_notify(&findings.host, verdict);
-    }
+    /* The installation here says nothing about the cluster that a listing came from. */
+    ferry_info_t info = {settings, inventory, verdict,
+                         ferry_preview_components(verdict, inventory->live)};
     if (options->json) {
-        ferry_print_json(&findings);
+        ferry_info_print_json(&info);
     } else {
-        ferry_print_text(&findings, wants_colour());
+        print_text(&info, wants_colour());
     }
     int status = verdict->outcome == FERRY_RUNS ? EXIT_WOULD_RUN : EXIT_WOULD_NOT_RUN;
     ferry_verdict_free(verdict);
@@ -165,7 +195,7 @@ int main(int argc, char **argv)
         status = report(&options, settings);
         ferry_preview_close();
     } else {
-        complain("Open MPI", "cannot read its parameters; see whether ompi_info works");
+        print_error("Open MPI", "cannot read its parameters; see whether ompi_info works");
     }
     ferry_settings_free(settings);
     finish(status);
