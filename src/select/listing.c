@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <ucs/sys/string.h>
-
 #include "select/inventory.h"
 
 #define UNFILTERED "; give the output of ucx_info -d unfiltered"
@@ -329,16 +327,16 @@ static void read_line(reader_t *reader, char *line)
     line = read_number(reader, line);
     /* Mail, mpirun and pdsh put prefixes before the '#'. Markdown swallows it. */
     char *hash = strchr(line, '#');
-    char *content = ucs_strtrim(hash != NULL ? hash + strspn(hash, "#") : line);
+    char *content = ferry_trim(hash != NULL ? hash + strspn(hash, "#") : line);
     char *colon = strchr(content, ':');
     if (hash != NULL) {
         read_version(reader, content);
     }
     if (*content == '<' || *content == '(') {
-        read_status(reader, ucs_strtrim(content + 1));
+        read_status(reader, ferry_trim(content + 1));
     } else if (colon != NULL) {
         *colon = '\0';
-        read_field(reader, ucs_strtrim(content), ucs_strtrim(colon + 1), hash != NULL);
+        read_field(reader, ferry_trim(content), ferry_trim(colon + 1), hash != NULL);
     }
     if (reader->inventory->resource_count > MOST_ENTRIES ||
         reader->inventory->device_count > MOST_ENTRIES) {

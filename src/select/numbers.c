@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <ucs/sys/string.h>
-
 #define SPACE " \t\n\v\f\r"
 
 static const struct {
@@ -30,7 +28,7 @@ static char *bare(ferry_arena_t *arena, const char *text)
             *next = ' ';
         }
     }
-    return ucs_strtrim(copy);
+    return ferry_trim(copy);
 }
 
 /* 1024 for the letter k, and so on; otherwise 1. */

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include <infiniband/verbs.h>
-#include <ucs/sys/string.h>
 
 const char *ferry_read_line(ferry_arena_t *arena, const char *folder, const char *name)
 {
@@ -22,7 +21,7 @@ const char *ferry_read_line(ferry_arena_t *arena, const char *folder, const char
     char line[256];
     bool has_line = fgets(line, sizeof(line), stream) != NULL;
     fclose(stream);
-    return has_line ? ferry_strdup(arena, ucs_strtrim(line)) : NULL;
+    return has_line ? ferry_strdup(arena, ferry_trim(line)) : NULL;
 }
 
 static unsigned read_number(ferry_arena_t *arena, const char *folder, const char *name)

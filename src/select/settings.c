@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <ucs/sys/string.h>
 #include <ucs/type/status.h>
 
 #include "select/inventory.h"
@@ -58,7 +57,7 @@ static char *without_comment(char *text)
             next[1] = '\0';
         }
     }
-    return ucs_strtrim(text);
+    return ferry_trim(text);
 }
 
 /* The INI dialect of ucx.conf. libucs's own reader is private to it in newer releases. */
@@ -67,7 +66,7 @@ static void read_stream(owned_settings_t *owned, FILE *stream, const char *path)
     char line[UCX_LINE_BYTES];
     char name[UCX_LINE_BYTES] = "";
     for (bool first = true; fgets(line, sizeof(line), stream) != NULL; first = false) {
-        char *start = ucs_strtrim(first && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line);
+        char *start = ferry_trim(first && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? line + 3 : line);
         char *separator = start + strcspn(start, "=:");
         if (strchr("#;", *start) != NULL) {
             continue;
@@ -78,7 +77,7 @@ static void read_stream(owned_settings_t *owned, FILE *stream, const char *path)
             name[0] = '\0';
         } else if (*separator != '\0') {
             *separator = '\0';
-            snprintf(name, sizeof(name), "%s", ucs_strtrim(start));
+            snprintf(name, sizeof(name), "%s", ferry_trim(start));
             assign(owned, name, without_comment(separator + 1), path);
         }
     }

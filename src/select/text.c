@@ -89,6 +89,17 @@ char *ferry_before(ferry_arena_t *arena, const char *text, const char *delimiter
     return adopt(arena, strndup(text, strcspn(text, delimiters)));
 }
 
+char *ferry_trim(char *text)
+{
+    while (isspace((unsigned char)*text)) {
+        text++;
+    }
+    for (char *end = strchr(text, '\0'); end > text && isspace((unsigned char)end[-1]); end--) {
+        end[-1] = '\0';
+    }
+    return text;
+}
+
 bool ferry_matches(const char *text, const char *pattern)
 {
     return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
