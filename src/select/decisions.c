@@ -168,8 +168,8 @@ static void notify_unknown_transports(ferry_eval_t *eval)
                                       "If it works, set pml_ferry_silence=transport-unknown; if "
                                       "not, leave it out with %s",
                                       advice),
-                         "ferry has never heard of the transport %s (on %s): %s.",
-                         decision->transport, decision->device, decision->reason);
+                         "ferry does not know the transport %s (on %s): %s.", decision->transport,
+                         decision->device, decision->reason);
         }
     }
 }

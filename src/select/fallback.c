@@ -154,7 +154,7 @@ static void check_isolation(ferry_eval_t *eval)
     }
     const char *reason = ferry_format(eval->arena, "this rank %s", isolation);
     avoid(eval, &eval->avoided_transports, "cma", reason);
-    /* Leaving posix out also works when only one of two neighbours knows. */
+    /* Leaving posix out also works when only one of two local peers knows. */
     if (wants(eval, "sysv")) {
         avoid(eval, &eval->avoided_transports, "posix", reason);
     } else {
@@ -163,15 +163,15 @@ static void check_isolation(ferry_eval_t *eval)
     ferry_notify(eval->verdict, FERRY_NOTICE_RANKS_ISOLATED,
                  "Start the ranks of a node inside one container, from a program that is not "
                  "setuid; or accept this with UCX_TLS=^cma,posix",
-                 "This rank %s, so its neighbours may not open its memory. Cross-memory attach "
-                 "(cma) is left out%s, and large messages are copied twice.",
+                 "This rank %s, so other ranks on the node may not open its memory. Cross-memory "
+                 "attach (cma) is left out%s, and large messages are copied twice.",
                  isolation,
                  wants(eval, "sysv") ? ", shared memory is sysv"
                  : by_link           ? ", posix segments are opened by name"
                                      : "");
 }
 
-static void check_attach(ferry_eval_t *eval)
+static void check_cma(ferry_eval_t *eval)
 {
     const ferry_inventory_t *inventory = eval->inventory;
     if (inventory->limits.cma_forbidden == NULL || !wants(eval, "cma")) {
@@ -288,8 +288,8 @@ static const char *remaining_devices(ferry_eval_t *eval)
             keep_device(eval, &names, resource->device);
         }
     }
-    return names.count <= FERRY_MOST_DEVICE_WORDS ? ferry_names_join(eval->arena, &names, ",")
-                                                  : NULL;
+    return names.count <= FERRY_MAX_DEVICE_WORDS ? ferry_names_join(eval->arena, &names, ",")
+                                                 : NULL;
 }
 
 void ferry_plan_fallback(ferry_eval_t *eval)
@@ -297,7 +297,7 @@ void ferry_plan_fallback(ferry_eval_t *eval)
     check_memlock(eval);
     check_shared_memory(eval);
     check_isolation(eval);
-    check_attach(eval);
+    check_cma(eval);
     check_bridges(eval);
     check_failures(eval);
 

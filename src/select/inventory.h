@@ -62,7 +62,7 @@ typedef struct ferry_limits {
     uint64_t shm_free;
     unsigned cores;
     const char *cma_forbidden; /* what forbids cross-memory attach on the whole node */
-    const char *isolation;     /* what keeps neighbours out of this process in particular */
+    const char *isolation;     /* what keeps local peers out of this process only */
 } ferry_limits_t;
 
 struct ferry_inventory {

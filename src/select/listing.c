@@ -10,8 +10,8 @@
 #define UNFILTERED "; give the output of ucx_info -d unfiltered"
 
 enum {
-    MOST_ENTRIES = 1024,
-    LONGEST_NAME = 63
+    MAX_ENTRIES = 1024,
+    MAX_NAME_LENGTH = 63
 };
 
 typedef struct reader {
@@ -70,7 +70,7 @@ static const char *take_name(reader_t *reader, const char *what, char *value)
     while (value[length] > ' ' && value[length] < 0x7f) {
         length++;
     }
-    if (length == 0 || length > LONGEST_NAME ||
+    if (length == 0 || length > MAX_NAME_LENGTH ||
         (value[length] != '\0' && !isspace((unsigned char)value[length]))) {
         reader->error = ferry_format(arena, "line %zu: \"%s\" is not the name of a %s",
                                      reader->line_number, ferry_printable(arena, value), what);
@@ -338,11 +338,11 @@ static void read_line(reader_t *reader, char *line)
         *colon = '\0';
         read_field(reader, ferry_trim(content), ferry_trim(colon + 1), hash != NULL);
     }
-    if (reader->inventory->resource_count > MOST_ENTRIES ||
-        reader->inventory->device_count > MOST_ENTRIES) {
+    if (reader->inventory->resource_count > MAX_ENTRIES ||
+        reader->inventory->device_count > MAX_ENTRIES) {
         reader->error =
             ferry_format(&reader->inventory->arena,
-                         "it lists more than %d resources, which is the limit", MOST_ENTRIES);
+                         "it lists more than %d resources, which is the limit", MAX_ENTRIES);
     }
 }
 

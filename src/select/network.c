@@ -155,7 +155,7 @@ static ferry_names_t rdma_devices(ferry_eval_t *eval, const ferry_list_t *tls,
     return names;
 }
 
-/* If correcting a mistyped list is cure enough, other advice would only contradict that. */
+/* If correcting a mistyped list is enough, other advice would only contradict that. */
 static void check_unused_cards(ferry_eval_t *eval)
 {
     static const ferry_list_t all = {.everything = true};
@@ -163,7 +163,7 @@ static void check_unused_cards(ferry_eval_t *eval)
     unsigned version = eval->inventory->ucx_version;
     ferry_names_t cards = rdma_devices(eval, &all, &all);
     ferry_names_t causes = {0};
-    ferry_names_t cures = {0};
+    ferry_names_t fixes = {0};
     if (cards.count > 0 && rdma_devices(eval, &eval->ucx_tls, &all).count == 0) {
         const ferry_setting_t *setting = &eval->settings->ucx_tls;
         const char *value = eval->meant_tls;
@@ -172,7 +172,7 @@ static void check_unused_cards(ferry_eval_t *eval)
             value = tls_with(eval, &list, "ib");
         }
         ferry_names_add(arena, &causes, ferry_setting_text(arena, setting));
-        ferry_names_add(arena, &cures, ferry_setting_advice(arena, setting, value));
+        ferry_names_add(arena, &fixes, ferry_setting_advice(arena, setting, value));
     }
     const ferry_list_t *devices = &eval->ucx_devices[FERRY_DEVICE_NETWORK];
     if (cards.count > 0 && rdma_devices(eval, &all, devices).count == 0) {
@@ -183,13 +183,13 @@ static void check_unused_cards(ferry_eval_t *eval)
             value = devices->negated ? "all" : ferry_names_join(arena, &cards, ",");
         }
         ferry_names_add(arena, &causes, ferry_setting_text(arena, setting));
-        ferry_names_add(arena, &cures, ferry_setting_advice(arena, setting, value));
+        ferry_names_add(arena, &fixes, ferry_setting_advice(arena, setting, value));
     }
     if (causes.count > 0) {
         ferry_notify(
             eval->verdict, FERRY_NOTICE_RDMA_UNUSED,
             ferry_format(arena, "Set %s; or, if that is meant, pml_ferry_silence=rdma-unused",
-                         ferry_names_join(arena, &cures, " and ")),
+                         ferry_names_join(arena, &fixes, " and ")),
             "The RDMA device %s works, but is left unused by %s.%s",
             ferry_names_prose(arena, &cards), ferry_names_join(arena, &causes, " and "),
             *consequence(eval) != '\0' ? consequence(eval) : " Nothing reaches other nodes.");

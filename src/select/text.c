@@ -11,10 +11,10 @@
 #include <wctype.h>
 
 enum {
-    LONGEST_QUOTED = 512,
-    LONGEST_SPELT = 63,
-    MOST_WORDS = 128,
-    MOST_NAMES_IN_PROSE = 16
+    MAX_QUOTED_LENGTH = 512,
+    MAX_COMPARED_LENGTH = 63,
+    MAX_WORDS = 128,
+    MAX_NAMES_LISTED = 16
 };
 
 void *ferry_must(void *allocation)
@@ -134,10 +134,10 @@ static size_t visible_length(const char *text)
 
 const char *ferry_printable(ferry_arena_t *arena, const char *text)
 {
-    char *result = ferry_arena_calloc(arena, strnlen(text, LONGEST_QUOTED) + 2, sizeof("\\xff"));
+    char *result = ferry_arena_calloc(arena, strnlen(text, MAX_QUOTED_LENGTH) + 2, sizeof("\\xff"));
     char *end = result;
     const char *next = text;
-    while (*next != '\0' && next - text < LONGEST_QUOTED) {
+    while (*next != '\0' && next - text < MAX_QUOTED_LENGTH) {
         size_t length = visible_length(next);
         if (length == 0) {
             end += sprintf(end, "\\x%02x", (unsigned char)*next++);
@@ -184,7 +184,7 @@ ferry_names_t ferry_split(ferry_arena_t *arena, const char *text, const char *se
     ferry_names_t names = {0};
     char *rest;
     for (char *word = strtok_r(ferry_strdup(arena, text), separators, &rest);
-         word != NULL && names.count < MOST_WORDS; word = strtok_r(NULL, separators, &rest)) {
+         word != NULL && names.count < MAX_WORDS; word = strtok_r(NULL, separators, &rest)) {
         ferry_names_add(arena, &names, word);
     }
     return names;
@@ -219,25 +219,24 @@ const char *ferry_names_join(ferry_arena_t *arena, const ferry_names_t *names,
 
 const char *ferry_names_prose(ferry_arena_t *arena, const ferry_names_t *names)
 {
-    if (names->count <= MOST_NAMES_IN_PROSE) {
+    if (names->count <= MAX_NAMES_LISTED) {
         return names->count == 0 ? "none" : ferry_names_join(arena, names, ", ");
     }
-    ferry_names_t first = {names->items, MOST_NAMES_IN_PROSE};
+    ferry_names_t first = {names->items, MAX_NAMES_LISTED};
     return ferry_format(arena, "%s and %zu more", ferry_names_join(arena, &first, ", "),
                         names->count - first.count);
 }
 
-/* Insertions, deletions, changes and swaps of neighbours; case is ignored. Distances past the limit
- * may come out as SIZE_MAX. */
+/* Damerau-Levenshtein, ignoring case. A distance past the limit may come out as SIZE_MAX. */
 static size_t edit_distance(const char *a, const char *b, size_t limit)
 {
     size_t a_length = strlen(a);
     size_t b_length = strlen(b);
-    if (a_length > LONGEST_SPELT || b_length > LONGEST_SPELT || a_length > b_length + limit ||
-        b_length > a_length + limit) {
+    if (a_length > MAX_COMPARED_LENGTH || b_length > MAX_COMPARED_LENGTH ||
+        a_length > b_length + limit || b_length > a_length + limit) {
         return SIZE_MAX;
     }
-    unsigned char cost[LONGEST_SPELT + 1][LONGEST_SPELT + 1] = {{0}};
+    unsigned char cost[MAX_COMPARED_LENGTH + 1][MAX_COMPARED_LENGTH + 1] = {{0}};
     for (size_t i = 0; i <= a_length; i++) {
         for (size_t j = 0; j <= b_length; j++) {
             size_t best = i + j;

@@ -24,7 +24,7 @@ enum {
     FERRY_TRAIT_NEEDS_WIREUP = 1 << 0, /* connects endpoints with the help of another transport */
     FERRY_TRAIT_RELIABLE = 1 << 1, /* RC or DC: the card reads and writes remote memory itself */
     FERRY_TRAIT_ATTACHES = 1 << 2, /* copies by cross-memory attach */
-    FERRY_TRAIT_MAPS = 1 << 3      /* reaches a neighbour's memory through a kernel module */
+    FERRY_TRAIT_MAPS = 1 << 3      /* reaches a local peer's memory through a kernel module */
 };
 
 typedef struct ferry_transport {
@@ -56,8 +56,7 @@ typedef uint64_t ferry_transport_set_t;
 FERRY_INTERNAL ferry_transport_set_t ferry_transport_set_of(const char *name);
 FERRY_INTERNAL const char *ferry_transport_set_text(ferry_arena_t *arena,
                                                     ferry_transport_set_t set);
-/* Whether two processes must talk over another network, although one has a transport in the role.
- */
+/* Whether two processes must use another network, although one has a transport in the role. */
 FERRY_INTERNAL bool ferry_transport_sets_miss(ferry_transport_set_t a, ferry_transport_set_t b,
                                               ferry_role_t role);
 

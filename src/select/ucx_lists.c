@@ -6,7 +6,7 @@
 #include "select/transports.h"
 
 enum {
-    MOST_WORDS = 128, /* UCX drops the rest */
+    MAX_WORDS = 128, /* UCX drops the rest */
     /* From this release on, naming a transport twice gives it the wider use, and only "x,x:aux"
      * takes a wire-up transport away entirely. */
     WIREUP_IS_KEPT_SINCE = FERRY_UCX(1, 15),
@@ -30,7 +30,7 @@ static size_t add_range(ferry_arena_t *arena, ferry_names_t *words, const char *
     }
     unsigned long last = strtoul(end + 1, &end, 10);
     size_t count = 0;
-    for (; *end == ']' && first <= last && count <= last - first && count < MOST_WORDS; count++) {
+    for (; *end == ']' && first <= last && count <= last - first && count < MAX_WORDS; count++) {
         ferry_names_add(
             arena, words,
             ferry_format(arena, "%.*s%lu%s", (int)(open - word), word, first + count, end + 1));
@@ -44,7 +44,7 @@ static size_t split(ferry_arena_t *arena, const char *value, bool ranges, ferry_
     size_t count = 0;
     char *rest;
     for (char *word = strtok_r(ferry_strdup(arena, value), ",", &rest);
-         word != NULL && count < MOST_WORDS; word = strtok_r(NULL, ",", &rest)) {
+         word != NULL && count < MAX_WORDS; word = strtok_r(NULL, ",", &rest)) {
         size_t added = ranges ? add_range(arena, words, word) : 0;
         if (added == 0) {
             ferry_names_add(arena, words, word);
@@ -98,7 +98,7 @@ ferry_list_t ferry_devices_parse(ferry_arena_t *arena, const char *value, unsign
         count = split(arena, value, false, &list.words);
         list.everything = ferry_names_contain(&list.words, "all");
     }
-    if (count > FERRY_MOST_DEVICE_WORDS) {
+    if (count > FERRY_MAX_DEVICE_WORDS) {
         list.error = FERRY_LIST_TOO_LONG;
     }
     return list;

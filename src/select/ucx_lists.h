@@ -7,7 +7,7 @@
 #include "select/text.h"
 
 enum {
-    FERRY_MOST_DEVICE_WORDS = 64 /* UCX aborts on a longer list */
+    FERRY_MAX_DEVICE_WORDS = 64 /* UCX aborts on a longer list */
 };
 
 typedef enum ferry_list_error {

@@ -5,7 +5,7 @@
 #include "select/eval.h"
 
 enum {
-    LONGEST_WORD = 80
+    MAX_WORD_LENGTH = 80
 };
 
 typedef struct check {
@@ -293,7 +293,7 @@ static const char *without_negation(check_t *check, const char *word)
 
 static void validate_word(check_t *check, const char *word)
 {
-    if (strlen(word) <= LONGEST_WORD && !is_valid(check, word)) {
+    if (strlen(word) <= MAX_WORD_LENGTH && !is_valid(check, word)) {
         word = without_negation(check, without_brackets(check, without_assignment(check, word)));
     } else if (check->negates_next) {
         word = without_negation(check, word);
@@ -307,7 +307,7 @@ static void validate_word(check_t *check, const char *word)
             add_problem(check, word, "is no name (nearest valid: all)");
         }
         keep(check, "all");
-    } else if (strlen(word) > LONGEST_WORD) {
+    } else if (strlen(word) > MAX_WORD_LENGTH) {
         add_problem(check, word, "is too long for a name");
     } else if (is_valid(check, word)) {
         keep(check, word);
@@ -330,7 +330,7 @@ static void validate_list(check_t *check, const ferry_list_t *list)
                             : "has stray spaces or quotes, which UCX takes as part of the name");
         }
         for (size_t j = 0; j < names.count && !check->has_ended &&
-                           check->meant.count < 2 * FERRY_MOST_DEVICE_WORDS;
+                           check->meant.count < 2 * FERRY_MAX_DEVICE_WORDS;
              j++) {
             validate_word(check, names.items[j]);
         }
@@ -359,7 +359,7 @@ static const char *meant_value(check_t *check, const char *everything)
         }
     }
     bool only_self = !negated && words.count == 1 && ferry_names_contain(&words, "self");
-    if (words.count == 0 || only_self || words.count > FERRY_MOST_DEVICE_WORDS ||
+    if (words.count == 0 || only_self || words.count > FERRY_MAX_DEVICE_WORDS ||
         ferry_names_contain(&words, "all")) {
         return everything;
     }
@@ -409,7 +409,7 @@ static check_t validate_transports(ferry_eval_t *eval, const ferry_list_t *list)
     return check;
 }
 
-/* Takes the names that open nothing here out of what was meant, and says so. */
+/* Takes the names that open nothing here out of what was meant, and adds a notice. */
 static void notify_absent_transports(check_t *check)
 {
     const ferry_setting_t *setting = &check->eval->settings->ucx_tls;

@@ -184,7 +184,7 @@ static bool yield_to_fabric(ferry_eval_t *eval)
     const char *summary = ferry_format(eval->arena, "%s is %s, which is left to %s", device->name,
                                        fabric->name, fabric->component);
     ferry_notify(eval->verdict, FERRY_NOTICE_FOREIGN_FABRIC,
-                 "Set pml=ferry to use ferry anyway, or pml=^ferry to hear nothing",
+                 "Set pml=ferry to use ferry anyway, or pml=^ferry to silence this notice",
                  "ferry yields: %s.", summary);
     set_outcome(eval, FERRY_YIELDS, FERRY_PRIORITY_YIELDING, summary);
     return true;

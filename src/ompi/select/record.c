@@ -13,6 +13,8 @@ enum {
     MAX_REASON_LENGTH = 400 /* every rank receives every record */
 };
 
+_Static_assert(HEADER_SIZE == 22, "the layout in record.h");
+
 static char *own_entry;
 
 static uint32_t digest_of(const ferry_verdict_t *verdict, bool local)

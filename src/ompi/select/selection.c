@@ -207,7 +207,7 @@ static const char *explain_loss(const char *winner)
         ferry_notify(verdict, FERRY_NOTICE_SELECTION_LOST,
                      ferry_format(arena,
                                   "Set pml=ferry or pml_ferry_priority=%d to use ferry, or "
-                                  "pml=%s to hear nothing",
+                                  "pml=%s to silence this notice",
                                   theirs + 1, winner),
                      "%s: %s.", score, verdict->summary);
     }
