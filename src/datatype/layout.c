@@ -1,97 +1,86 @@
 #include "datatype/layout.h"
 
-#include <stdlib.h>
+#include <string.h>
 
-#include "datatype/buffer.h"
-#include "hints.h"
+#include "datatype/stride.h"
 
 #define STAGE_BYTES 8192
 /* A run of more blocks is worth the call of a strided kernel. */
-#define FEW_BLOCKS 8
+#define FEW_BLOCKS 2
 
-static bool join(ferry_run_t *last, const ferry_run_t *run)
+void ferry_layout_init_typemap(ferry_layout_t *layout, uintptr_t base, ferry_typemap_t *map)
 {
-    if (last->count == 1 && run->count == 1 && last->start + last->block == run->start) {
-        last->block += run->block;
-        return true;
-    }
-    ptrdiff_t stride = last->count == 1 ? (ptrdiff_t)(run->start - last->start) : last->stride;
-    if (last->block != run->block || (run->count > 1 && run->stride != stride) ||
-        last->start + last->count * (uintptr_t)stride != run->start) {
-        return false;
-    }
-    last->stride = stride;
-    last->count += run->count;
-    return true;
-}
-
-static bool grow(ferry_layout_t *layout)
-{
-    size_t capacity = FERRY_MAX(2 * layout->capacity, (size_t)16);
-    ferry_run_t *runs = reallocarray(layout->runs, capacity, sizeof(*runs));
-    if (runs == NULL) {
-        return false;
-    }
-    if (layout->runs == NULL) {
-        runs[0] = layout->only;
-    }
-    layout->runs = runs;
-    layout->capacity = capacity;
-    return true;
-}
-
-bool ferry_layout_append(ferry_layout_t *layout, ferry_run_t run)
-{
-    run = ferry_run_simplified(run);
-    layout->size += ferry_run_size(&run);
-    if (layout->run_count == 0) {
-        layout->only = run;
-        layout->run_count = 1;
-        return true;
-    }
-    if (join(layout->runs == NULL ? &layout->only : &layout->runs[layout->run_count - 1], &run)) {
-        return true;
-    }
-    if ((layout->runs == NULL || layout->run_count == layout->capacity) && !grow(layout)) {
-        return false;
-    }
-    layout->runs[layout->run_count++] = run;
-    return true;
-}
-
-void ferry_layout_repeat(ferry_layout_t *layout, size_t count, ptrdiff_t extent)
-{
-    layout->size *= count;
-    layout->extent = extent;
-    ferry_run_t *only = &layout->only;
-    if (layout->runs != NULL) {
+    if (map->count == 1 && map->bodies == NULL) {
+        ferry_layout_init_run(layout, base, map->runs[0]);
+        ferry_typemap_release(map);
         return;
     }
-    if (only->count == 1) {
-        *only = ferry_run_simplified((ferry_run_t){only->start, only->block, count, extent});
-    } else if (only->count * (uintptr_t)only->stride == (uintptr_t)extent) {
-        only->count *= count;
+    *layout = (ferry_layout_t){.base = base,
+                               .size = map->size,
+                               .run_count = map->unrolled_count,
+                               .runs = map->runs,
+                               .typemap = map};
+}
+
+/* Leaves the remainder. A 64-bit division takes up to 90 cycles, and most calls need none. */
+static size_t divide(size_t *value, size_t divisor)
+{
+    size_t quotient = *value < divisor ? 0 : *value / divisor;
+    *value -= quotient * divisor;
+    return quotient;
+}
+
+/* The run that holds the packed byte. Leaves the offset within it. */
+static size_t find_run(const ferry_typemap_t *map, size_t *offset)
+{
+    size_t low = 0;
+    for (size_t count = map->count; count > 1; count -= count / 2) {
+        low += map->offsets[low + count / 2] <= *offset ? count / 2 : 0;
+    }
+    *offset -= map->offsets[low];
+    return low;
+}
+
+/* A cursor keeps no stack of loops, so it comes here at the end of each. */
+void ferry_cursor_seek(ferry_cursor_t *cursor, size_t offset)
+{
+    const ferry_layout_t *layout = cursor->layout;
+    const ferry_typemap_t *map = layout->typemap;
+    size_t rest = offset;
+    size_t repeat = divide(&rest, map == NULL ? ferry_run_size(&layout->only) : map->size);
+    cursor->base = layout->base + repeat * (uintptr_t)layout->extent;
+    cursor->extent = layout->extent;
+    cursor->repeats = 0;
+    cursor->loop_end = 0;
+    while (map != NULL && map->bodies != NULL) {
+        size_t index = find_run(map, &rest);
+        const ferry_run_t *loop = &map->runs[index];
+        cursor->loop_end = offset - rest + ferry_run_size(loop);
+        repeat = divide(&rest, loop->block);
+        cursor->base += ferry_run_block(loop, repeat);
+        cursor->extent = loop->stride;
+        cursor->repeats = loop->count - repeat;
+        map = map->bodies[index];
+    }
+    cursor->first = map == NULL ? &layout->only : map->runs;
+    cursor->end = cursor->first + (map == NULL ? 1 : map->count);
+    cursor->run = cursor->first + (map == NULL ? 0 : find_run(map, &rest));
+    cursor->block = divide(&rest, cursor->run->block);
+    cursor->byte = rest;
+}
+
+static FERRY_ALWAYS_INLINE void next_repeat(ferry_cursor_t *cursor)
+{
+    cursor->run = cursor->first;
+    cursor->base += (uintptr_t)cursor->extent;
+    if (FERRY_UNLIKELY(--cursor->repeats == 0)) {
+        ferry_cursor_seek(cursor, cursor->loop_end);
     }
 }
 
-void ferry_layout_free(ferry_layout_t *layout)
+static FERRY_ALWAYS_INLINE ferry_run_t next_run(ferry_cursor_t *cursor, size_t limit)
 {
-    if (layout->capacity > 0) {
-        free(layout->runs);
-        layout->runs = NULL;
-        layout->capacity = 0;
-    }
-}
-
-static const ferry_run_t *current_run(const ferry_cursor_t *cursor)
-{
-    return cursor->layout->runs == NULL ? &cursor->layout->only
-                                        : &cursor->layout->runs[cursor->run];
-}
-
-ferry_run_t ferry_cursor_next_run(ferry_cursor_t *cursor, size_t limit)
-{
-    const ferry_run_t *run = current_run(cursor);
+    const ferry_run_t *run = cursor->run;
     ferry_run_t part = {cursor->base + ferry_run_block(run, cursor->block) + cursor->byte,
                         run->block - cursor->byte, 1, run->stride};
     if (part.block > limit) {
@@ -109,26 +98,16 @@ ferry_run_t ferry_cursor_next_run(ferry_cursor_t *cursor, size_t limit)
     cursor->block += part.count;
     if (cursor->block == run->count) {
         cursor->block = 0;
-        if (++cursor->run == cursor->layout->run_count) {
-            cursor->run = 0;
-            cursor->base += (uintptr_t)cursor->layout->extent;
+        if (++cursor->run == cursor->end) {
+            next_repeat(cursor);
         }
     }
     return part;
 }
 
-size_t ferry_cursor_adjacent(const ferry_cursor_t *cursor)
+ferry_run_t ferry_cursor_next_run(ferry_cursor_t *cursor, size_t limit)
 {
-    return current_run(cursor)->block - cursor->byte;
-}
-
-bool ferry_cursor_take_adjacent(ferry_cursor_t *cursor, size_t length, uintptr_t *address)
-{
-    if (ferry_cursor_adjacent(cursor) < length) {
-        return false;
-    }
-    *address = ferry_cursor_next_run(cursor, length).start;
-    return true;
+    return next_run(cursor, limit);
 }
 
 void ferry_cursor_skip(ferry_cursor_t *cursor, size_t length)
@@ -162,65 +141,72 @@ static FERRY_ALWAYS_INLINE void move_block(char *to, const char *from, size_t si
     }
 }
 
-/* Moves whole runs of few blocks, from the start of one, and returns their size. It stops short of
- * the list's last run, which leaves the step to the next repeat to ferry_cursor_next_run. */
-static FERRY_ALWAYS_INLINE size_t move_short_runs(ferry_cursor_t *cursor, char *packed,
-                                                  size_t length, bool gathers)
+static FERRY_ALWAYS_INLINE void move_run(ferry_run_t run, char *packed, bool gathers)
 {
-    const ferry_layout_t *layout = cursor->layout;
-    if (layout->runs == NULL || cursor->block != 0 || cursor->byte != 0) {
-        return 0;
+    char *block = (char *)run.start;
+    if (run.count <= FEW_BLOCKS) {
+        do {
+            move_block(gathers ? packed : block, gathers ? block : packed, run.block);
+            block = (char *)((uintptr_t)block + (uintptr_t)run.stride);
+            packed += run.block;
+        } while (--run.count > 0);
+    } else if (gathers) {
+        ferry_stride_gather(packed, block, run.block, run.stride, run.count);
+    } else {
+        ferry_stride_scatter(block, packed, run.block, run.stride, run.count);
     }
-    const ferry_run_t *run = &layout->runs[cursor->run];
-    const ferry_run_t *last = &layout->runs[layout->run_count - 1];
-    uintptr_t base = cursor->base;
-    size_t done = 0;
-    for (; run < last && run->count <= FEW_BLOCKS && ferry_run_size(run) <= length - done; run++) {
-        ferry_run_t blocks = *run;
-        for (size_t i = 0; i < blocks.count; i++, done += blocks.block) {
-            char *block = (char *)(base + ferry_run_block(&blocks, i));
-            move_block(gathers ? packed + done : block, gathers ? block : packed + done,
-                       blocks.block);
+}
+
+/* From the start of a run, moves those that fit whole. Returns where the packed bytes go on. */
+static FERRY_ALWAYS_INLINE char *move_whole_runs(ferry_cursor_t *cursor, char *packed,
+                                                 const char *end, bool gathers)
+{
+    /* In a local, because a store of bytes might change the cursor, as far as the compiler knows.
+     */
+    const ferry_run_t *next = cursor->run;
+    while (ferry_run_size(next) <= (size_t)(end - packed)) {
+        ferry_run_t run = *next;
+        run.start += cursor->base;
+        move_run(run, packed, gathers);
+        packed += ferry_run_size(&run);
+        if (++next == cursor->end) {
+            next_repeat(cursor);
+            next = cursor->run;
         }
     }
-    cursor->run = (size_t)(run - layout->runs);
-    return done;
+    cursor->run = next;
+    return packed;
+}
+
+static FERRY_ALWAYS_INLINE void move(ferry_cursor_t *cursor, char *packed, size_t length,
+                                     bool gathers)
+{
+    if (length == 0) {
+        return;
+    }
+    for (const char *end = packed + length; packed < end;) {
+        if (cursor->block == 0 && cursor->byte == 0) {
+            packed = move_whole_runs(cursor, packed, end, gathers);
+        }
+        if (packed < end) {
+            ferry_run_t run = next_run(cursor, (size_t)(end - packed));
+            move_run(run, packed, gathers);
+            packed += ferry_run_size(&run);
+        }
+    }
 }
 
 void ferry_cursor_gather(ferry_cursor_t *cursor, void *packed, size_t length)
 {
-    size_t done = 0;
-    while (done < length &&
-           (done += move_short_runs(cursor, (char *)packed + done, length - done, true)) < length) {
-        ferry_run_t run = ferry_cursor_next_run(cursor, length - done);
-        if (run.count == 1) {
-            ferry_copy((char *)packed + done, (void *)run.start, run.block);
-        } else {
-            ferry_stride_pack(&(ferry_stride_t){run.block, run.count, run.stride, 0},
-                              (void *)run.start, 0, (char *)packed + done, ferry_run_size(&run));
-        }
-        done += ferry_run_size(&run);
-    }
+    move(cursor, packed, length, true);
 }
 
 void ferry_cursor_scatter(ferry_cursor_t *cursor, const void *packed, size_t length)
 {
-    size_t done = 0;
-    while (done < length && (done += move_short_runs(cursor, (char *)packed + done, length - done,
-                                                     false)) < length) {
-        ferry_run_t run = ferry_cursor_next_run(cursor, length - done);
-        if (run.count == 1) {
-            memmove((void *)run.start, (const char *)packed + done, run.block);
-        } else {
-            ferry_stride_unpack(&(ferry_stride_t){run.block, run.count, run.stride, 0},
-                                (void *)run.start, 0, (const char *)packed + done,
-                                ferry_run_size(&run));
-        }
-        done += ferry_run_size(&run);
-    }
+    move(cursor, (char *)packed, length, false);
 }
 
-/* Between whole layouts that share their list of runs. */
+/* Between whole, flat layouts that share their list of runs. */
 static void copy_alike(const ferry_layout_t *to, const ferry_layout_t *from)
 {
     uintptr_t distance = to->base - from->base;
@@ -241,7 +227,7 @@ static void copy_alike(const ferry_layout_t *to, const ferry_layout_t *from)
 void ferry_layout_copy(const ferry_layout_t *to, const ferry_layout_t *from, size_t length)
 {
     if (to->runs != NULL && to->runs == from->runs && to->extent == from->extent &&
-        length == from->size) {
+        length == from->size && !ferry_layout_is_nested(from)) {
         copy_alike(to, from);
         return;
     }

@@ -2,8 +2,7 @@
 #ifndef FERRY_DATATYPE_REDUCE_H
 #define FERRY_DATATYPE_REDUCE_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "datatype/layout.h"
 
 typedef enum ferry_element {
     FERRY_ELEMENT_OPAQUE, /* can be replaced or read, but not reduced */
@@ -69,20 +68,29 @@ typedef void ferry_reducer_t(char *restrict to, ptrdiff_t step, const char *rest
 /* NULL where MPI does not define the operation. */
 typedef ferry_reducer_t *const ferry_reducers_t[FERRY_ELEMENTS][FERRY_REDUCTIONS];
 
-extern ferry_reducers_t ferry_portable_reducers;
-/* The fastest set that this CPU runs, once ferry_reducers_choose has been called. */
-extern ferry_reducers_t *ferry_reducers;
+extern FERRY_INTERNAL ferry_reducers_t ferry_portable_reducers;
+extern FERRY_INTERNAL ferry_reducers_t ferry_avx2_reducers; /* on x86-64 only */
 
-void ferry_reducers_choose(void);
-
+/* The fastest that this CPU runs. */
 static inline ferry_reducer_t *ferry_reducer(ferry_element_t element, ferry_op_t op)
 {
-    return (*ferry_reducers)[element][op];
+#ifdef __x86_64__
+    if (FERRY_LIKELY(__builtin_cpu_supports("avx2"))) {
+        return ferry_avx2_reducers[element][op];
+    }
+#endif
+    return ferry_portable_reducers[element][op];
 }
 
 static inline bool ferry_element_is_pair(ferry_element_t element)
 {
     return element >= FERRY_ELEMENT_SHORT_INT;
 }
+
+/* Combines `length` packed bytes, a whole number of elements, into the memory ahead of the cursor.
+ * The operation is one that has a reducer. */
+FERRY_INTERNAL void ferry_cursor_reduce(ferry_cursor_t *cursor, ferry_op_t op,
+                                        ferry_element_t element, size_t element_size,
+                                        const char *operand, size_t length);
 
 #endif

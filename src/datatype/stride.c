@@ -1,108 +1,132 @@
-/* Cuts a range of packed bytes into runs of whole blocks for the kernels, and its ragged ends. */
+/* Strided kernels in plain C. One inline body is instantiated with constant sizes, so that each
+ * memcpy becomes a load and a store. */
 #include "datatype/stride.h"
 
-#include <stdint.h>
 #include <string.h>
-
-#include "datatype/stride_kernel.h"
 
 #define SPECIALISED static inline __attribute__((always_inline))
 
-SPECIALISED void gather_blocks(char *packed, const char *blocks, size_t size, ptrdiff_t step,
+/* Above this, the call to the C library's memcpy costs less than its wider moves gain. */
+enum {
+    INLINE_BLOCK_LIMIT = 128
+};
+
+SPECIALISED void copy_fixed(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
+                            size_t size, size_t count)
+{
+    ptrdiff_t to_at = 0;
+    ptrdiff_t from_at = 0;
+    for (; count >= 8; count -= 8) {
+#pragma GCC unroll 8
+        for (ptrdiff_t i = 0; i < 8; i++) {
+            memcpy(to + to_at + i * to_step, from + from_at + i * from_step, size);
+        }
+        to_at += 8 * to_step;
+        from_at += 8 * from_step;
+    }
+    for (; count > 0; count--) {
+        memcpy(to + to_at, from + from_at, size);
+        to_at += to_step;
+        from_at += from_step;
+    }
+}
+
+/* For width < size <= 2 * width: two moves that overlap inside the block. */
+SPECIALISED void copy_ends(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
+                           size_t size, size_t width, size_t count)
+{
+    size_t last = size - width;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
+        memcpy(to + i * to_step, from + i * from_step, width);
+        memcpy(to + i * to_step + last, from + i * from_step + last, width);
+    }
+}
+
+static void copy_any(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
+                     size_t size, size_t count)
+{
+    if (size > INLINE_BLOCK_LIMIT) {
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
+            memcpy(to + i * to_step, from + i * from_step, size);
+        }
+    } else if (size > 64) {
+        copy_ends(to, to_step, from, from_step, size, 64, count);
+    } else if (size > 32) {
+        copy_ends(to, to_step, from, from_step, size, 32, count);
+    } else if (size > 16) {
+        copy_ends(to, to_step, from, from_step, size, 16, count);
+    } else if (size > 8) {
+        copy_ends(to, to_step, from, from_step, size, 8, count);
+    } else if (size > 4) {
+        copy_ends(to, to_step, from, from_step, size, 4, count);
+    } else {
+        copy_ends(to, to_step, from, from_step, size, 2, count);
+    }
+}
+
+SPECIALISED void copy_directed(bool gather, char *to, const char *from, size_t size, ptrdiff_t step,
                                size_t count)
 {
-#if FERRY_HAVE_AVX2
-    if (__builtin_cpu_supports("avx2")) {
-        ferry_gather_avx2(packed, blocks, size, step, count);
-        return;
+    if (gather) {
+        copy_fixed(to, (ptrdiff_t)size, from, step, size, count);
+    } else {
+        copy_fixed(to, step, from, (ptrdiff_t)size, size, count);
     }
-#endif
-    ferry_gather_portable(packed, blocks, size, step, count);
 }
 
-SPECIALISED void copy_bytes(bool pack, char *memory, char *packed, size_t length)
+/* Every second element is common enough to get a constant step as well. */
+SPECIALISED void copy_elements(bool gather, char *to, const char *from, size_t size, ptrdiff_t step,
+                               size_t count)
 {
-    memcpy(pack ? packed : memory, pack ? memory : packed, length);
+    if (step == 2 * (ptrdiff_t)size) {
+        copy_directed(gather, to, from, size, 2 * (ptrdiff_t)size, count);
+    } else {
+        copy_directed(gather, to, from, size, step, count);
+    }
 }
 
-SPECIALISED void copy_run(bool pack, const ferry_stride_t *stride, char *blocks, char *packed,
+SPECIALISED void copy_blocks(bool gather, char *to, const char *from, size_t size, ptrdiff_t step,
+                             size_t count)
+{
+    switch (size) {
+    case 1:
+        copy_elements(gather, to, from, 1, step, count);
+        break;
+    case 2:
+        copy_elements(gather, to, from, 2, step, count);
+        break;
+    case 4:
+        copy_elements(gather, to, from, 4, step, count);
+        break;
+    case 8:
+        copy_elements(gather, to, from, 8, step, count);
+        break;
+    case 12:
+        copy_directed(gather, to, from, 12, step, count);
+        break;
+    case 16:
+        copy_elements(gather, to, from, 16, step, count);
+        break;
+    case 24:
+        copy_directed(gather, to, from, 24, step, count);
+        break;
+    case 32:
+        copy_directed(gather, to, from, 32, step, count);
+        break;
+    default:
+        copy_any(to, gather ? (ptrdiff_t)size : step, from, gather ? step : (ptrdiff_t)size, size,
+                 count);
+    }
+}
+
+void ferry_stride_gather_portable(char *packed, const char *blocks, size_t size, ptrdiff_t step,
+                                  size_t count)
+{
+    copy_blocks(true, packed, blocks, size, step, count);
+}
+
+void ferry_stride_scatter(char *blocks, const char *packed, size_t size, ptrdiff_t step,
                           size_t count)
 {
-    if (stride->block_stride == (ptrdiff_t)stride->block_size) {
-        copy_bytes(pack, blocks, packed, count * stride->block_size);
-    } else if (pack) {
-        gather_blocks(packed, blocks, stride->block_size, stride->block_stride, count);
-    } else {
-        ferry_scatter_portable(blocks, packed, stride->block_size, stride->block_stride, count);
-    }
-}
-
-/* A 64-bit division takes up to 90 cycles on older cores, and most calls need none. */
-SPECIALISED size_t divide(size_t value, size_t divisor)
-{
-    if (value < divisor) {
-        return 0;
-    }
-    return (divisor & (divisor - 1)) == 0 ? value >> __builtin_ctzl(divisor) : value / divisor;
-}
-
-SPECIALISED char *block_address(const ferry_stride_t *stride, char *base, size_t row, size_t block)
-{
-    return base + ((ptrdiff_t)row * stride->row_stride + (ptrdiff_t)block * stride->block_stride);
-}
-
-SPECIALISED void copy_range(bool pack, ferry_stride_t stride, char *base, size_t offset,
-                            char *packed, size_t length)
-{
-    if (length == 0) {
-        return;
-    }
-    if (stride.row_blocks == 1) {
-        stride.block_stride = stride.row_stride;
-        stride.row_blocks = SIZE_MAX;
-    }
-    size_t size = stride.block_size;
-    size_t first = divide(offset, size);
-    size_t skipped = offset - first * size;
-    size_t row = divide(first, stride.row_blocks);
-    size_t block = first - row * stride.row_blocks;
-
-    if (skipped != 0) {
-        size_t head = size - skipped < length ? size - skipped : length;
-        copy_bytes(pack, block_address(&stride, base, row, block) + skipped, packed, head);
-        packed += head;
-        length -= head;
-        block++;
-    }
-    size_t whole = divide(length, size);
-    size_t tail = length - whole * size;
-    for (;;) {
-        if (block == stride.row_blocks) {
-            row++;
-            block = 0;
-        }
-        if (whole == 0) {
-            break;
-        }
-        size_t run = stride.row_blocks - block < whole ? stride.row_blocks - block : whole;
-        copy_run(pack, &stride, block_address(&stride, base, row, block), packed, run);
-        packed += run * size;
-        block += run;
-        whole -= run;
-    }
-    if (tail != 0) {
-        copy_bytes(pack, block_address(&stride, base, row, block), packed, tail);
-    }
-}
-
-void ferry_stride_pack(const ferry_stride_t *stride, const void *base, size_t offset, void *packed,
-                       size_t length)
-{
-    copy_range(true, *stride, (char *)base, offset, packed, length);
-}
-
-void ferry_stride_unpack(const ferry_stride_t *stride, void *base, size_t offset,
-                         const void *packed, size_t length)
-{
-    copy_range(false, *stride, base, offset, (char *)packed, length);
+    copy_blocks(false, blocks, packed, size, step, count);
 }

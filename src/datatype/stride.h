@@ -1,25 +1,38 @@
-/* Copies between packed bytes and memory with a regular stride. */
+/* The inner loops of packing and unpacking. A kernel copies `count` blocks of `size` bytes, which
+ * are `step` bytes apart in memory and adjacent when packed. The step may be negative or zero, and
+ * nothing is assumed about alignment. None writes to a gap, or reads outside the blocks' span. */
 #ifndef FERRY_DATATYPE_STRIDE_H
 #define FERRY_DATATYPE_STRIDE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
-#include "export.h"
+#if defined(__x86_64__)
+#define FERRY_HAVE_AVX2 1
+#else
+#define FERRY_HAVE_AVX2 0
+#endif
 
-/* Block b of row r starts at base + r * row_stride + b * block_stride. Strides may be negative
- * or zero, and nothing is assumed about alignment. */
-typedef struct ferry_stride {
-    size_t block_size; /* never 0 */
-    size_t row_blocks; /* never 0 */
-    ptrdiff_t block_stride;
-    ptrdiff_t row_stride;
-} ferry_stride_t;
+void ferry_stride_gather_portable(char *packed, const char *blocks, size_t size, ptrdiff_t step,
+                                  size_t count);
+void ferry_stride_gather_avx2(char *packed, const char *blocks, size_t size, ptrdiff_t step,
+                              size_t count);
 
-/* Both copy the packed bytes [offset, offset + length), which may start and end inside a block.
- * Neither writes to a gap, nor reads outside the span of the blocks that it copies. */
-FERRY_INTERNAL void ferry_stride_pack(const ferry_stride_t *stride, const void *base, size_t offset,
-                                      void *packed, size_t length);
-FERRY_INTERNAL void ferry_stride_unpack(const ferry_stride_t *stride, void *base, size_t offset,
-                                        const void *packed, size_t length);
+static inline void ferry_stride_gather(char *packed, const char *blocks, size_t size,
+                                       ptrdiff_t step, size_t count)
+{
+#if FERRY_HAVE_AVX2
+    if (step == 2 * (ptrdiff_t)size && __builtin_cpu_supports("avx2")) {
+        ferry_stride_gather_avx2(packed, blocks, size, step, count);
+        return;
+    }
+#endif
+    ferry_stride_gather_portable(packed, blocks, size, step, count);
+}
+
+/* There is no AVX2 scatter: only a masked store leaves the gaps alone, and those are far slower
+ * than scalar stores on AMD cores. */
+void ferry_stride_scatter(char *blocks, const char *packed, size_t size, ptrdiff_t step,
+                          size_t count);
 
 #endif

@@ -1,6 +1,6 @@
 /* Gathers every second element of 1, 2, 4, 8 or 16 bytes, 32 packed bytes at a time. Other layouts
  * go to the portable kernel. */
-#include "datatype/stride_kernel.h"
+#include "datatype/stride.h"
 
 #if FERRY_HAVE_AVX2
 
@@ -46,8 +46,8 @@ SPECIALISED void gather_every_second(char *packed, const char *blocks, size_t si
     _mm256_storeu_si256((__m256i *)(packed + last), every_second(blocks + 2 * last, size));
 }
 
-AVX2 void ferry_gather_avx2(char *packed, const char *blocks, size_t size, ptrdiff_t step,
-                            size_t count)
+AVX2 void ferry_stride_gather_avx2(char *packed, const char *blocks, size_t size, ptrdiff_t step,
+                                   size_t count)
 {
     bool suits = step == 2 * (ptrdiff_t)size && count * size >= 32;
     switch (suits ? size : 0) {
@@ -67,7 +67,7 @@ AVX2 void ferry_gather_avx2(char *packed, const char *blocks, size_t size, ptrdi
         gather_every_second(packed, blocks, 16, count);
         break;
     default:
-        ferry_gather_portable(packed, blocks, size, step, count);
+        ferry_stride_gather_portable(packed, blocks, size, step, count);
     }
 }
 

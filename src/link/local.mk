@@ -1,5 +1,4 @@
 libferry_la_SOURCES += \
-    src/datatype/buffer.h \
     src/link/warming.h \
     src/hints.h \
     src/link/am.h src/link/am_receive.c src/link/am_send.c \

@@ -66,7 +66,7 @@ ferry_pending_t *ferry_pending_open(ferry_target_t *target, ferry_finish_t *fini
     pending->parts = 1;
     pending->error = MPI_SUCCESS;
     pending->staged = false;
-    pending->result.capacity = 0;
+    pending->result.typemap = NULL;
     ucs_list_add_tail(&target->pendings, &pending->in_pendings);
     ferry_target_make_busy(target);
     return pending;

@@ -71,12 +71,10 @@ static inline void ferry_pending_add_part(ferry_pending_t *pending, size_t cost)
     ferry_target_charge(pending->target, cost);
 }
 
-/* Takes over the layout and what it owns. */
 static inline void ferry_pending_set_result(ferry_pending_t *pending, ferry_layout_t *result)
 {
-    pending->result = *result;
+    ferry_layout_dup(&pending->result, result);
     pending->cursor = ferry_cursor(&pending->result);
-    result->capacity = 0;
 }
 
 #endif

@@ -140,7 +140,6 @@ static ferry_observer_t observer = {
 
 void ferry_rma_open(void)
 {
-    ferry_reducers_choose();
     ferry_enter();
     ferry_rma = (ferry_rma_t){.settings = ferry_rma.settings};
     finalizing_ticks = 0;

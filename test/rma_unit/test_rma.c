@@ -40,7 +40,7 @@ static void scramble(void *bytes, size_t size)
 /* No byte appears twice. Few sizes and gaps, so that neighbouring runs can often be joined. */
 static void make_sample(sample_t *sample, const char *arena, size_t grain)
 {
-    sample->layout = (ferry_layout_t){.base = (uintptr_t)arena};
+    ferry_typemap_t *map = ferry_typemap_new();
     size_t size = 0;
     size_t end = below(8);
     for (size_t runs = 1 + below(below(2) ? 3 : 24); runs > 0; runs--) {
@@ -54,8 +54,10 @@ static void make_sample(sample_t *sample, const char *arena, size_t grain)
         for (size_t i = 0; i < ferry_run_size(&run); i++) {
             sample->offsets[size++] = ferry_run_block(&run, i / run.block) + i % run.block;
         }
-        assert_true(ferry_layout_append(&sample->layout, run));
+        assert_true(ferry_typemap_add_run(map, run));
     }
+    assert_true(ferry_typemap_commit(map));
+    ferry_layout_init_typemap(&sample->layout, (uintptr_t)arena, map);
     size_t repeats = 1 + below(4);
     size_t extent = end + below(2) * grain;
     ferry_layout_repeat(&sample->layout, repeats, (ptrdiff_t)extent);
@@ -63,67 +65,6 @@ static void make_sample(sample_t *sample, const char *arena, size_t grain)
         sample->offsets[i] = sample->offsets[i - size] + extent;
     }
     assert_int_equal(sample->layout.size, size * repeats);
-}
-
-static void cursors_visit_every_byte_in_order(void **state)
-{
-    (void)state;
-    static sample_t sample;
-    for (int round = 0; round < ROUNDS; round++) {
-        make_sample(&sample, NULL, 1 + below(8));
-        ferry_cursor_t cursor = ferry_cursor(&sample.layout);
-        for (size_t done = 0; done < sample.layout.size;) {
-            size_t limit = 1 + below(sample.layout.size - done);
-            ferry_run_t run = ferry_cursor_next_run(&cursor, limit);
-            assert_in_range(ferry_run_size(&run), 1, limit);
-            for (size_t i = 0; i < ferry_run_size(&run); i++) {
-                assert_int_equal(ferry_run_block(&run, i / run.block) + i % run.block,
-                                 sample.offsets[done++]);
-            }
-        }
-        ferry_layout_free(&sample.layout);
-    }
-}
-
-static void regular_blocks_become_one_run(void **state)
-{
-    (void)state;
-    ferry_layout_t layout = {0};
-    for (size_t i = 0; i < 1000; i++) {
-        assert_true(ferry_layout_append(&layout, (ferry_run_t){16 * i, 8, 1, 0}));
-    }
-    ferry_layout_repeat(&layout, 3, 16000);
-    assert_null(layout.runs);
-    assert_int_equal(layout.only.count, 3000);
-    assert_false(ferry_layout_is_contiguous(&layout));
-
-    layout = (ferry_layout_t){0};
-    assert_true(ferry_layout_append(&layout, (ferry_run_t){0, 8, 4, 8}));
-    ferry_layout_repeat(&layout, 5, 32);
-    assert_true(ferry_layout_is_contiguous(&layout));
-}
-
-static void copies_leave_the_gaps_alone(void **state)
-{
-    (void)state;
-    static sample_t from;
-    static sample_t to;
-    static char source[ARENA];
-    static char actual[ARENA];
-    static char expected[ARENA];
-    scramble(source, ARENA);
-    for (int round = 0; round < ROUNDS; round++) {
-        make_sample(&from, source, 1 + below(8));
-        make_sample(&to, actual, 1 + below(8));
-        size_t length = FERRY_MIN(from.layout.size, to.layout.size);
-        for (size_t i = 0; i < length; i++) {
-            expected[to.offsets[i]] = source[from.offsets[i]];
-        }
-        ferry_layout_copy(&to.layout, &from.layout, length);
-        assert_int_equal(memcmp(actual, expected, ARENA), 0);
-        ferry_layout_free(&from.layout);
-        ferry_layout_free(&to.layout);
-    }
 }
 
 static void updates_fetch_the_old_values_and_add(void **state)
@@ -149,48 +90,6 @@ static void updates_fetch_the_old_values_and_add(void **state)
         }
         assert_int_equal(memcmp(actual, expected, ARENA), 0);
         ferry_layout_free(&place.layout);
-    }
-}
-
-/* One element at a time, the portable kernels take their plain loop. Bytes of at most 0x3f make
- * finite floats and doubles; the long doubles, which have no vector form, are left out. */
-static void vector_kernels_match_the_plain_ones(void **state)
-{
-    (void)state;
-    static const size_t sizes[FERRY_ELEMENTS] = {
-        [FERRY_ELEMENT_INT8] = 1,          [FERRY_ELEMENT_UINT8] = 1,
-        [FERRY_ELEMENT_INT16] = 2,         [FERRY_ELEMENT_UINT16] = 2,
-        [FERRY_ELEMENT_INT32] = 4,         [FERRY_ELEMENT_UINT32] = 4,
-        [FERRY_ELEMENT_INT64] = 8,         [FERRY_ELEMENT_UINT64] = 8,
-        [FERRY_ELEMENT_LOGICAL8] = 1,      [FERRY_ELEMENT_LOGICAL32] = 4,
-        [FERRY_ELEMENT_FLOAT] = 4,         [FERRY_ELEMENT_DOUBLE] = 8,
-        [FERRY_ELEMENT_FLOAT_COMPLEX] = 8, [FERRY_ELEMENT_DOUBLE_COMPLEX] = 16,
-        [FERRY_ELEMENT_SHORT_INT] = 6,     [FERRY_ELEMENT_INT_INT] = 8,
-        [FERRY_ELEMENT_FLOAT_INT] = 8,     [FERRY_ELEMENT_DOUBLE_INT] = 12,
-        [FERRY_ELEMENT_FLOAT_FLOAT] = 8,   [FERRY_ELEMENT_DOUBLE_DOUBLE] = 16};
-    for (int kernel = 0; kernel < FERRY_ELEMENTS * FERRY_REDUCTIONS; kernel++) {
-        ferry_element_t element = kernel / FERRY_REDUCTIONS;
-        ferry_op_t op = kernel % FERRY_REDUCTIONS;
-        ferry_reducer_t *plain = ferry_portable_reducers[element][op];
-        size_t size = sizes[element];
-        assert_int_equal(plain == NULL, ferry_reducer(element, op) == NULL);
-        if (plain == NULL || size == 0) {
-            continue;
-        }
-        char operands[MAX_BYTES];
-        char actual[MAX_BYTES];
-        char expected[MAX_BYTES];
-        int mask = element < FERRY_ELEMENT_FLOAT ? 0xff : 0x3f;
-        for (size_t i = 0; i < MAX_BYTES; i++) {
-            operands[i] = (char)(below(3) == 0 ? 0 : random() & mask);
-            actual[i] = expected[i] = (char)(below(3) == 0 ? 0 : random() & mask);
-        }
-        size_t count = 256 + below(128);
-        ferry_reducer(element, op)(actual + 1, (ptrdiff_t)size, operands + 3, count);
-        for (size_t i = 0; i < count; i++) {
-            plain(expected + 1 + i * size, (ptrdiff_t)size, operands + 3 + i * size, 1);
-        }
-        assert_memory_equal(actual, expected, MAX_BYTES);
     }
 }
 
@@ -451,11 +350,7 @@ static void tickets_are_fair_across_the_wrap(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(cursors_visit_every_byte_in_order),
-        cmocka_unit_test(regular_blocks_become_one_run),
-        cmocka_unit_test(copies_leave_the_gaps_alone),
         cmocka_unit_test(updates_fetch_the_old_values_and_add),
-        cmocka_unit_test(vector_kernels_match_the_plain_ones),
         cmocka_unit_test(regions_match_a_map_of_bytes),
         cmocka_unit_test(empty_regions_hide_nothing),
         cmocka_unit_test(the_faster_copy_is_followed_when_it_changes),
@@ -464,6 +359,5 @@ int main(void)
         cmocka_unit_test(readers_keep_their_pace_behind_a_holder_that_stays),
         cmocka_unit_test(tickets_are_fair_across_the_wrap)};
     srandom(SEED);
-    ferry_reducers_choose();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

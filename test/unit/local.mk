@@ -14,7 +14,7 @@ test_unit_test_ring_SOURCES = test/unit/test_ring.c
 test_unit_test_ring_CFLAGS = $(UNIT_CFLAGS)
 test_unit_test_ring_LDADD = $(CMOCKA_LIBS)
 
-test_unit_test_am_order_SOURCES = test/unit/test_am_order.c src/link/am_receive.c src/datatype/plain.c
+test_unit_test_am_order_SOURCES = test/unit/test_am_order.c src/link/am_receive.c
 test_unit_test_am_order_CFLAGS = $(UNIT_CFLAGS)
 test_unit_test_am_order_LDADD = $(CMOCKA_LIBS)
 

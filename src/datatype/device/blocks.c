@@ -44,8 +44,7 @@ static FERRY_NOINLINE void gather_dense(const ferry_gpu_t *device, const ferry_r
         size_t count = FERRY_MIN(run->count - done, sizeof(stage) / stride);
         device->copy(device, stage, (void *)ferry_run_block(run, done),
                      (count - 1) * stride + run->block, false);
-        ferry_stride_pack(&(ferry_stride_t){run->block, count, run->stride, 0}, stage, 0,
-                          packed + done * run->block, count * run->block);
+        ferry_stride_gather(packed + done * run->block, stage, run->block, run->stride, count);
         done += count;
     }
 }

@@ -63,16 +63,14 @@ static inline ucs_memory_type_t ferry_device_ucp_type(const ferry_gpu_t *device)
     return device == NULL ? UCS_MEMORY_TYPE_HOST : device->ucp_type;
 }
 
-/* blocks.c, which each component has a copy of. */
-
 /* For a buffer that is not empty, by its first and last bytes. */
-const ferry_gpu_t *ferry_device_of_span(uintptr_t first, uintptr_t last);
+FERRY_INTERNAL const ferry_gpu_t *ferry_device_of_span(uintptr_t first, uintptr_t last);
 /* Looks at every block, for a type that is built of addresses. */
-const ferry_gpu_t *ferry_device_of_blocks(const ferry_layout_t *layout);
+FERRY_INTERNAL const ferry_gpu_t *ferry_device_of_blocks(const ferry_layout_t *layout);
 /* As ferry_cursor_gather and ferry_cursor_scatter. Gaps are never written. */
-void ferry_device_gather(const ferry_gpu_t *device, ferry_cursor_t *cursor, void *packed,
-                         size_t length);
-void ferry_device_scatter(const ferry_gpu_t *device, ferry_cursor_t *cursor, const void *packed,
-                          size_t length);
+FERRY_INTERNAL void ferry_device_gather(const ferry_gpu_t *device, ferry_cursor_t *cursor,
+                                        void *packed, size_t length);
+FERRY_INTERNAL void ferry_device_scatter(const ferry_gpu_t *device, ferry_cursor_t *cursor,
+                                         const void *packed, size_t length);
 
 #endif

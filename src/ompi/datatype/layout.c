@@ -1,87 +1,109 @@
 #include "ompi/datatype/layout.h"
 
+#include <ompi/attribute/attribute.h>
 #include <opal/datatype/opal_datatype_internal.h>
-#include <stdlib.h>
 
 #include "link/say.h"
 
-/* The host has joined what it could of a list this long, and a second try would only cost. */
-#define MANY_RECORDS 256
-
-static ferry_run_t run_of(const ddt_elem_desc_t *blocks, uintptr_t shift)
+static ferry_run_t run_of(const ddt_elem_desc_t *blocks)
 {
-    return (ferry_run_t){shift + (uintptr_t)blocks->disp,
+    return (ferry_run_t){(uintptr_t)blocks->disp,
                          blocks->blocklen * opal_datatype_basicDatatypes[blocks->common.type]->size,
                          blocks->count, blocks->extent};
 }
 
 /* A committed type is a list of records. A loop's record is followed by its body and an end mark.
  * NOLINTNEXTLINE(misc-no-recursion): as deep as the program nested the type */
-static bool append_records(ferry_layout_t *layout, const dt_elem_desc_t *record, size_t count,
-                           uintptr_t shift)
+static ferry_typemap_t *read_records(const dt_elem_desc_t *record, size_t count)
 {
-    for (const dt_elem_desc_t *end = record + count; record < end; record++) {
+    ferry_typemap_t *map = ferry_typemap_new();
+    bool added = map != NULL;
+    for (const dt_elem_desc_t *end = record + count; added && record < end; record++) {
         if (record->elem.common.type == OPAL_DATATYPE_LOOP) {
             const ddt_loop_desc_t *loop = &record->loop;
-            for (size_t i = 0; i < loop->loops; i++) {
-                if (!append_records(layout, record + 1, loop->items - 1,
-                                    shift + i * (uintptr_t)loop->extent)) {
-                    return false;
-                }
-            }
+            ferry_typemap_t *body = read_records(record + 1, loop->items - 1);
+            added = body != NULL && ferry_typemap_add_loop(map, body, loop->loops, loop->extent);
             record += loop->items;
-            continue;
-        }
-        ferry_run_t run = run_of(&record->elem, shift);
-        if (ferry_run_size(&run) > 0 && !ferry_layout_append(layout, run)) {
-            return false;
+        } else {
+            added = ferry_typemap_add_run(map, run_of(&record->elem));
         }
     }
-    return true;
+    if (!added) {
+        ferry_typemap_release(map);
+        return NULL;
+    }
+    return map;
 }
 
-/* One run for each record, up to the first that is a loop or empty. Returns how many it took. */
-static size_t copy_records(ferry_layout_t *layout, const dt_elem_desc_t *records, size_t count)
+static int on_datatype_destroyed(ompi_datatype_t *datatype, int keyval, void *map, void *unused)
 {
-    ferry_run_t *runs = count < MANY_RECORDS ? NULL : reallocarray(NULL, count, sizeof(*runs));
-    size_t taken = 0;
-    size_t size = 0;
-    for (; runs != NULL && taken < count && records[taken].elem.common.type != OPAL_DATATYPE_LOOP;
-         taken++) {
-        ferry_run_t run = ferry_run_simplified(run_of(&records[taken].elem, 0));
-        if (ferry_run_size(&run) == 0) {
-            break;
-        }
-        runs[taken] = run;
-        size += ferry_run_size(&run);
-    }
-    if (taken < MANY_RECORDS) {
-        free(runs);
-        return 0;
-    }
-    *layout = (ferry_layout_t){
-        .base = layout->base, .size = size, .run_count = taken, .runs = runs, .capacity = count};
-    return taken;
+    (void)keyval, (void)unused;
+    datatype->pml_data = 0;
+    ferry_typemap_release(map);
+    return OMPI_SUCCESS;
 }
 
-static bool append_type(ferry_layout_t *layout, const opal_datatype_t *type)
+/* The datatype's pml_data points to the type map, and an attribute holds the reference. The key
+ * lasts until its attribute is deleted, so there is none to keep from one call to the next. */
+static void cache(ompi_datatype_t *datatype, ferry_typemap_t *map)
 {
-    size_t taken = copy_records(layout, type->opt_desc.desc, type->opt_desc.used);
-    return append_records(layout, type->opt_desc.desc + taken, type->opt_desc.used - taken, 0);
+    ompi_attribute_fn_ptr_union_t on_dup;
+    on_dup.attr_datatype_copy_fn =
+        (__typeof__(on_dup.attr_datatype_copy_fn))(void (*)(void))MPI_TYPE_NULL_COPY_FN;
+    ompi_attribute_fn_ptr_union_t on_delete = {.attr_datatype_delete_fn = on_datatype_destroyed};
+    int key;
+    if (ompi_attr_create_keyval(TYPE_ATTR, on_dup, on_delete, &key, NULL, 0, NULL) !=
+        OMPI_SUCCESS) {
+        return;
+    }
+    if (ompi_attr_set_c(TYPE_ATTR, datatype, &datatype->d_keyhash, key, map, false) ==
+        OMPI_SUCCESS) {
+        /* If threads race here, each leaves an attribute, and any of the type maps will do. */
+        __atomic_store_n(&datatype->pml_data, (uintptr_t)ferry_typemap_retain(map),
+                         __ATOMIC_RELEASE);
+    }
+    ompi_attr_free_keyval(TYPE_ATTR, &key, false);
 }
 
+/* Returns a reference, or NULL if out of memory. */
+static ferry_typemap_t *typemap_of(const ompi_datatype_t *datatype)
+{
+    ferry_typemap_t *map =
+        (ferry_typemap_t *)(uintptr_t)__atomic_load_n(&datatype->pml_data, __ATOMIC_ACQUIRE);
+    if (FERRY_LIKELY(map != NULL)) {
+        return ferry_typemap_retain(map);
+    }
+    map = read_records(datatype->super.opt_desc.desc, datatype->super.opt_desc.used);
+    if (map == NULL || !ferry_typemap_commit(map)) {
+        ferry_typemap_release(map);
+        return NULL;
+    }
+    /* The host destroys its own types after it has finalized attributes. */
+    if (!ompi_datatype_is_predefined(datatype)) {
+        cache((ompi_datatype_t *)datatype, map);
+    }
+    return map;
+}
+
+/* A type of one run, as any vector is, needs no type map. */
 bool ferry_host_lay_out(ferry_layout_t *layout, size_t count, const ompi_datatype_t *datatype)
 {
     const opal_datatype_t *type = &datatype->super;
-    layout->size = 0;
-    bool appended =
-        (type->flags & OPAL_DATATYPE_FLAG_CONTIGUOUS)
-            ? ferry_layout_append(layout, (ferry_run_t){(uintptr_t)type->true_lb, type->size, 1, 0})
-            : append_type(layout, type);
-    if (appended) {
-        ferry_layout_repeat(layout, count, type->ub - type->lb);
+    if (type->flags & OPAL_DATATYPE_FLAG_CONTIGUOUS) {
+        ferry_layout_init_run(layout, layout->base,
+                              (ferry_run_t){(uintptr_t)type->true_lb, type->size, 1, 0});
+    } else if (type->opt_desc.used == 1) {
+        ferry_layout_init_run(layout, layout->base,
+                              ferry_run_simplified(run_of(&type->opt_desc.desc->elem)));
+    } else {
+        ferry_typemap_t *map = typemap_of(datatype);
+        if (map == NULL) {
+            return false;
+        }
+        ferry_layout_init_typemap(layout, layout->base, map);
     }
-    return appended;
+    ferry_layout_repeat(layout, count, type->ub - type->lb);
+    return true;
 }
 
 /* Only a type that is built of addresses may lawfully join separate allocations. */

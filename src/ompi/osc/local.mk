@@ -1,6 +1,4 @@
-RMA_PLAIN_SOURCES = src/datatype/reduce.c src/datatype/reduce.h src/datatype/reduce_avx2.c \
-    src/datatype/reduce_kernels.h \
-    src/datatype/layout.c src/datatype/layout.h \
+RMA_PLAIN_SOURCES = \
     src/rma/copy_choice.h \
     src/rma/regions.c src/rma/regions.h \
     src/rma/requeue.h \
@@ -9,7 +7,6 @@ RMA_PLAIN_SOURCES = src/datatype/reduce.c src/datatype/reduce.h src/datatype/red
 
 component_LTLIBRARIES += mca_osc_ferry.la
 mca_osc_ferry_la_SOURCES = $(RMA_PLAIN_SOURCES) \
-    src/datatype/device/blocks.c \
     src/rma/access.c src/rma/access.h \
     src/rma/active.c \
     src/rma/bulk.c src/rma/bulk.h \

@@ -103,28 +103,11 @@ static bool lay_out_side(const side_t *side, ferry_layout_t *layout)
     return layout->size == 0 || ferry_host_lay_out(layout, (size_t)side->count, side->datatype);
 }
 
-/* An operation on mapped host memory ends within its call, so it may borrow the place's runs. */
-static bool lay_out_origin(const call_t *call, const side_t *side, ferry_layout_t *layout,
-                           const ferry_layout_t *place)
-{
-    if (side->datatype != call->place.datatype || side->count != call->place.count ||
-        layout->size == 0 || ferry_devices_watched ||
-        ferry_osc_window(call->win)->targets[call->rank].control == NULL) {
-        return lay_out_side(side, layout);
-    }
-    uintptr_t base = layout->base;
-    *layout = *place;
-    layout->base = base;
-    layout->capacity = 0;
-    return true;
-}
-
-/* After the checks, because a small datatype can describe more runs than memory holds. */
 static int lay_out(const call_t *call, ferry_operation_t *operation)
 {
     if (lay_out_side(&call->place, &operation->place) &&
-        lay_out_origin(call, &call->operand, &operation->operand, &operation->place) &&
-        lay_out_origin(call, &call->result, &operation->result, &operation->place)) {
+        lay_out_side(&call->operand, &operation->operand) &&
+        lay_out_side(&call->result, &operation->result)) {
         return MPI_SUCCESS;
     }
     return ferry_refuse(ferry_osc_window(call->win), MPI_ERR_NO_MEM,

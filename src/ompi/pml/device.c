@@ -1,8 +1,8 @@
-/* The module's entries on a machine with a GPU. They pass the usual ones a stand-in for a buffer in
- * device memory (ompi/datatype/stand_in.h), so that those never have to ask. */
+/* The module's entries on a machine with a GPU. For a buffer in device memory they pass the usual
+ * ones a device datatype (ompi/datatype/datatype.h), so that those never have to ask. */
 #include "ompi/pml/pml.h"
 
-#include "ompi/datatype/stand_in.h"
+#include "ompi/datatype/datatype.h"
 
 /* A call's buffer, as the usual entry gets it. */
 typedef struct view {
@@ -22,17 +22,17 @@ static view_t open_view(const void *address, size_t count, ompi_datatype_t *data
     if (ferry_device_is_refused(device)) {
         return (view_t){.error = MPI_ERR_BUFFER};
     }
-    ompi_datatype_t *stand_in = ferry_stand_in_new(device, address, count, datatype);
-    if (stand_in == NULL) {
+    ompi_datatype_t *whole = ferry_device_datatype_new(device, address, count, datatype);
+    if (whole == NULL) {
         ferry_say_out_of_memory("the blocks of a GPU buffer");
         return (view_t){.error = MPI_ERR_NO_MEM};
     }
-    return (view_t){1, stand_in, OMPI_SUCCESS};
+    return (view_t){1, whole, OMPI_SUCCESS};
 }
 
 static int close_view(view_t *view, int result)
 {
-    if (ferry_is_stand_in(view->datatype)) {
+    if (ferry_is_device_datatype(view->datatype)) {
         OBJ_RELEASE(view->datatype);
     }
     return result;
