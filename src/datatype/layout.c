@@ -141,20 +141,43 @@ static FERRY_ALWAYS_INLINE void move_block(char *to, const char *from, size_t si
     }
 }
 
+static FERRY_ALWAYS_INLINE void move_strided(ferry_run_t run, char *packed, bool gathers)
+{
+    if (gathers) {
+        ferry_stride_gather(packed, (char *)run.start, run.block, run.stride, run.count);
+    } else {
+        ferry_stride_scatter((char *)run.start, packed, run.block, run.stride, run.count);
+    }
+}
+
 static FERRY_ALWAYS_INLINE void move_run(ferry_run_t run, char *packed, bool gathers)
 {
-    char *block = (char *)run.start;
-    if (run.count <= FEW_BLOCKS) {
-        do {
-            move_block(gathers ? packed : block, gathers ? block : packed, run.block);
-            block = (char *)((uintptr_t)block + (uintptr_t)run.stride);
-            packed += run.block;
-        } while (--run.count > 0);
-    } else if (gathers) {
-        ferry_stride_gather(packed, block, run.block, run.stride, run.count);
-    } else {
-        ferry_stride_scatter(block, packed, run.block, run.stride, run.count);
+    if (run.count > FEW_BLOCKS) {
+        move_strided(run, packed, gathers);
+        return;
     }
+    do {
+        char *block = (char *)run.start;
+        move_block(gathers ? packed : block, gathers ? block : packed, run.block);
+        run.start += (uintptr_t)run.stride;
+        packed += run.block;
+    } while (--run.count > 0);
+}
+
+/* The short cut for a loop around one run, such as a vector or the face of an array. It stops short
+ * of the loop's last turn. */
+static FERRY_ALWAYS_INLINE char *move_rows(ferry_cursor_t *cursor, char *packed, const char *end,
+                                           bool gathers)
+{
+    ferry_run_t row = *cursor->run;
+    for (; cursor->repeats != 1 && ferry_run_size(&row) <= (size_t)(end - packed);
+         cursor->repeats--) {
+        move_strided((ferry_run_t){cursor->base + row.start, row.block, row.count, row.stride},
+                     packed, gathers);
+        cursor->base += (uintptr_t)cursor->extent;
+        packed += ferry_run_size(&row);
+    }
+    return packed;
 }
 
 /* From the start of a run, moves those that fit whole. Returns where the packed bytes go on. */
@@ -186,6 +209,9 @@ static FERRY_ALWAYS_INLINE void move(ferry_cursor_t *cursor, char *packed, size_
     }
     for (const char *end = packed + length; packed < end;) {
         if (cursor->block == 0 && cursor->byte == 0) {
+            if (cursor->end - cursor->first == 1 && cursor->run->count > 1) {
+                packed = move_rows(cursor, packed, end, gathers);
+            }
             packed = move_whole_runs(cursor, packed, end, gathers);
         }
         if (packed < end) {

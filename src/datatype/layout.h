@@ -29,7 +29,7 @@ typedef struct ferry_cursor {
     const ferry_run_t *first;
     const ferry_run_t *end;
     ptrdiff_t extent;
-    size_t repeats;  /* left, with this one. 0 if the loop is the whole layout */
+    size_t repeats;  /* left, with this one. The outermost loop starts at 0, and so never ends */
     size_t loop_end; /* in the packed bytes */
 
     uintptr_t base; /* of this repeat */

@@ -44,7 +44,8 @@ static int on_datatype_destroyed(ompi_datatype_t *datatype, int keyval, void *ma
 }
 
 /* The datatype's pml_data points to the type map, and an attribute holds the reference. The key
- * lasts until its attribute is deleted, so there is none to keep from one call to the next. */
+ * is freed at once and lasts until its attribute is deleted: in 5.0, one that is not freed keeps
+ * the host from finalizing. */
 static void cache(ompi_datatype_t *datatype, ferry_typemap_t *map)
 {
     ompi_attribute_fn_ptr_union_t on_dup;

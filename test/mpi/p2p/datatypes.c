@@ -230,6 +230,26 @@ static void a_new_type_forgets_the_last(void)
     }
 }
 
+/* What the library remembers of a type must not pass to the next at its address, nor end with the
+ * original of a duplicate. */
+static void a_duplicate_outlives_a_used_type(void)
+{
+    for (int i = 0; i < 40; i++) {
+        int lengths[3] = {1, 2 + i % 3, 1 + i % 5};
+        struct layout layout = {"a passing indexed type", MPI_DATATYPE_NULL, MPI_INT, 0};
+        MPI_Type_indexed(3, lengths, (int[]){0, 2 + i % 2, 9}, MPI_INT, &layout.type);
+        MPI_Type_commit(&layout.type);
+        layout.bytes = (lengths[0] + lengths[1] + lengths[2]) * sizeof(int);
+        transfer(&layout, &layout, 3 * layout.bytes);
+        MPI_Datatype original = layout.type;
+        MPI_Type_dup(original, &layout.type);
+        MPI_Type_free(&original);
+        churn_types();
+        transfer(&layout, &layout, 3 * layout.bytes);
+        MPI_Type_free(&layout.type);
+    }
+}
+
 static void add_ints(void *in, void *inout, int *count, MPI_Datatype *type)
 {
     int bytes;
@@ -250,7 +270,11 @@ static size_t heap_after_short_lived_types(MPI_Op add, int repeats)
         MPI_Type_free(&type);
         CHECK_EQ(values[7], test_size);
 
-        MPI_Type_vector(4, 1, 2, MPI_INT, &type);
+        if (i % 4 < 2) {
+            MPI_Type_vector(4, 1, 2, MPI_INT, &type);
+        } else {
+            MPI_Type_indexed(3, (int[]){1, 2, 1}, (int[]){0, 2, 7}, MPI_INT, &type);
+        }
         MPI_Type_commit(&type);
         MPI_Request send = start_send(STANDARD, i % 2, values, 1, type, next_rank(), 5, WORLD);
         finish(start_receive(i % 2, (int[8]){0}, 1, type, previous_rank(), 5, WORLD));
@@ -288,6 +312,7 @@ const struct test_case datatypes[] = {
     TEST_CASE(absolute_addresses_from_mpi_bottom),
     TEST_CASE(requests_keep_their_freed_types),
     TEST_CASE(a_new_type_forgets_the_last),
+    TEST_CASE(a_duplicate_outlives_a_used_type),
     TEST_CASE(short_lived_types_leave_no_memory_behind),
     TEST_END,
 };
