@@ -45,7 +45,10 @@ uninstall-hook:
 
 include src/select/local.mk
 include src/datatype/local.mk
-include src/link/local.mk
+include src/match/local.mk
+include src/core/local.mk
+include src/transport/local.mk
+include src/pt2pt/local.mk
 include src/datatype/device/local.mk
 include src/diag/local.mk
 include src/ompi/local.mk

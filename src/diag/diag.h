@@ -18,7 +18,7 @@
 
 /* Control messages. Each layout is drawn in the file named. */
 enum {
-    FERRY_DIAG_QUERY = FERRY_FRAMES_WATCH, /* query.c */
+    FERRY_DIAG_QUERY = FERRY_AM_DIAG, /* query.c */
     FERRY_DIAG_REPLY,
     FERRY_DIAG_ELECT, /* election.c */
     FERRY_DIAG_ELECTED,
@@ -110,7 +110,7 @@ FERRY_INTERNAL bool ferry_diag_is_blocked(bool *is_sure);
 static inline ferry_peer_t *ferry_diag_peer(const ferry_diag_t *diag, uint32_t rank)
 {
     (void)diag;
-    return ferry_peer_get((ferry_name_t){ferry_link.name.job, rank});
+    return ferry_peer_get(&ferry_ompi_worker, (ferry_name_t){ferry_ompi_worker.name.job, rank});
 }
 
 #endif

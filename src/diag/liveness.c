@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "link/card.h"
+#include "transport/address.h"
 
 /* In a row, with doubling pauses: about three seconds, which mere loss does not reach. */
 #define DEAD_RETRANSMITS 4
 
 /* UCX does not say which sockets are whose, but a worker's address holds its IP addresses. */
-static bool leads_to(int descriptor, const ferry_card_t *card)
+static bool leads_to(int descriptor, const ferry_address_t *card)
 {
     union {
         struct sockaddr any;
@@ -25,14 +25,14 @@ static bool leads_to(int descriptor, const ferry_card_t *card)
         return false;
     }
     bool is_v4 = far.any.sa_family == AF_INET;
-    return memmem(card->contents, card->address_size,
+    return memmem(card->contents, card->resources_offset,
                   is_v4 ? (const void *)&far.v4.sin_addr : (const void *)&far.v6.sin6_addr,
                   is_v4 ? sizeof(far.v4.sin_addr) : sizeof(far.v6.sin6_addr)) != NULL;
 }
 
 bool ferry_network_is_dead(const ferry_peer_t *peer)
 {
-    if (peer == NULL || peer->card == NULL || peer->ucp_lane != FERRY_LANE_TCP) {
+    if (peer == NULL || peer->address == NULL || !(peer->base->flags & FERRY_EP_SOCKET)) {
         return false;
     }
     DIR *descriptors = opendir("/proc/self/fd");
@@ -45,7 +45,7 @@ bool ferry_network_is_dead(const ferry_peer_t *peer)
         struct tcp_info tcp;
         socklen_t size = sizeof(tcp);
         dead = getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &tcp, &size) == 0 &&
-               tcp.tcpi_retransmits >= DEAD_RETRANSMITS && leads_to(descriptor, peer->card);
+               tcp.tcpi_retransmits >= DEAD_RETRANSMITS && leads_to(descriptor, peer->address);
     }
     closedir(descriptors);
     return dead;
@@ -53,8 +53,8 @@ bool ferry_network_is_dead(const ferry_peer_t *peer)
 
 bool ferry_process_is_stopped(const ferry_peer_t *peer)
 {
-    const ferry_card_t *card = peer->card;
-    if (!card->for_neighbours || card->pid_namespace != ferry_pid_namespace()) {
+    const ferry_address_t *card = peer->address;
+    if (!card->for_local_peers || card->pid_namespace != ferry_pid_namespace()) {
         return false;
     }
     char path[64];

@@ -2,7 +2,7 @@
 #ifndef FERRY_DIAG_LIVENESS_H
 #define FERRY_DIAG_LIVENESS_H
 
-#include "link/peer.h"
+#include "transport/connect.h"
 
 /* Whether the peer, which may be NULL, is behind TCP, and a connection to its host is
  * retransmitting in vain. The host of a busy process still acknowledges what it is sent. */

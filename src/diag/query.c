@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/log.h"
 #include "diag/diag.h"
-#include "link/letter.h"
-#include "link/say.h"
+#include "transport/control.h"
 
 #define REPLY_TIMEOUT_MS 1000
 #define MAX_QUERIED 8192
@@ -30,7 +30,7 @@ typedef struct reply_hdr {
  * twice as many as the least, every fourth four times as many, and so on. */
 static size_t max_vertices(void)
 {
-    uint32_t rank = ferry_link.name.rank;
+    uint32_t rank = ferry_ompi_worker.name.rank;
     size_t limit = rank == 0 ? MAX_QUERIED : (size_t)FERRY_MAX_EDGES << __builtin_ctz(rank);
     return FERRY_MIN(limit, (size_t)MAX_QUERIED) + 1;
 }
@@ -84,11 +84,11 @@ static void send_query(ferry_diag_t *diag, uint32_t rank)
         return;
     }
     vertex->awaits_reply = true;
-    vertex->queried_ms = query->last_sent_ms = ferry_link.now_ms;
+    vertex->queried_ms = query->last_sent_ms = ferry_ompi_worker.now_ms;
     ferry_peer_t *peer = ferry_diag_peer(diag, rank);
     query_hdr_t hdr = {query->epoch, diag->host->unordered(peer).has_queued_sends};
     if (!UCS_STATUS_IS_ERR(peer->status)) {
-        ferry_letter_send(peer, FERRY_DIAG_QUERY, &hdr, sizeof(hdr));
+        ferry_control_send(peer, FERRY_DIAG_QUERY, &hdr, sizeof(hdr));
     }
 }
 
@@ -117,18 +117,18 @@ static void follow_edges(ferry_diag_t *diag, const ferry_wait_state_t *state, bo
 static void on_query(ferry_peer_t *peer, const void *data, size_t size)
 {
     (void)size;
-    ferry_diag_t *diag = ferry_link.diag;
+    ferry_diag_t *diag = ferry_ompi_worker.diag;
     ferry_unordered_t unordered = diag->host->unordered(peer);
     reply_hdr_t reply = {*(const query_hdr_t *)data, .rndv_unmatched = unordered.rndv_unmatched};
     reply.query.has_queued_sends |= unordered.has_queued_sends;
     get_own_state(diag, &reply.state);
-    ferry_letter_send(peer, FERRY_DIAG_REPLY, &reply,
-                      offsetof(reply_hdr_t, state) + ferry_wait_state_size(&reply.state));
+    ferry_control_send(peer, FERRY_DIAG_REPLY, &reply,
+                       offsetof(reply_hdr_t, state) + ferry_wait_state_size(&reply.state));
 }
 
 static void on_reply(ferry_peer_t *peer, const void *data, size_t size)
 {
-    ferry_diag_t *diag = ferry_link.diag;
+    ferry_diag_t *diag = ferry_ompi_worker.diag;
     reply_hdr_t reply;
     memcpy(&reply, data, size);
     if (reply.query.epoch != diag->query.epoch) {
@@ -148,8 +148,8 @@ static void on_reply(ferry_peer_t *peer, const void *data, size_t size)
 void ferry_query_init(ferry_diag_t *diag)
 {
     (void)diag;
-    ferry_letter_listen(FERRY_DIAG_QUERY, on_query);
-    ferry_letter_listen(FERRY_DIAG_REPLY, on_reply);
+    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_QUERY, on_query);
+    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_REPLY, on_reply);
 }
 
 void ferry_query_reset(ferry_diag_t *diag)
@@ -169,9 +169,10 @@ const ferry_graph_t *ferry_query_graph(ferry_diag_t *diag)
 {
     ferry_graph_t *graph = &diag->query.graph;
     if (graph->count == 0) {
-        graph->by_rank = ferry_require_memory(calloc(ferry_link.job_size, sizeof(void *)), PURPOSE);
+        graph->by_rank =
+            ferry_require_memory(calloc(ferry_ompi_worker.job_size, sizeof(void *)), PURPOSE);
         graph->vertices = ferry_require_memory(calloc(max_vertices(), sizeof(void *)), PURPOSE);
-        add_vertex(graph, ferry_link.name.rank);
+        add_vertex(graph, ferry_ompi_worker.name.rank);
     }
     ferry_wait_state_t state;
     get_own_state(diag, &state);
@@ -189,7 +190,7 @@ void ferry_query_start_round(ferry_diag_t *diag, bool all_edges)
 bool ferry_query_round_is_over(const ferry_diag_t *diag)
 {
     const ferry_query_t *query = &diag->query;
-    uint64_t now_ms = ferry_link.now_ms;
+    uint64_t now_ms = ferry_ompi_worker.now_ms;
     for (size_t i = 0; i < query->graph.count && now_ms - query->last_sent_ms < REPLY_TIMEOUT_MS;
          i++) {
         const ferry_vertex_t *vertex = query->graph.vertices[i];

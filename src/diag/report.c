@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
+#include "core/log.h"
 #include "diag/diag.h"
 #include "diag/liveness.h"
-#include "link/card.h"
-#include "link/say.h"
+#include "transport/address.h"
 
 #define MAX_HOPS 8
 #define MAX_DETAILED 4
@@ -36,7 +36,8 @@ static const ferry_vertex_t *next_hop(const ferry_graph_t *graph, const ferry_ve
 static void write_state(FILE *out, const ferry_vertex_t *vertex)
 {
     const ferry_wait_state_t *state = vertex->state;
-    ferry_label_t who = ferry_link_label((ferry_name_t){ferry_link.name.job, vertex->rank});
+    ferry_label_t who = ferry_worker_label(
+        &ferry_ompi_worker, (ferry_name_t){ferry_ompi_worker.name.job, vertex->rank});
     if (state->activity != FERRY_RANK_RUNNING) {
         fprintf(out, "\n  %s has been in %s for %u s%s%s", who.text, state->call, state->seconds,
                 state->text[0] == '\0' ? "." : ":", state->text);
@@ -106,20 +107,20 @@ static void write_silence(FILE *out, const ferry_diag_t *diag, uint32_t rank)
 {
     const ferry_peer_t *peer = ferry_diag_peer(diag, rank);
     fprintf(out, "\n  %s does not answer: ", ferry_diag_peer_label(diag, peer->name).text);
-    if (UCS_STATUS_IS_ERR(peer->status) || peer->card == NULL) {
+    if (UCS_STATUS_IS_ERR(peer->status) || peer->address == NULL) {
         fprintf(out, "the connection to it is closed (%s).", ucs_status_string(peer->status));
     } else if (ferry_network_is_dead(peer)) {
         fprintf(out, "the transport has stopped delivering; its host acknowledges nothing. Check "
                      "the network, firewalls and UCX_NET_DEVICES.");
     } else if (ferry_process_is_stopped(peer)) {
-        fprintf(out, "process %d is stopped, by a signal or a debugger.", peer->card->pid);
+        fprintf(out, "process %d is stopped, by a signal or a debugger.", peer->address->pid);
     } else if (peer->shares_memory) {
-        fprintf(out, "it is busy outside MPI. Look at process %d.", peer->card->pid);
+        fprintf(out, "it is busy outside MPI. Look at process %d.", peer->address->pid);
     } else {
         fprintf(out,
                 "either it is busy outside MPI, or the transport has stopped delivering. Look at "
                 "process %d there; if that is inside MPI, check the network and UCX_NET_DEVICES.",
-                peer->card->pid);
+                peer->address->pid);
     }
 }
 
@@ -151,7 +152,7 @@ static void write_wait(FILE *out, const ferry_diag_t *diag)
     if (waiting > 0) {
         fprintf(out, "\n  %zu more answered, from MPI_Finalize or another call.", waiting);
     }
-    if (ferry_link.threaded && silent == 0) {
+    if (ferry_ompi_worker.threaded && silent == 0) {
         fprintf(out,
                 "\n  With MPI_THREAD_MULTIPLE another thread may yet send or receive, so ferry "
                 "cannot tell whether this wait will end.");
@@ -181,5 +182,5 @@ void ferry_stall_report(const ferry_diag_t *diag, ferry_stall_kind_t kind, bool 
                 kind == FERRY_STALL_DEADLOCK ? "deadlock_abort" : "stall_abort");
     }
     fclose(out);
-    ferry_say("%s", text);
+    ferry_log("%s", text);
 }

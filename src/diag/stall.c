@@ -30,7 +30,7 @@ static uint64_t to_ms(double seconds)
 bool ferry_diag_is_blocked(bool *is_sure)
 {
     ferry_wait_state_t state;
-    ferry_wait_state_get(ferry_link.diag, &state);
+    ferry_wait_state_get(ferry_ompi_worker.diag, &state);
     *is_sure = state.id != 0;
     return state.blocked;
 }
@@ -45,10 +45,9 @@ static bool is_reporting(const ferry_diag_t *diag, ferry_stall_kind_t kind)
 static uint32_t messages_received(void)
 {
     uint32_t messages = 0;
-    for (unsigned kind = FERRY_FRAMES_P2P; kind < FERRY_FRAME_KINDS;
-         kind += FERRY_KINDS_PER_BLOCK) {
+    for (unsigned kind = FERRY_AM_PT2PT; kind < FERRY_AM_TYPES; kind += FERRY_AM_BLOCK) {
         messages +=
-            kind == FERRY_FRAMES_WATCH ? 0 : ferry_link.frames_heard[kind / FERRY_KINDS_PER_BLOCK];
+            kind == FERRY_AM_DIAG ? 0 : ferry_ompi_worker.fragments_received[kind / FERRY_AM_BLOCK];
     }
     return messages;
 }
@@ -56,10 +55,10 @@ static uint32_t messages_received(void)
 static uint64_t current_wait_id(ferry_diag_t *diag)
 {
     const ferry_wait_t *oldest = ferry_wait_oldest(diag);
-    return oldest != NULL                                   ? oldest->id
-           : ferry_link.program_has_ended                   ? FERRY_WAIT_ID_FINALIZE
-           : ferry_link.polls - diag->polls >= POLLING_RATE ? FERRY_WAIT_ID_POLLING
-                                                            : 0;
+    return oldest != NULL                                          ? oldest->id
+           : ferry_ompi_worker.program_has_ended                   ? FERRY_WAIT_ID_FINALIZE
+           : ferry_ompi_worker.polls - diag->polls >= POLLING_RATE ? FERRY_WAIT_ID_POLLING
+                                                                   : 0;
 }
 
 /* Takes in what the program has done since the last tick. */
@@ -68,7 +67,7 @@ static void update_stall(ferry_diag_t *diag, uint64_t now_ms)
     ferry_stall_t *stall = &diag->stall;
     uint64_t wait_id = current_wait_id(diag);
     bool is_live = messages_received() != diag->messages || now_ms - diag->last_tick_ms > AWAY_MS;
-    diag->polls = ferry_link.polls;
+    diag->polls = ferry_ompi_worker.polls;
     diag->messages = messages_received();
     diag->last_tick_ms = now_ms;
     diag->last_message_ms = is_live ? now_ms : diag->last_message_ms;
@@ -111,7 +110,8 @@ static bool is_worth_reporting(ferry_diag_t *diag)
     ferry_wait_state_get(diag, &state);
     /* With the endpoints closed there is no election, and all in the fence would print the same. */
     return state.activity != FERRY_RANK_RUNNING &&
-           (!ferry_link.muted || state.edge_count > 0 || ferry_link.name.rank == 0);
+           (!ferry_ompi_worker.endpoints_closed || state.edge_count > 0 ||
+            ferry_ompi_worker.name.rank == 0);
 }
 
 static void check_timers(ferry_diag_t *diag, uint64_t now_ms)
@@ -158,8 +158,8 @@ static unsigned reported_by_others(const ferry_query_t *query)
 static bool waits_on_dead_network(const ferry_wait_state_t *state)
 {
     for (uint32_t i = 0; i < state->edge_count; i++) {
-        ferry_name_t name = {ferry_link.name.job, state->edges[i].rank};
-        if (ferry_network_is_dead(ferry_peer_find(name))) {
+        ferry_name_t name = {ferry_ompi_worker.name.job, state->edges[i].rank};
+        if (ferry_network_is_dead(ferry_peer_find(&ferry_ompi_worker, name))) {
             return true;
         }
     }
@@ -202,7 +202,7 @@ static void report(ferry_diag_t *diag)
                                                                                   : NULL;
     ferry_stall_report(diag, kind, is_deadlock, abort_by);
     if (abort_by != NULL) {
-        ferry_link.host->abort_job();
+        ferry_ompi_worker.host->abort_job();
     }
 }
 
@@ -224,8 +224,8 @@ static void poll_election(ferry_diag_t *diag, uint64_t now_ms)
 static void check_credit(ferry_diag_t *diag)
 {
     bool is_sure;
-    if (diag->phase == FERRY_DIAG_IDLE && !ferry_link.muted && diag->host->lacks_credit() &&
-        ferry_diag_is_blocked(&is_sure)) {
+    if (diag->phase == FERRY_DIAG_IDLE && !ferry_ompi_worker.endpoints_closed &&
+        diag->host->lacks_credit() && ferry_diag_is_blocked(&is_sure)) {
         start_round(diag, FERRY_DIAG_FIND_CREDIT_CYCLE);
     }
 }
@@ -235,7 +235,7 @@ static void poll_credit_round(ferry_diag_t *diag)
     const ferry_graph_t *graph = ferry_query_graph(diag);
     if (ferry_graph_find_cycle(graph)) {
         ferry_peer_t *peer;
-        ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
+        ucs_list_for_each (peer, &ferry_ompi_worker.peers, in_peers) {
             if (ferry_peer_is_foreign(peer) ||
                 ferry_graph_may_be_in_cycle(graph, peer->name.rank)) {
                 diag->host->ask_for_credit(peer);
@@ -247,12 +247,13 @@ static void poll_credit_round(ferry_diag_t *diag)
     }
 }
 
-static void tick(void)
+static void tick(ferry_worker_t *worker)
 {
-    ferry_diag_t *diag = ferry_link.diag;
-    uint64_t now_ms = ferry_link.now_ms;
+    (void)worker;
+    ferry_diag_t *diag = ferry_ompi_worker.diag;
+    uint64_t now_ms = ferry_ompi_worker.now_ms;
     update_stall(diag, now_ms);
-    if (ferry_link.failing_peers > 0) {
+    if (ferry_ompi_worker.failing_peers > 0) {
         /* The error that is about to come says more. */
         return;
     }
@@ -294,8 +295,8 @@ void ferry_diag_init(ferry_diag_t *diag, const ferry_diag_host_t *host,
         [FERRY_STALL_LONG_WAIT] = to_ms(config->patience_seconds) + 5000,
         [FERRY_STALL_SIGNAL] = SIGNAL_TIMEOUT_MS};
     ferry_election_init(diag, term_ms);
-    ucs_list_add_tail(&ferry_link.observers, &diag->observer.in_observers);
-    ferry_link.diag = diag;
+    ucs_list_add_tail(&ferry_ompi_worker.observers, &diag->observer.in_observers);
+    ferry_ompi_worker.diag = diag;
 }
 
 void ferry_diag_cleanup(ferry_diag_t *diag)

@@ -6,7 +6,7 @@
 #define FERRY_DIAG_WAIT_H
 
 #include "diag/wait_state.h"
-#include "link/peer.h"
+#include "transport/connect.h"
 
 /* Turns of a waiting loop before it is worth listing. */
 #define FERRY_TURNS_BEFORE_LISTING 512

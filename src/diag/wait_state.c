@@ -31,8 +31,8 @@ static void describe_blocking(ferry_wait_desc_t *desc, const ferry_wait_t *oldes
     const char *label = state->deps[0].label;
     set_call(state, strncmp(label, "in MPI_", strlen("in MPI_")) == 0 ? label + strlen("in ")
                                                                       : oldest->call);
-    bool alone = !ferry_link.threaded && oldest->in_waits.next == waits;
-    state->id = alone && !ferry_link.program_has_ended ? oldest->id : 0;
+    bool alone = !ferry_ompi_worker.threaded && oldest->in_waits.next == waits;
+    state->id = alone && !ferry_ompi_worker.program_has_ended ? oldest->id : 0;
     state->activity = FERRY_RANK_WAITING;
     state->blocked = waited_ms >= (quiet_ms >= BLOCKED_MS ? BLOCKED_MS : MAYBE_BLOCKED_MS);
 }
@@ -40,13 +40,14 @@ static void describe_blocking(ferry_wait_desc_t *desc, const ferry_wait_t *oldes
 /* A PMIx fence does not tell who is missing. A binary tree of the ranks leads queries to all. */
 static void describe_finalize(ferry_wait_desc_t *desc)
 {
-    uint64_t rank = ferry_link.name.rank;
+    uint64_t rank = ferry_ompi_worker.name.rank;
     uint64_t tree[] = {rank == 0 ? UINT64_MAX : (rank - 1) / 2, 2 * rank + 1, 2 * rank + 2};
     ferry_wait_add_line(desc, "it waits for every rank to get there");
     ferry_wait_add_dep(desc, false, "in MPI_Finalize");
-    for (size_t i = 0; i < sizeof(tree) / sizeof(tree[0]) && !ferry_link.muted; i++) {
-        if (tree[i] < ferry_link.job_size) {
-            ferry_wait_add_rank(desc, (ferry_name_t){ferry_link.name.job, tree[i]});
+    for (size_t i = 0; i < sizeof(tree) / sizeof(tree[0]) && !ferry_ompi_worker.endpoints_closed;
+         i++) {
+        if (tree[i] < ferry_ompi_worker.job_size) {
+            ferry_wait_add_rank(desc, (ferry_name_t){ferry_ompi_worker.name.job, tree[i]});
         }
     }
     desc->diag->host->describe_pending(desc);
@@ -82,7 +83,7 @@ void ferry_wait_state_get(ferry_diag_t *diag, ferry_wait_state_t *state)
     if (oldest != NULL) {
         id = oldest->id;
         describe_blocking(&desc, oldest, waited_ms, quiet_ms);
-    } else if (ferry_link.program_has_ended) {
+    } else if (ferry_ompi_worker.program_has_ended) {
         id = FERRY_WAIT_ID_FINALIZE;
         describe_finalize(&desc);
     } else {

@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 
+#include "export.h"
 #include "hints.h"
 #include "match/index.h"
 
@@ -24,9 +25,10 @@ typedef struct ferry_unexpected_queue {
 
 void ferry_unexpected_init(ferry_unexpected_queue_t *queue);
 void ferry_unexpected_cleanup(ferry_unexpected_queue_t *queue);
-ferry_unexpected_t *ferry_unexpected_search(ferry_unexpected_queue_t *queue,
-                                            ferry_pattern_t pattern);
-void ferry_unexpected_unindex(ferry_unexpected_queue_t *queue, ferry_unexpected_t *entry);
+FERRY_INTERNAL ferry_unexpected_t *ferry_unexpected_search(ferry_unexpected_queue_t *queue,
+                                                           ferry_pattern_t pattern);
+FERRY_INTERNAL void ferry_unexpected_unindex(ferry_unexpected_queue_t *queue,
+                                             ferry_unexpected_t *entry);
 
 static inline void ferry_unexpected_append(ferry_unexpected_queue_t *queue,
                                            ferry_unexpected_t *entry)

@@ -17,18 +17,16 @@ src_ompi_libadapters_la_SOURCES = src/ompi/common/completion.h src/ompi/datatype
 src_ompi_libadapters_la_CPPFLAGS = $(HOST_CPPFLAGS)
 src_ompi_libadapters_la_CFLAGS = $(HOST_CFLAGS)
 
-MATCH_SOURCES = src/match/index.c src/match/index.h src/match/pattern.h \
-    src/match/posted.c src/match/posted.h src/match/unexpected.c src/match/unexpected.h
+libferry_la_SOURCES += src/ompi/common/worker.c
 
 component_LTLIBRARIES += mca_pml_ferry.la
-mca_pml_ferry_la_SOURCES = $(MATCH_SOURCES)
+mca_pml_ferry_la_SOURCES =
 mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)
 mca_pml_ferry_la_CFLAGS = $(HOST_CFLAGS)
 # It counts how often MPI has started, and sessions can start it again after the host has closed it.
 mca_pml_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS) -Wl,-z,nodelete
 mca_pml_ferry_la_LIBADD = src/ompi/libadapters.la libferry.la $(OMPI_LIBS) $(UCX_LIBS)
 
-include src/p2p/local.mk
 include src/ompi/common/local.mk
 include src/ompi/datatype/local.mk
 include src/ompi/workarounds/local.mk

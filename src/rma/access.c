@@ -53,9 +53,9 @@ static int locate(const ferry_target_t *target, ptrdiff_t displacement, ferry_sp
 
 static bool is_attached_here(const ferry_window_t *window, const ferry_operation_t *operation)
 {
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     bool covered = ferry_regions_cover(&window->regions, &operation->place);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return covered;
 }
 
@@ -69,10 +69,10 @@ static int perform(ferry_target_t *target, ferry_operation_t *operation)
         ferry_operation_apply(operation, target->memory, target->control);
         return MPI_SUCCESS;
     }
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = window->nic != NULL ? ferry_nic_access(target, operation)
                                     : ferry_origin_access(target, operation);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 
@@ -97,13 +97,13 @@ static int check_ends(ferry_target_t *target, ferry_span_t span, const ferry_ope
     if (target->mapped) {
         return is_attached_here(target->window, &ends) ? MPI_SUCCESS : MPI_ERR_RMA_RANGE;
     }
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = ferry_target_connect(target);
     if (error == MPI_SUCCESS) {
         error = target->window->nic != NULL ? ferry_nic_probe(target, &ends)
                                             : ferry_origin_probe(target, &ends);
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 

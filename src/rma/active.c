@@ -52,9 +52,9 @@ int ferry_check_closed(const ferry_window_t *window, const char *call)
 int ferry_finish_fence_epoch(ferry_window_t *window, const char *call)
 {
     ferry_memory_fence();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = ferry_complete_all(window, FERRY_AT_TARGET, call);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 
@@ -118,9 +118,9 @@ static int post(ferry_window_t *window, int *ranks, int count, int assertions)
 int ferry_post(ferry_window_t *window, int *ranks, int count, int assertions)
 {
     ferry_memory_fence();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = post(window, ranks, count, assertions);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     ferry_rma_serve();
     return error;
 }
@@ -149,7 +149,7 @@ static int await_posts(ferry_window_t *window, const int *ranks, int count)
 
 int ferry_start(ferry_window_t *window, int *ranks, int count, int assertions)
 {
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = ferry_check_no_epoch(window, "MPI_Win_start");
     if (error == MPI_SUCCESS && !(assertions & MPI_MODE_NOCHECK)) {
         error = await_posts(window, ranks, count);
@@ -164,7 +164,7 @@ int ferry_start(ferry_window_t *window, int *ranks, int count, int assertions)
     } else {
         free(ranks);
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 
@@ -201,9 +201,9 @@ int ferry_end_access(ferry_window_t *window)
                             "MPI_Win_complete does not follow MPI_Win_start.");
     }
     ferry_memory_fence();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = end_access(window);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 
@@ -222,12 +222,12 @@ int ferry_end_exposure(ferry_window_t *window)
     if (window->exposed == NULL) {
         return ferry_refuse(window, MPI_ERR_RMA_SYNC, "MPI_Win_wait does not follow MPI_Win_post.");
     }
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = ferry_rma_await(&(ferry_rma_wait_t){"MPI_Win_wait", window, NULL,
                                                     FERRY_AWAIT_COMPLETIONS, exposure_is_over});
     free(window->exposed);
     window->exposed = NULL;
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 
@@ -237,8 +237,8 @@ int ferry_test_exposure(ferry_window_t *window, int *ended)
         return ferry_refuse(window, MPI_ERR_RMA_SYNC, "MPI_Win_test does not follow MPI_Win_post.");
     }
     ferry_host_progress();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     *ended = all_have_completed(window) || window->broken;
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return *ended ? ferry_end_exposure(window) : MPI_SUCCESS;
 }

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-#include "link/bulk.h"
 #include "rma/wire.h"
+#include "transport/rndv.h"
 
 /* The target's side of one operation. */
 typedef struct service {
-    ferry_done_t done;
+    ferry_completion_t done;
     ferry_peer_t *peer;
     ferry_rma_bulk_header_t header;
     char *memory;
@@ -25,15 +25,15 @@ static ferry_buffer_t describe(uintptr_t address, size_t length, const ferry_gpu
 }
 
 static void send_bulk(ferry_peer_t *peer, unsigned kind, const ferry_rma_bulk_header_t *header,
-                      const ferry_buffer_t *buffer, ferry_done_t *done)
+                      const ferry_buffer_t *buffer, ferry_completion_t *done)
 {
-    ferry_send(peer, &(ferry_parcel_t){.kind = kind,
-                                       .flags = FERRY_SEND_BULK,
-                                       .header = header,
-                                       .header_size = sizeof(*header),
-                                       .payload = buffer,
-                                       .length = buffer->size,
-                                       .done = done});
+    ferry_send(peer, &(ferry_am_t){.type = kind,
+                                   .flags = FERRY_SEND_RNDV,
+                                   .header = header,
+                                   .header_size = sizeof(*header),
+                                   .payload = buffer,
+                                   .length = buffer->size,
+                                   .completion = done});
 }
 
 static void reply(ferry_peer_t *peer, ferry_rma_bulk_header_t header, int error)
@@ -44,8 +44,8 @@ static void reply(ferry_peer_t *peer, ferry_rma_bulk_header_t header, int error)
 
 bool ferry_rma_bulk_reaches(ferry_peer_t *peer, const ferry_gpu_t *device)
 {
-    return device == NULL ||
-           (ferry_device_suits_ucp(device) && ferry_bulk_peer_serves(peer, (int)device->ucp_type));
+    return device == NULL || (ferry_device_suits_ucp(device) &&
+                              ferry_rndv_serves_memory(peer, (int)device->ucp_type));
 }
 
 /* NULL if it has refused the operation. */
@@ -77,7 +77,7 @@ static service_t *open_service(ferry_peer_t *peer, const void *wire)
     return service;
 }
 
-static void on_fetched(ferry_done_t *done, ucs_status_t status)
+static void on_fetched(ferry_completion_t *done, ucs_status_t status)
 {
     service_t *service = ucs_container_of(done, service_t, done);
     if (status != UCS_OK) {
@@ -95,14 +95,14 @@ static void on_put(ferry_peer_t *peer, const void *header, const void *ticket, s
 {
     service_t *service = open_service(peer, header);
     if (service == NULL) {
-        ferry_bulk_drop(ticket);
+        ferry_rndv_release(peer, ticket);
         return;
     }
     service->done.call = on_fetched;
-    ferry_bulk_fetch(peer, ticket, &service->buffer, length, &service->done);
+    ferry_rndv_receive(peer, ticket, &service->buffer, length, &service->done);
 }
 
-static void on_sent(ferry_done_t *done, ucs_status_t status)
+static void on_sent(ferry_completion_t *done, ucs_status_t status)
 {
     if (status == UCS_OK) {
         free(ucs_container_of(done, service_t, done));
@@ -135,14 +135,14 @@ static void on_reply(ferry_peer_t *peer, const void *wire, const void *ticket, s
         return;
     }
     ferry_buffer_t result = describe(pending->result.base, length, pending->result_device);
-    ferry_bulk_fetch(peer, ticket, &result, length, &pending->part_done);
+    ferry_rndv_receive(peer, ticket, &result, length, &pending->part_done);
 }
 
 void ferry_rma_bulk_listen(void)
 {
-    ferry_link.handlers[FERRY_FRAME_BULK_PUT] = on_put;
-    ferry_link.handlers[FERRY_FRAME_BULK_GET] = on_get;
-    ferry_link.handlers[FERRY_FRAME_BULK_REPLY] = on_reply;
+    ferry_ompi_worker.handlers[FERRY_FRAME_BULK_PUT] = on_put;
+    ferry_ompi_worker.handlers[FERRY_FRAME_BULK_GET] = on_get;
+    ferry_ompi_worker.handlers[FERRY_FRAME_BULK_REPLY] = on_reply;
 }
 
 bool ferry_rma_bulk_suits(ferry_target_t *target, const ferry_operation_t *operation)
@@ -150,7 +150,7 @@ bool ferry_rma_bulk_suits(ferry_target_t *target, const ferry_operation_t *opera
     return !target->mapped && target->window->nic == NULL && !operation->update.atomic &&
            operation->length >= ferry_rma.settings.attach_bytes &&
            ferry_layout_is_contiguous(&operation->place) &&
-           ferry_target_connect(target) == MPI_SUCCESS && target->peer->takes_bulk;
+           ferry_target_connect(target) == MPI_SUCCESS && ferry_rndv_is_supported(target->peer);
 }
 
 int ferry_rma_bulk_access(ferry_target_t *target, const ferry_operation_t *operation,

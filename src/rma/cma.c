@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "link/attach.h"
+#include "transport/cma.h"
 
 #define STRETCH_BYTES 16384
 #define BLOCKS_PER_CALL 256
@@ -32,7 +32,8 @@ bool ferry_cma_copy(const ferry_target_t *target, size_t offset, void *here, siz
                     bool reads)
 {
     struct iovec there = {(void *)(uintptr_t)(target->address + offset), length};
-    bool copied = !is_dropped(target) && ferry_attach_copy(target->peer, here, &there, 1, reads);
+    bool copied =
+        !is_dropped(target) && ferry_cma_copy_blocks(target->peer, here, &there, 1, reads);
     complete_at_target();
     return copied;
 }
@@ -51,7 +52,7 @@ static bool copy(const ferry_target_t *target, ferry_cursor_t *place, char *pack
             blocks[count] = (struct iovec){(void *)start, block};
             size += block;
         }
-        if (!ferry_attach_copy(target->peer, packed, blocks, count, reads)) {
+        if (!ferry_cma_copy_blocks(target->peer, packed, blocks, count, reads)) {
             return false;
         }
         packed += size;
@@ -152,7 +153,7 @@ static const ferry_region_t *find_there(void *context, uintptr_t address)
     uint64_t next = search->target->shared->regions;
     while (region == NULL && next != 0 && !search->refused) {
         ferry_region_node_t node;
-        if (!ferry_attach_read(search->target->peer, &node, next, sizeof(node))) {
+        if (!ferry_cma_read(search->target->peer, &node, next, sizeof(node))) {
             search->refused = true;
         } else if (address - node.region.start >= node.region.size) {
             next = (uintptr_t)(address < node.region.start ? node.lower : node.higher);

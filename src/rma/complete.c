@@ -1,11 +1,11 @@
 #include "rma/complete.h"
 
-#include "link/stare.h"
 #include "rma/neighbour.h"
 #include "rma/nic.h"
 #include "rma/pending.h"
 #include "rma/wait.h"
 #include "rma/wire.h"
+#include "transport/shm/shm.h"
 
 typedef struct completion {
     ferry_rma_wait_t wait;
@@ -105,11 +105,6 @@ int ferry_complete(ferry_target_t *target, ferry_reach_t reach, const char *call
                                window->serial,
                                MPI_SUCCESS};
     start_completing(target, reach);
-    /* A neighbour confirms a write in shared memory, not by a reply. */
-    if (target->peer != NULL && (!target->may_attach || ferry_neighbour_awaits_reply(target)) &&
-        !is_complete(&completion, target)) {
-        ferry_stare_await_handler(target->peer);
-    }
     int error = ferry_rma_await(&completion.wait);
     return ferry_first_error(completion.error, error);
 }

@@ -168,9 +168,9 @@ static int access_target(ferry_target_t *target, ferry_operation_t *operation,
     } else if (is_own) {
         error = update_own_window(window, operation);
     } else {
-        ferry_leave();
+        ferry_worker_unlock(&ferry_ompi_worker);
         error = perform(target, operation);
-        ferry_enter();
+        ferry_worker_lock(&ferry_ompi_worker);
     }
     if (staging != NULL && operation->finish != NULL) {
         operation->finish = staging->next;
@@ -186,8 +186,8 @@ int ferry_device_access(ferry_target_t *target, ferry_operation_t *operation,
         ferry_device_is_refused(operation->result_device)) {
         return MPI_ERR_BUFFER;
     }
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = access_target(target, operation, perform);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }

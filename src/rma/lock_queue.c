@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "link/say.h"
+#include "core/log.h"
 #include "rma/lockers.h"
 #include "rma/ticket.h"
 

@@ -36,9 +36,10 @@ static void say_list(const ferry_window_t *window, const ferry_locker_list_t *li
     uint32_t named = FERRY_MIN(list->count, (uint32_t)FERRY_NAMED_LOCKERS);
     for (uint32_t i = 0; i < named; i++) {
         size_t used = strlen(text);
-        snprintf(text + used, sizeof(text) - used, "%s%.40s (%s)", i == 0 ? "" : ", ",
-                 ferry_link_label(ferry_host_member(window, list->ranks[i])).text,
-                 list->exclusive >> i & 1 ? "exclusive" : "shared");
+        snprintf(
+            text + used, sizeof(text) - used, "%s%.40s (%s)", i == 0 ? "" : ", ",
+            ferry_worker_label(&ferry_ompi_worker, ferry_host_member(window, list->ranks[i])).text,
+            list->exclusive >> i & 1 ? "exclusive" : "shared");
     }
     if (list->count > named) {
         ferry_wait_add_line(desc, "%s %s and %u more", heading, text, list->count - named);

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "link/say.h"
+#include "core/log.h"
 #include "rma/host.h"
 #include "rma/roster.h"
 
@@ -127,7 +127,7 @@ static int keep_private(ferry_window_t *window)
         void *base =
             mmap(NULL, self->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (base == MAP_FAILED) {
-            ferry_say("cannot allocate %zu bytes for a window (%s). Ask for less, or give the job "
+            ferry_log("cannot allocate %zu bytes for a window (%s). Ask for less, or give the job "
                       "more memory (see ulimit -v).",
                       self->size, strerror(errno));
             return MPI_ERR_NO_MEM;
@@ -147,7 +147,7 @@ static int keep_private(ferry_window_t *window)
 
 static void explain_no_sharing(const node_t *node, int cause, const char *consequence)
 {
-    ferry_say("cannot share %zu bytes with the other ranks of this node (%s), so %s. Check the "
+    ferry_log("cannot share %zu bytes with the other ranks of this node (%s), so %s. Check the "
               "limits that `ipcs -l` shows, and that the ranks have one IPC namespace.",
               node->size, strerror(cause), consequence);
 }
@@ -158,7 +158,7 @@ static int check_one_node(const ferry_window_t *window, const node_t *node)
         return MPI_SUCCESS;
     }
     if (window->rank == 0) {
-        ferry_say("MPI_Win_allocate_shared needs all its ranks on one node, but only %d of %d are "
+        ferry_log("MPI_Win_allocate_shared needs all its ranks on one node, but only %d of %d are "
                   "on this one. Split the communicator with MPI_COMM_TYPE_SHARED first.",
                   node->count, window->rank_count);
     }

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "link/attach.h"
 #include "rma/neighbour_state.h"
 #include "rma/piece.h"
 #include "rma/wait.h"
+#include "transport/cma.h"
 
 /* What may be under way to one target. It fits a ring, and so do its replies. */
 #define MOST_ENTRIES 128
@@ -25,7 +25,7 @@ typedef struct position_wait {
 
 void ferry_neighbour_open(ferry_target_t *target)
 {
-    target->may_attach = ferry_attach_is_permitted(target->peer);
+    target->may_attach = target->peer->allows_cma;
     if (!target->may_attach) {
         return;
     }
@@ -163,7 +163,7 @@ static FERRY_ALWAYS_INLINE bool log_has_room(const ferry_neighbour_t *neighbour)
 static FERRY_ALWAYS_INLINE bool can_reply(const ferry_peer_t *peer, ferry_update_t update,
                                           bool fetches, size_t length)
 {
-    return !fetches || !update.atomic || length <= FERRY_MAX_ELEMENT || peer->inlet != NULL;
+    return !fetches || !update.atomic || length <= FERRY_MAX_ELEMENT || peer->receive_ring != NULL;
 }
 
 bool ferry_neighbour_short(ferry_target_t *target, size_t offset, ferry_update_t update,
@@ -278,20 +278,20 @@ static int step_by_kernel(ferry_target_t *target, ferry_remainder_t *remainder, 
             return error;
         }
     } else {
-        ferry_leave();
+        ferry_worker_unlock(&ferry_ompi_worker);
     }
     bool stepped = ferry_cma_step(target, remainder);
     int cause = errno;
     if (atomic) {
         ferry_accumulate_unlock(target->shared);
     } else {
-        ferry_enter();
+        ferry_worker_lock(&ferry_ompi_worker);
     }
     if (!stepped) {
         errno = cause;
         ferry_neighbour_give_up(target);
     } else if (remainder->length > 0) {
-        ferry_link_progress(); /* the target may be back */
+        ferry_worker_progress(&ferry_ompi_worker); /* the target may be back */
     }
     return MPI_SUCCESS;
 }
@@ -326,7 +326,7 @@ static bool is_our_turn(ferry_rma_wait_t *wait)
  * pieces take, which it can well below the size at which it is a safe guess. */
 static ferry_copy_choice_t *choice_for(const ferry_target_t *target, bool fetches, size_t length)
 {
-    if (!target->peer->attachable || length <= ferry_rma.settings.attach_bytes / 4) {
+    if (!target->peer->prefers_cma || length <= ferry_rma.settings.attach_bytes / 4) {
         return NULL;
     }
     return &target->neighbour->choices[fetches][ferry_copy_size_class(length)];
@@ -345,10 +345,10 @@ bool ferry_neighbour_copy(ferry_target_t *target, size_t offset, const void *ope
             return false;
         }
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     bool copied = ferry_cma_copy(target, offset, result != NULL ? result : (void *)operand, length,
                                  result != NULL);
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     return copied;
 }
 

@@ -83,10 +83,10 @@ void ferry_neighbour_give_up(ferry_target_t *target)
     /* The link reports a process that has ended, and the target a window that it has dropped. */
     if (!said && cause != ESRCH) {
         said = true;
-        ferry_say("the kernel refuses cross-memory attach to a window of %s (%s), so operations "
+        ferry_log("the kernel refuses cross-memory attach to a window of %s (%s), so operations "
                   "on it wait for their target to call MPI. Use MPI_Win_allocate, or create the "
                   "window on ordinary memory of a process that may be traced.",
-                  ferry_link_label(target->peer->name).text, strerror(cause));
+                  ferry_worker_label(&ferry_ompi_worker, target->peer->name).text, strerror(cause));
     }
 }
 
@@ -226,7 +226,7 @@ static void look(ferry_neighbour_t *neighbour, bool thoroughly)
 void ferry_neighbour_look(ferry_neighbour_t *neighbour)
 {
     /* A turn that yields the core may last for a whole time slice. */
-    look(neighbour, ++neighbour->looks % LOOKS_PER_CLOCK == 0 || ferry_link.shares_cores);
+    look(neighbour, ++neighbour->looks % LOOKS_PER_CLOCK == 0 || ferry_ompi_worker.shares_cores);
 }
 
 void ferry_neighbours_tick(void)

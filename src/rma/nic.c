@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "link/resources.h"
 #include "rma/host.h"
 #include "rma/nic_state.h"
+#include "transport/ucp/resources.h"
 
 typedef struct offer {
     ferry_grant_t board;
@@ -19,7 +19,7 @@ static bool ucp_uses_nic_atomics(void)
     char *listing = NULL;
     size_t size;
     FILE *stream = ferry_require_memory(open_memstream(&listing, &size), "a window");
-    ucp_worker_print_info(ferry_link.worker, stream);
+    ucp_worker_print_info(ferry_ucp_worker(&ferry_ompi_worker), stream);
     char *line = fclose(stream) == 0 ? strstr(listing, "atomics:") : NULL;
     bool uses = line != NULL && ferry_resources_have_reliable(strsep(&line, "\n"));
     free(listing);
@@ -30,7 +30,7 @@ unsigned ferry_nic_abilities(void)
 {
     static bool known;
     static unsigned abilities;
-    if (!known && ferry_resources_have_reliable(ferry_link.resources)) {
+    if (!known && ferry_resources_have_reliable(ferry_ompi_worker.resources)) {
         abilities = FERRY_NIC_RDMA | (ucp_uses_nic_atomics() ? FERRY_NIC_ATOMICS : 0);
     }
     known = true;
@@ -49,13 +49,13 @@ ucs_status_t ferry_nic_register(void *memory, size_t size, ucp_mem_h *handle, fe
                                    .address = memory,
                                    .length = size};
     ucp_mem_h mapped;
-    ucs_status_t status = ucp_mem_map(ferry_link.context, &params, &mapped);
+    ucs_status_t status = ucp_mem_map(ferry_ucp_context(&ferry_ompi_worker), &params, &mapped);
     if (status != UCS_OK) {
         return status;
     }
     void *key;
     size_t key_size;
-    status = ucp_rkey_pack(ferry_link.context, mapped, &key, &key_size);
+    status = ucp_rkey_pack(ferry_ucp_context(&ferry_ompi_worker), mapped, &key, &key_size);
     if (status == UCS_OK) {
         status = key_size <= sizeof(grant->key) ? UCS_OK : UCS_ERR_EXCEEDS_LIMIT;
         memcpy(grant->key, key, FERRY_MIN(key_size, sizeof(grant->key)));
@@ -72,7 +72,7 @@ ucs_status_t ferry_nic_register(void *memory, size_t size, ucp_mem_h *handle, fe
 void ferry_nic_deregister(ucp_mem_h handle)
 {
     if (handle != NULL) {
-        ucp_mem_unmap(ferry_link.context, handle);
+        ucp_mem_unmap(ferry_ucp_context(&ferry_ompi_worker), handle);
     }
 }
 
@@ -120,13 +120,13 @@ static int exchange_offers(ferry_window_t *window, const offer_t *offer)
 static int connect_all(ferry_window_t *window)
 {
     int error = MPI_SUCCESS;
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     for (int step = 0; step < window->rank_count && error == MPI_SUCCESS; step++) {
         uint64_t word;
         error = ferry_board_read(&window->targets[(window->rank + step) % window->rank_count], 0,
                                  &word, sizeof(word), "the creation of a window");
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 
@@ -135,7 +135,7 @@ static void explain_fallback(const ferry_window_t *window, ucs_status_t status)
     static bool said;
     if (!said) {
         said = true;
-        ferry_say("UCX cannot register a window of %zu bytes for RDMA (%s), so operations on it "
+        ferry_log("UCX cannot register a window of %zu bytes for RDMA (%s), so operations on it "
                   "wait for their target to call MPI. Raise ulimit -l, name fewer devices in "
                   "UCX_NET_DEVICES, or set osc_ferry_mode=message.",
                   window->targets[window->rank].size, ucs_status_string(status));
@@ -149,19 +149,19 @@ int ferry_nic_set_up(ferry_window_t *window, const ferry_member_t *members)
         return MPI_SUCCESS;
     }
     offer_t offer = {0};
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     ucs_status_t status = open_nic(window, has_atomics, &offer);
     if (status != UCS_OK) {
         explain_fallback(window, status);
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
 
     int failed = status != UCS_OK;
     int error = ferry_host_maximum(window, &failed);
     if (error != MPI_SUCCESS || failed) {
-        ferry_enter();
+        ferry_worker_lock(&ferry_ompi_worker);
         ferry_nic_release(window);
-        ferry_leave();
+        ferry_worker_unlock(&ferry_ompi_worker);
         return error;
     }
     error = exchange_offers(window, &offer);
@@ -182,7 +182,7 @@ void ferry_nic_release(ferry_window_t *window)
         ferry_remote_forget(&nic->targets[rank].board);
         ferry_remote_forget(&nic->targets[rank].memory);
     }
-    ferry_directory_release(window);
+    ferry_modex_release(window);
     ferry_nic_deregister(nic->memory_handle);
     ferry_nic_deregister(nic->board_handle);
     free(nic->board);

@@ -9,6 +9,7 @@
 
 #include "rma/operation.h"
 #include "rma/roster.h"
+#include "transport/ucp/ucp.h"
 
 enum {
     FERRY_NIC_RDMA = 1 << 0,   /* UCX has a transport that reads and writes remote memory */

@@ -133,7 +133,7 @@ static int accumulate(ferry_target_t *target, const ferry_operation_t *operation
 
 int ferry_nic_probe(ferry_target_t *target, const ferry_operation_t *operation)
 {
-    int error = ferry_directory_refresh(target, operation->call);
+    int error = ferry_modex_refresh(target, operation->call);
     return error != MPI_SUCCESS ||
                    ferry_regions_cover(&ferry_nic_target(target)->regions, &operation->place)
                ? error

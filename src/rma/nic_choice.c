@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "link/say.h"
+#include "core/log.h"
 #include "rma/host.h"
 #include "rma/nic_state.h"
 
@@ -66,7 +66,7 @@ static unsigned find_obstacles(const ferry_window_t *window, const ferry_member_
 
 static void explain_refusal(const ferry_window_t *window)
 {
-    ferry_say("osc_ferry_mode=nic was asked for, but window %s is in message mode, so operations "
+    ferry_log("osc_ferry_mode=nic was asked for, but window %s is in message mode, so operations "
               "on it wait for their target to call MPI. %s Create it on host memory, or leave "
               "osc_ferry_mode at auto.",
               ferry_host_window_label(window).text, reasons[ON_DEVICE]);
@@ -81,7 +81,7 @@ static void show_choice(const ferry_window_t *window, unsigned obstacles)
             snprintf(text + used, sizeof(text) - used, " %s", reasons[obstacle]);
         }
     }
-    ferry_say("window %s gets %s mode.%s", ferry_host_window_label(window).text,
+    ferry_log("window %s gets %s mode.%s", ferry_host_window_label(window).text,
               obstacles == 0 ? "NIC" : "message", text);
 }
 

@@ -35,7 +35,7 @@ static ucs_status_t grow_table(ferry_nic_t *nic)
 
 static ucs_status_t list_region(ferry_nic_t *nic, ferry_region_t *region)
 {
-    ferry_directory_t *directory = &nic->board->directory;
+    ferry_modex_t *directory = &nic->board->directory;
     size_t index = directory->count;
     ucs_status_t status = index < nic->capacity ? UCS_OK : grow_table(nic);
     ucp_mem_h handle;
@@ -128,7 +128,7 @@ static void adopt(ferry_regions_t *regions, const ferry_regions_t *before,
 
 static int copy_directory(ferry_target_t *target, const char *call)
 {
-    ferry_directory_t directory;
+    ferry_modex_t directory;
     int error = ferry_board_read(target, offsetof(ferry_board_t, directory), &directory,
                                  sizeof(directory), call);
     if (error != MPI_SUCCESS) {
@@ -165,7 +165,7 @@ static int copy_directory(ferry_target_t *target, const char *call)
     return error;
 }
 
-int ferry_directory_refresh(ferry_target_t *target, const char *call)
+int ferry_modex_refresh(ferry_target_t *target, const char *call)
 {
     uint64_t version;
     int error = ferry_board_read(target, offsetof(ferry_board_t, directory.version), &version,
@@ -182,7 +182,7 @@ int ferry_directory_refresh(ferry_target_t *target, const char *call)
                              ferry_nic_unlock(target, FERRY_NIC_ACCUMULATE_LOCK, false, call));
 }
 
-void ferry_directory_release(ferry_window_t *window)
+void ferry_modex_release(ferry_window_t *window)
 {
     ferry_nic_t *nic = window->nic;
     for (int rank = 0; rank < window->rank_count; rank++) {

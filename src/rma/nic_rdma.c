@@ -9,15 +9,16 @@ static ucp_ep_h loopback_endpoint(void)
     ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS};
     ucp_address_t *address;
     size_t size;
-    if (ep != NULL || ucp_worker_get_address(ferry_link.worker, &address, &size) != UCS_OK) {
+    if (ep != NULL ||
+        ucp_worker_get_address(ferry_ucp_worker(&ferry_ompi_worker), &address, &size) != UCS_OK) {
         return ep;
     }
     params.address = address;
-    ucs_status_t status = ucp_ep_create(ferry_link.worker, &params, &ep);
-    ucp_worker_release_address(ferry_link.worker, address);
+    ucs_status_t status = ucp_ep_create(ferry_ucp_worker(&ferry_ompi_worker), &params, &ep);
+    ucp_worker_release_address(ferry_ucp_worker(&ferry_ompi_worker), address);
     if (status != UCS_OK) {
         ep = NULL;
-        ferry_say("UCX cannot connect this process to itself (%s), which a window needs. Add self "
+        ferry_log("UCX cannot connect this process to itself (%s), which a window needs. Add self "
                   "to UCX_TLS, or set osc_ferry_mode=message.",
                   ucs_status_string(status));
     }
@@ -33,10 +34,10 @@ static ucp_ep_h endpoint(ferry_target_t *target)
     if (ferry_target_connect(target) != MPI_SUCCESS) {
         return NULL;
     }
-    if (target->peer->ep == NULL) {
+    if (ferry_ucp_ep(target->peer) == NULL) {
         ferry_peer_report_failure(target->peer);
     }
-    return target->peer->ep;
+    return ferry_ucp_ep(target->peer);
 }
 
 static void explain(ferry_target_t *target, ucs_status_t status)
@@ -46,7 +47,7 @@ static void explain(ferry_target_t *target, ucs_status_t status)
         /* The operation's error may end the job before the link would speak. */
         ferry_peer_report_failure(target->peer);
     } else {
-        ferry_say("RDMA to this process's own window failed (%s).", ucs_status_string(status));
+        ferry_log("RDMA to this process's own window failed (%s).", ucs_status_string(status));
     }
 }
 
@@ -72,10 +73,10 @@ static ucp_ep_h prepare(ferry_pending_t *pending, ferry_remote_t *remote)
 
 static void land(ferry_pending_t *pending, ucs_status_t status)
 {
-    if (status != UCS_OK && !ferry_link.finalizing) {
+    if (status != UCS_OK && !ferry_ompi_worker.finalizing) {
         explain(pending->target, status);
     }
-    ferry_done_call(&pending->part_done, status);
+    ferry_completion_call(&pending->part_done, status);
 }
 
 static void on_landed(void *request, ucs_status_t status, void *pending)
@@ -94,7 +95,7 @@ static ucp_request_param_t callback(ucp_send_nbx_callback_t call, void *argument
 
 static void depart(ferry_pending_t *pending, ucs_status_ptr_t request)
 {
-    ferry_link_expect_ucp();
+    ferry_worker_expect_network(&ferry_ompi_worker);
     if (!UCS_PTR_IS_PTR(request)) {
         land(pending, UCS_PTR_STATUS(request));
     }
@@ -165,7 +166,7 @@ void ferry_nic_ask(ferry_target_t *target)
     ucp_request_param_t params = callback(on_flushed, target);
     ucs_status_ptr_t request =
         ep == NULL ? UCS_STATUS_PTR(UCS_ERR_UNREACHABLE) : ucp_ep_flush_nbx(ep, &params);
-    ferry_link_expect_ucp();
+    ferry_worker_expect_network(&ferry_ompi_worker);
     if (!UCS_PTR_IS_PTR(request)) {
         answer(target, UCS_PTR_STATUS(request));
     }

@@ -20,14 +20,14 @@ typedef struct ferry_directory {
     uint64_t version;
     uint64_t count;
     ferry_grant_t table; /* of `count` grants */
-} ferry_directory_t;
+} ferry_modex_t;
 
 typedef struct ferry_board {
     struct {
         uint64_t requests;
         uint64_t releases;
     } tickets[FERRY_NIC_LOCKS];
-    ferry_directory_t directory;
+    ferry_modex_t directory;
     /* Without atomics, for each lock: a flag for each rank, then a number for each. With them, a
      * byte for each rank: its ferry_locker_state_t, for stall reports alone. */
     uint64_t rows[];
@@ -97,7 +97,7 @@ int ferry_board_read(ferry_target_t *target, size_t offset, void *to, size_t len
 int ferry_board_write(ferry_target_t *target, size_t offset, uint64_t word, const char *call);
 
 /* nic_directory.c */
-int ferry_directory_refresh(ferry_target_t *target, const char *call);
-void ferry_directory_release(ferry_window_t *window);
+int ferry_modex_refresh(ferry_target_t *target, const char *call);
+void ferry_modex_release(ferry_window_t *window);
 
 #endif

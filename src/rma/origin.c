@@ -1,9 +1,9 @@
 #include "rma/origin.h"
 
-#include "link/attach.h"
 #include "rma/lock.h"
 #include "rma/neighbour.h"
 #include "rma/piece.h"
+#include "transport/cma.h"
 
 /* An operand this small is copied if it cannot leave at once; a larger one is read in place. */
 #define COPY_BYTES 1024
@@ -76,7 +76,7 @@ FERRY_NOINLINE bool ferry_origin_short(ferry_target_t *target, size_t offset, fe
         (offset + length > target->size && !ferry_window_is_dynamic(window))) {
         return false;
     }
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     bool can_send = target->peer != NULL && target->peer->status == UCS_OK;
     if (can_send && target->may_attach) {
         can_send =
@@ -95,7 +95,7 @@ FERRY_NOINLINE bool ferry_origin_short(ferry_target_t *target, size_t offset, fe
     } else {
         can_send = false;
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     ferry_rma_serve_sometimes();
     return can_send;
 }
@@ -201,11 +201,11 @@ static bool copy_by_kernel(const ferry_target_t *target, const ferry_operation_t
     const ferry_layout_t *local = ferry_operation_local_side(operation);
     void *here = (void *)(local->base + local->only.start);
     uint64_t there = target->address + operation->place.base + operation->place.only.start;
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     bool copied = operation->fetches
-                      ? ferry_attach_read(target->peer, here, there, operation->length)
-                      : ferry_attach_write(target->peer, there, here, operation->length);
-    ferry_enter();
+                      ? ferry_cma_read(target->peer, here, there, operation->length)
+                      : ferry_cma_write(target->peer, there, here, operation->length);
+    ferry_worker_lock(&ferry_ompi_worker);
     return copied;
 }
 
@@ -219,7 +219,7 @@ int ferry_origin_access(ferry_target_t *target, ferry_operation_t *operation)
     if (error != MPI_SUCCESS || remainder.length == 0) {
         return error;
     }
-    bool by_kernel = target->shared == NULL && target->peer->attachable &&
+    bool by_kernel = target->shared == NULL && target->peer->prefers_cma &&
                      operation->length >= ferry_rma.settings.attach_bytes &&
                      ferry_operation_is_one_copy(operation);
     if (!ferry_window_is_dynamic(target->window)) {

@@ -13,7 +13,7 @@ int ferry_origin_access(ferry_target_t *target, ferry_operation_t *operation);
 void ferry_origin_resend(ferry_target_t *target, const ferry_piece_header_t *revoked,
                          const void *operand, void *result);
 
-ferry_handler_t ferry_origin_on_reply;
+ferry_am_handler_t ferry_origin_on_reply;
 /* Whether all of the operation's memory is attached to a connected target's dynamic window. */
 int ferry_origin_probe(ferry_target_t *target, const ferry_operation_t *operation);
 

@@ -51,9 +51,9 @@ static int lock(ferry_window_t *window, ferry_target_t *target, bool exclusive, 
 int ferry_lock(ferry_window_t *window, int rank, bool exclusive, int assertions)
 {
     ferry_rma_serve();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = lock(window, &window->targets[rank], exclusive, assertions);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 
@@ -79,9 +79,9 @@ static int unlock(ferry_window_t *window, ferry_target_t *target, const char *ca
 int ferry_unlock(ferry_window_t *window, int rank)
 {
     ferry_memory_fence();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = unlock(window, &window->targets[rank], "MPI_Win_unlock");
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     ferry_rma_serve_sometimes();
     return error;
 }
@@ -147,9 +147,9 @@ static int lock_all(ferry_window_t *window, int assertions)
 int ferry_lock_all(ferry_window_t *window, int assertions)
 {
     ferry_rma_serve();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = lock_all(window, assertions);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 
@@ -160,18 +160,18 @@ int ferry_unlock_all(ferry_window_t *window)
                             "MPI_Win_unlock_all does not follow MPI_Win_lock_all.");
     }
     ferry_memory_fence();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = release_all(window, "MPI_Win_unlock_all");
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 
 void ferry_unlock_abandoned(ferry_window_t *window)
 {
     ferry_memory_fence();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     release_all(window, "MPI_Finalize");
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
 }
 
 FERRY_NOINLINE int ferry_flush_slow(ferry_window_t *window, int rank, ferry_reach_t reach)
@@ -191,11 +191,11 @@ FERRY_NOINLINE int ferry_flush_slow(ferry_window_t *window, int rank, ferry_reac
     if (target->mapped) {
         ferry_memory_fence();
     }
-    ferry_enter();
-    uint32_t polls = ferry_link.polls;
+    ferry_worker_lock(&ferry_ompi_worker);
+    uint32_t polls = ferry_ompi_worker.polls;
     int error = ferry_complete(target, reach, call);
-    bool has_served = ferry_link.polls != polls;
-    ferry_leave();
+    bool has_served = ferry_ompi_worker.polls != polls;
+    ferry_worker_unlock(&ferry_ompi_worker);
     ferry_local_fence();
     if (!has_served) {
         ferry_rma_serve();
@@ -211,9 +211,9 @@ int ferry_flush_all(ferry_window_t *window, ferry_reach_t reach)
         return ferry_refuse(window, MPI_ERR_RMA_SYNC, "%s: no rank is locked.", call);
     }
     ferry_memory_fence();
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     int error = ferry_complete_all(window, reach, call);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     ferry_rma_serve();
     return error;
 }

@@ -48,7 +48,7 @@ void ferry_target_write_off(ferry_target_t *target)
     }
 }
 
-static void on_part_done(ferry_done_t *done, ucs_status_t status)
+static void on_part_done(ferry_completion_t *done, ucs_status_t status)
 {
     ferry_pending_t *pending = ucs_container_of(done, ferry_pending_t, part_done);
     ferry_target_refund(pending->target, FERRY_PART_COST);

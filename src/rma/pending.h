@@ -6,8 +6,8 @@
 #ifndef FERRY_RMA_PENDING_H
 #define FERRY_RMA_PENDING_H
 
+#include "core/log.h"
 #include "datatype/layout.h"
-#include "link/say.h"
 #include "rma/window.h"
 
 /* About what the link or UCP keeps for one send. */
@@ -22,7 +22,7 @@ struct ferry_finish {
 };
 
 typedef struct ferry_pending {
-    ferry_done_t part_done; /* for a part that cost FERRY_PART_COST */
+    ferry_completion_t part_done; /* for a part that cost FERRY_PART_COST */
     ucs_list_link_t in_pendings;
     ferry_target_t *target;
     ferry_finish_t *finish; /* if NULL, an error waits for the next synchronisation */

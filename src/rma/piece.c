@@ -10,7 +10,7 @@
 void ferry_piece_cut(ferry_piece_t *piece, const ferry_peer_t *peer, ferry_update_t update,
                      ferry_cursor_t *place, size_t left)
 {
-    size_t room = FERRY_MAX(peer->fragment, (size_t)MIN_PIECE_BYTES);
+    size_t room = FERRY_MAX(peer->ep->max_fragment, (size_t)MIN_PIECE_BYTES);
     piece->length = 0;
     piece->run_count = 0;
     ferry_piece_add_run(piece, place, FERRY_MIN(left, ferry_whole_elements(update, room)));

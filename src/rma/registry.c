@@ -29,7 +29,7 @@ int ferry_refuse(const ferry_window_t *window, int error, const char *format, ..
         va_start(arguments, format);
         vsnprintf(text, sizeof(text), format, arguments);
         va_end(arguments);
-        ferry_say("window %s: %s", ferry_host_window_label(window).text, text);
+        ferry_log("window %s: %s", ferry_host_window_label(window).text, text);
     }
     return error;
 }
@@ -82,7 +82,7 @@ void ferry_registry_report_open_lock(const ferry_window_t *window)
     if (!on_all) {
         snprintf(whom, sizeof(whom), "rank %d", rank);
     }
-    ferry_say("MPI_Finalize was called while window %s still holds a lock on %s, so its last "
+    ferry_log("MPI_Finalize was called while window %s still holds a lock on %s, so its last "
               "operations may be lost. Call %s and MPI_Win_free first.",
               ferry_host_window_label(window).text, whom,
               on_all ? "MPI_Win_unlock_all" : "MPI_Win_unlock");
@@ -100,11 +100,12 @@ static void unlock_everything(ferry_deferred_t *deferred)
     }
 }
 
-static void on_tick(void)
+static void on_tick(ferry_worker_t *worker)
 {
+    (void)worker;
     static ferry_deferred_t unlocking;
     if (ferry_host_is_finalizing() && ++finalizing_ticks == TICKS_BEFORE_UNLOCKING) {
-        ferry_defer(&unlocking, unlock_everything);
+        ferry_worker_defer(&ferry_ompi_worker, &unlocking, unlock_everything);
     }
     ferry_lock_queues_tick();
     ferry_neighbours_tick();
@@ -127,8 +128,9 @@ static void on_peer_failed(ferry_peer_t *peer)
     }
 }
 
-static void on_closing(void)
+static void on_closing(ferry_worker_t *worker)
 {
+    (void)worker;
     ferry_window_t *window;
     ucs_list_for_each (window, &ferry_rma.abandoned, in_windows) {
         ferry_nic_release(window);
@@ -140,20 +142,21 @@ static ferry_observer_t observer = {
 
 void ferry_rma_open(void)
 {
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     ferry_rma = (ferry_rma_t){.settings = ferry_rma.settings};
     finalizing_ticks = 0;
-    ferry_pool_init(&ferry_rma.pendings, sizeof(ferry_pending_t), NULL, NULL);
+    ferry_pool_init(&ferry_rma.pendings, &ferry_ompi_worker.pools, sizeof(ferry_pending_t), NULL,
+                    NULL);
     ucs_list_head_init(&ferry_rma.windows);
     ucs_list_head_init(&ferry_rma.queued);
     ucs_list_head_init(&ferry_rma.logging);
     ucs_list_head_init(&ferry_rma.abandoned);
-    ferry_link.handlers[FERRY_FRAME_PIECE] = ferry_serve_piece;
-    ferry_link.handlers[FERRY_FRAME_NOTE] = ferry_serve_note;
-    ferry_link.handlers[FERRY_FRAME_REPLY] = ferry_origin_on_reply;
+    ferry_ompi_worker.handlers[FERRY_FRAME_PIECE] = ferry_serve_piece;
+    ferry_ompi_worker.handlers[FERRY_FRAME_NOTE] = ferry_serve_note;
+    ferry_ompi_worker.handlers[FERRY_FRAME_REPLY] = ferry_origin_on_reply;
     ferry_rma_bulk_listen();
-    ucs_list_add_tail(&ferry_link.observers, &observer.in_observers);
-    ferry_leave();
+    ucs_list_add_tail(&ferry_ompi_worker.observers, &observer.in_observers);
+    ferry_worker_unlock(&ferry_ompi_worker);
 }
 
 static void ignore_parcel(ferry_peer_t *peer, const void *header, const void *data, size_t length)
@@ -165,8 +168,8 @@ static void ignore_parcel(ferry_peer_t *peer, const void *header, const void *da
 /* Pieces and notes are still answered: their senders may be unlocking an abandoned window. */
 void ferry_rma_close(void)
 {
-    ferry_enter();
-    ferry_link.handlers[FERRY_FRAME_REPLY] = ignore_parcel;
+    ferry_worker_lock(&ferry_ompi_worker);
+    ferry_ompi_worker.handlers[FERRY_FRAME_REPLY] = ignore_parcel;
     ferry_wire_forget(NULL);
     free(ferry_rma.by_id);
     ferry_rma.by_id = NULL;
@@ -176,5 +179,5 @@ void ferry_rma_close(void)
     } else {
         ferry_pool_abandon(&ferry_rma.pendings);
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
 }

@@ -114,8 +114,9 @@ static FERRY_ALWAYS_INLINE bool reply_now(ferry_peer_t *peer, const ferry_reply_
                                           const char *old)
 {
     publish_stores();
-    return peer->flight_count == 0 &&
-           ferry_send_now(peer, FERRY_FRAME_REPLY, 0, reply, sizeof(*reply), old, reply->length);
+    return peer->base->outstanding == 0 &&
+           ferry_send_immediate(peer, FERRY_FRAME_REPLY, 0, reply, sizeof(*reply), old,
+                                reply->length, NULL) == UCS_OK;
 }
 
 /* `place` is NULL for adjacent bytes at `memory`. Else `old` has room, if the piece fetches. */

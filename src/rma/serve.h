@@ -4,7 +4,7 @@
 
 #include "rma/window.h"
 
-ferry_handler_t ferry_serve_piece;
-ferry_handler_t ferry_serve_note;
+ferry_am_handler_t ferry_serve_piece;
+ferry_am_handler_t ferry_serve_note;
 
 #endif

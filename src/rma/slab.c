@@ -9,7 +9,7 @@
 #include <ucs/datastruct/list.h>
 #include <unistd.h>
 
-#include "link/say.h"
+#include "core/log.h"
 
 /* Pages that are never touched take no memory. */
 #define SLAB_BYTES ((size_t)16 * 1024 * 1024)

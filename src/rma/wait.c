@@ -65,8 +65,7 @@ static void describe(const ferry_wait_t *entry, ferry_wait_desc_t *desc)
 static bool is_lost(const ferry_target_t *target)
 {
     const ferry_peer_t *peer = target == NULL ? NULL : target->peer;
-    return peer != NULL && UCS_STATUS_IS_ERR(peer->status) &&
-           (peer->written_off || peer->heard_goodbye);
+    return peer != NULL && UCS_STATUS_IS_ERR(peer->status) && (peer->is_dead || peer->fin_received);
 }
 
 static int check_hope(const ferry_rma_wait_t *wait)
@@ -91,20 +90,20 @@ int ferry_rma_await(ferry_rma_wait_t *wait)
     while (!wait->is_over(wait) && (error = check_hope(wait)) == MPI_SUCCESS) {
         if (turns < FERRY_TURNS_BEFORE_LISTING && ++turns == FERRY_TURNS_BEFORE_LISTING) {
             listing = (listing_t){{.call = wait->call, .describe = describe}, wait};
-            ferry_wait_begin(ferry_link.diag, &listing.entry);
+            ferry_wait_begin(ferry_ompi_worker.diag, &listing.entry);
         }
         if (wait->window->nic != NULL) {
-            ferry_link_expect_ucp();
+            ferry_worker_expect_network(&ferry_ompi_worker);
         }
-        ferry_leave();
+        ferry_worker_unlock(&ferry_ompi_worker);
         /* The host takes each read of a NIC lock for progress, and would never let its holder run.
          * That may be one of our threads, so the link's lock must be free meanwhile. */
-        if (ferry_link.shares_cores && wait->goal == FERRY_AWAIT_LOCK &&
+        if (ferry_ompi_worker.shares_cores && wait->goal == FERRY_AWAIT_LOCK &&
             wait->window->nic != NULL) {
             sched_yield();
         }
         ferry_host_turn(turns == FERRY_TURNS_BEFORE_LISTING ? &listing.entry : NULL);
-        ferry_enter();
+        ferry_worker_lock(&ferry_ompi_worker);
     }
     if (FERRY_UNLIKELY(turns == FERRY_TURNS_BEFORE_LISTING)) {
         ferry_wait_end(&listing.entry);
@@ -120,9 +119,9 @@ FERRY_NOINLINE int ferry_rma_serve_fully(void)
 
 FERRY_NOINLINE int ferry_rma_serve_link(void)
 {
-    if (ferry_try_enter()) {
-        ferry_link_progress();
-        ferry_leave();
+    if (ferry_worker_trylock(&ferry_ompi_worker)) {
+        ferry_worker_progress(&ferry_ompi_worker);
+        ferry_worker_unlock(&ferry_ompi_worker);
     }
     return ferry_rma_serve_sometimes();
 }

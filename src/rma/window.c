@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "link/say.h"
+#include "core/log.h"
 #include "rma/epoch.h"
 #include "rma/host.h"
 #include "rma/neighbour.h"
@@ -14,7 +14,8 @@
 int ferry_target_connect_slow(ferry_target_t *target)
 {
     if (target->peer == NULL) {
-        target->peer = ferry_peer_get(ferry_host_member(target->window, ferry_target_rank(target)));
+        target->peer = ferry_peer_get(&ferry_ompi_worker,
+                                      ferry_host_member(target->window, ferry_target_rank(target)));
     }
     return ferry_peer_connect(target->peer) == UCS_OK ? MPI_SUCCESS : MPI_ERR_OTHER;
 }
@@ -46,7 +47,7 @@ static ferry_member_t introduce(const ferry_window_t *window, const ferry_window
 {
     /* UCX_TLS rules out shared memory only where the program has not asked for it. */
     bool shares = setup->flavor == MPI_WIN_FLAVOR_SHARED ||
-                  (ferry_link.abilities & FERRY_CAN_SHARE_MEMORY) != 0;
+                  (ferry_ompi_worker.abilities & FERRY_CAN_SHARE_MEMORY) != 0;
     return (ferry_member_t){.size = setup->size,
                             .address = (uintptr_t)setup->base,
                             .unit = setup->unit,
@@ -89,8 +90,8 @@ static int set_up(ferry_window_t *window, const ferry_member_t *me, ferry_member
     atomic_fetch_add(&ferry_rma.served_windows, window->served);
     /* No rank gets past this, and so sends to the window, before every rank is ready. The lock
      * publishes that state to whichever thread serves it. */
-    ferry_enter();
-    ferry_leave();
+    ferry_worker_lock(&ferry_ompi_worker);
+    ferry_worker_unlock(&ferry_ompi_worker);
     return ferry_host_barrier(window);
 }
 
@@ -113,7 +114,7 @@ static void destroy(ferry_window_t *window, bool agreed)
     if (!agreed) {
         atomic_store(&window->control->is_dropped, true);
     }
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     ferry_registry_remove(window);
     atomic_fetch_sub(&ferry_rma.served_windows, window->served);
     bool abandoned = is_still_referred_to(window) || (!agreed && window->nic != NULL);
@@ -126,7 +127,7 @@ static void destroy(ferry_window_t *window, bool agreed)
     } else {
         ferry_nic_release(window);
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     ferry_memory_release(window, !agreed);
     ferry_regions_free(&window->regions);
     free(window->started);
@@ -140,10 +141,10 @@ static void destroy(ferry_window_t *window, bool agreed)
 int ferry_window_create(ferry_window_t *window, const ferry_window_setup_t *setup)
 {
     init(window, setup);
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     ferry_registry_add(window);
     ferry_member_t me = introduce(window, setup);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     ferry_member_t *members =
         ferry_require_memory(calloc(window->rank_count, sizeof(me)), "a window");
     int error = set_up(window, &me, members);
@@ -168,7 +169,7 @@ int ferry_window_free(ferry_window_t *window)
         return error;
     }
     error = ferry_finish_fence_epoch(window, call);
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     for (int rank = 0; rank < window->rank_count; rank++) {
         ferry_target_t *target = &window->targets[rank];
         error = ferry_first_error(error, ferry_complete_sends(target, call));
@@ -177,11 +178,11 @@ int ferry_window_free(ferry_window_t *window)
         }
     }
     bool broken = window->broken;
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     /* Its failure has been reported, and the program must be able to let go of a broken window. */
     bool agreed = !broken && ferry_host_barrier(window) == MPI_SUCCESS;
     if (agreed && error != MPI_SUCCESS && !ferry_host_errors_are_fatal(window)) {
-        ferry_say("window %s was freed in an open fence epoch, whose operations failed.",
+        ferry_log("window %s was freed in an open fence epoch, whose operations failed.",
                   ferry_host_window_label(window).text);
     }
     destroy(window, agreed);
@@ -259,9 +260,9 @@ int ferry_window_attach(ferry_window_t *window, void *base, size_t size)
     int error =
         check_flavor(window, MPI_WIN_FLAVOR_DYNAMIC, "MPI_Win_attach", "MPI_Win_create_dynamic");
     if (error == MPI_SUCCESS) {
-        ferry_enter();
+        ferry_worker_lock(&ferry_ompi_worker);
         error = attach(window, (uintptr_t)base, size);
-        ferry_leave();
+        ferry_worker_unlock(&ferry_ompi_worker);
     }
     return error;
 }
@@ -274,7 +275,7 @@ int ferry_window_detach(ferry_window_t *window, const void *base)
         return error;
     }
     ferry_region_t region;
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     lock_regions(window, "MPI_Win_detach");
     bool removed = ferry_regions_remove(&window->regions, (uintptr_t)base, &region);
     atomic_fetch_add(&window->control->detachments, removed);
@@ -285,7 +286,7 @@ int ferry_window_detach(ferry_window_t *window, const void *base)
     } else if (window->nic != NULL) {
         error = ferry_nic_detach(window, &region);
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 

@@ -14,12 +14,13 @@
 
 #include <mpi.h>
 
+#include "core/pool.h"
 #include "datatype/device/device.h"
-#include "link/peer.h"
-#include "link/pool.h"
 #include "rma/control.h"
 #include "rma/regions.h"
 #include "rma/slab.h"
+#include "transport/connect.h"
+#include "transport/ucp/ucp.h"
 
 typedef struct ferry_window ferry_window_t;
 

@@ -8,7 +8,7 @@ typedef struct assembly {
     ferry_sink_t sink;
     ucs_list_link_t in_assemblies;
     ferry_peer_t *peer;
-    ferry_handler_t *handler;
+    ferry_am_handler_t *handler;
     size_t received;
     size_t total;
     char header[FERRY_MAX_HEADER];
@@ -17,7 +17,7 @@ typedef struct assembly {
 
 static UCS_LIST_HEAD(assemblies);
 
-static void on_payload_sent(ferry_done_t *done, ucs_status_t status)
+static void on_payload_sent(ferry_completion_t *done, ucs_status_t status)
 {
     ferry_payload_t *payload = ucs_container_of(done, ferry_payload_t, done);
     if (payload->payer != NULL) {
@@ -41,17 +41,17 @@ ferry_payload_t *ferry_payload_new(ferry_target_t *payer, size_t size)
 }
 
 void ferry_wire_lend(ferry_peer_t *peer, unsigned kind, unsigned flags, const void *header,
-                     size_t header_size, const void *data, size_t length, ferry_done_t *done)
+                     size_t header_size, const void *data, size_t length, ferry_completion_t *done)
 {
     ferry_buffer_t buffer;
     ferry_buffer_init(&buffer, data, length);
-    ferry_send(peer, &(ferry_parcel_t){.kind = kind,
-                                       .flags = flags,
-                                       .header = header,
-                                       .header_size = header_size,
-                                       .payload = &buffer,
-                                       .length = length,
-                                       .done = done});
+    ferry_send(peer, &(ferry_am_t){.type = kind,
+                                   .flags = flags,
+                                   .header = header,
+                                   .header_size = header_size,
+                                   .payload = &buffer,
+                                   .length = length,
+                                   .completion = done});
 }
 
 void ferry_payload_send(ferry_peer_t *peer, unsigned kind, unsigned flags, const void *header,
@@ -103,7 +103,7 @@ static void take(ferry_sink_t *sink, const void *data, size_t length)
     }
 }
 
-void ferry_wire_assemble(ferry_peer_t *peer, ferry_handler_t *handler, const void *header,
+void ferry_wire_assemble(ferry_peer_t *peer, ferry_am_handler_t *handler, const void *header,
                          size_t header_size, const void *data, size_t length, size_t total)
 {
     assembly_t *assembly =

@@ -12,12 +12,12 @@
 #ifndef FERRY_RMA_WIRE_H
 #define FERRY_RMA_WIRE_H
 
-#include "link/send.h"
 #include "rma/update.h"
 #include "rma/window.h"
+#include "transport/shm/shm.h"
 
 enum {
-    FERRY_FRAME_PIECE = FERRY_FRAMES_RMA,
+    FERRY_FRAME_PIECE = FERRY_AM_RMA,
     FERRY_FRAME_NOTE,
     FERRY_FRAME_REPLY,
     FERRY_FRAME_BULK_PUT, /* these three have ferry_rma_bulk_header_t (rma/bulk.h) */
@@ -107,7 +107,7 @@ typedef struct ferry_rma_bulk_header {
 
 /* A payload of our own, freed when it has left. */
 typedef struct ferry_payload {
-    ferry_done_t done;
+    ferry_completion_t done;
     ferry_target_t *payer; /* or NULL */
     size_t size;
     char bytes[];
@@ -119,14 +119,15 @@ void ferry_payload_send(ferry_peer_t *peer, unsigned kind, unsigned flags, const
 
 /* The data must last until `done`. */
 void ferry_wire_lend(ferry_peer_t *peer, unsigned kind, unsigned flags, const void *header,
-                     size_t header_size, const void *data, size_t length, ferry_done_t *done);
+                     size_t header_size, const void *data, size_t length, ferry_completion_t *done);
 
 /* The data may be reused at once. */
 static FERRY_ALWAYS_INLINE void ferry_wire_send(ferry_peer_t *peer, ferry_target_t *payer,
                                                 unsigned kind, unsigned flags, const void *header,
                                                 size_t header_size, const void *data, size_t length)
 {
-    if (!ferry_send_now(peer, kind, flags, header, header_size, data, length)) {
+    if (ferry_send_immediate(peer, kind, flags, header, header_size, data, length, NULL) !=
+        UCS_OK) {
         ferry_payload_t *payload = ferry_payload_new(payer, length);
         ferry_copy(payload->bytes, data, length);
         ferry_payload_send(peer, kind, flags, header, header_size, payload);
@@ -139,7 +140,7 @@ void ferry_wire_reply(ferry_peer_t *peer, uint64_t cookie, ferry_reply_kind_t ki
 
 /* A parcel that was sized for one lane may come in several frames of another. This collects the
  * rest of it, then calls the handler again with all `total` bytes. */
-void ferry_wire_assemble(ferry_peer_t *peer, ferry_handler_t *handler, const void *header,
+void ferry_wire_assemble(ferry_peer_t *peer, ferry_am_handler_t *handler, const void *header,
                          size_t header_size, const void *data, size_t length, size_t total);
 /* Drops the half-arrived parcel of a peer; of every peer, for NULL. */
 void ferry_wire_forget(const ferry_peer_t *peer);

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "link/link.h"
-#include "link/resources.h"
+#include "core/worker.h"
+#include "transport/ucp/resources.h"
 
 static void shared_memory_and_tcp_run_just_above_ob1(void **state)
 {

@@ -1,6 +1,6 @@
 # What these test is hidden in the libraries, so each is built with its own copy.
 if HAVE_CMOCKA
-unit_tests = test/unit/test_match test/unit/test_ring test/unit/test_am_order \
+unit_tests = test/unit/test_match test/unit/test_ring test/unit/test_reorder \
     test/unit/test_deadlock
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
@@ -14,9 +14,9 @@ test_unit_test_ring_SOURCES = test/unit/test_ring.c
 test_unit_test_ring_CFLAGS = $(UNIT_CFLAGS)
 test_unit_test_ring_LDADD = $(CMOCKA_LIBS)
 
-test_unit_test_am_order_SOURCES = test/unit/test_am_order.c src/link/am_receive.c
-test_unit_test_am_order_CFLAGS = $(UNIT_CFLAGS)
-test_unit_test_am_order_LDADD = $(CMOCKA_LIBS)
+test_unit_test_reorder_SOURCES = test/unit/test_reorder.c src/transport/reorder.c
+test_unit_test_reorder_CFLAGS = $(UNIT_CFLAGS)
+test_unit_test_reorder_LDADD = $(CMOCKA_LIBS)
 
 test_unit_test_deadlock_SOURCES = test/unit/test_deadlock.c src/diag/deadlock.c
 test_unit_test_deadlock_CFLAGS = $(UNIT_CFLAGS)

@@ -1,39 +1,40 @@
-/* A ring delivers every frame whole and in order, across wraps of its slots, data and counters. */
+/* A ring delivers every fragment whole and in order, across wraps of its slots, data and counters.
+ */
 #include "unit.h"
 
 #include <string.h>
 
-#include "link/ring.h"
+#include "transport/shm/ring.h"
 
-#define FRAMES 40000
+#define FRAGMENTS 40000
 
 typedef struct shape {
     size_t header_size;
     size_t length;
 } shape_t;
 
-static shape_t shape_of(unsigned frame, uint32_t data_size)
+static shape_t shape_of(unsigned fragment, uint32_t data_size)
 {
-    unsigned seed = frame;
+    unsigned seed = fragment;
     size_t most = ferry_ring_max_payload(data_size);
-    /* Runs of tiny frames fill the slots; the others fill the data area. */
-    size_t length = frame / 1000 % 2 == 0  ? below(&seed, 9)
-                    : below(&seed, 5) == 0 ? most
-                                           : below(&seed, most + 1);
+    /* Runs of tiny fragments fill the slots; the others fill the data area. */
+    size_t length = fragment / 1000 % 2 == 0 ? below(&seed, 9)
+                    : below(&seed, 5) == 0   ? most
+                                             : below(&seed, most + 1);
     return (shape_t){below(&seed, FERRY_MAX_HEADER + 1), length};
 }
 
-static bool write_frame(ferry_ring_end_t *writer, unsigned frame)
+static bool write_fragment(ferry_ring_end_t *writer, unsigned fragment)
 {
-    shape_t shape = shape_of(frame, writer->data_size);
+    shape_t shape = shape_of(fragment, writer->data_size);
     char *payload = ferry_ring_reserve(writer, shape.header_size, shape.length);
     if (payload == NULL) {
         return false;
     }
     char header[FERRY_MAX_HEADER];
-    memset(header, (int)~frame, sizeof(header));
-    memset(payload, (int)frame, shape.length);
-    ferry_ring_publish(writer, frame % FERRY_FRAME_KINDS, header, shape.header_size, shape.length);
+    memset(header, (int)~fragment, sizeof(header));
+    memset(payload, (int)fragment, shape.length);
+    ferry_ring_publish(writer, fragment % FERRY_AM_TYPES, header, shape.header_size, shape.length);
     return true;
 }
 
@@ -44,15 +45,15 @@ static void assert_filled(const char *bytes, size_t length, unsigned value)
     assert_int_equal(memcmp(bytes, expected, length), 0);
 }
 
-static void read_frame(ferry_ring_end_t *reader, unsigned frame)
+static void read_fragment(ferry_ring_end_t *reader, unsigned fragment)
 {
-    shape_t shape = shape_of(frame, reader->data_size);
+    shape_t shape = shape_of(fragment, reader->data_size);
     const ferry_slot_t *slot = ferry_ring_peek(reader);
     assert_non_null(slot);
-    assert_int_equal(slot->kind, frame % FERRY_FRAME_KINDS);
+    assert_int_equal(slot->type, fragment % FERRY_AM_TYPES);
     assert_int_equal(slot->length, shape.length);
-    assert_filled(slot->body, shape.header_size, ~frame);
-    assert_filled(ferry_ring_payload(reader, slot), shape.length, frame);
+    assert_filled(slot->body, shape.header_size, ~fragment);
+    assert_filled(ferry_ring_payload(reader, slot), shape.length, fragment);
     ferry_ring_consume(reader);
 }
 
@@ -67,9 +68,9 @@ static void exercise(uint32_t data_size, uint32_t start)
     unsigned written = 0;
     unsigned read = 0;
     unsigned refusals = 0;
-    while (read < FRAMES) {
-        for (unsigned burst = below(&seed, 400); burst > 0 && written < FRAMES; burst--) {
-            if (!write_frame(&writer, written)) {
+    while (read < FRAGMENTS) {
+        for (unsigned burst = below(&seed, 400); burst > 0 && written < FRAGMENTS; burst--) {
+            if (!write_fragment(&writer, written)) {
                 assert_int_not_equal(read, written); /* an empty ring always has room */
                 refusals++;
                 break;
@@ -77,7 +78,7 @@ static void exercise(uint32_t data_size, uint32_t start)
             written++;
         }
         for (unsigned burst = below(&seed, 400); burst > 0 && read < written; burst--) {
-            read_frame(&reader, read++);
+            read_fragment(&reader, read++);
         }
         if (read == written) {
             assert_null(ferry_ring_peek(&reader));
@@ -87,7 +88,7 @@ static void exercise(uint32_t data_size, uint32_t start)
     free(ring);
 }
 
-static void frames_arrive_whole_and_in_order(void **state)
+static void fragments_arrive_whole_and_in_order(void **state)
 {
     (void)state;
     for (uint32_t data_size = 256; data_size <= 65536; data_size *= 16) {
@@ -103,7 +104,7 @@ static void positions_wrap_at_32_bits(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(frames_arrive_whole_and_in_order),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(fragments_arrive_whole_and_in_order),
                                        cmocka_unit_test(positions_wrap_at_32_bits)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

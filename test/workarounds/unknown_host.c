@@ -102,11 +102,11 @@ static void sysv_mode(void)
     int like_ucx = make_segment(0660);
     int programs_own = make_segment(0664);
     refused_command = SHM_INFO;
-    ferry_sysv_mode_restrict(NULL);
-    ferry_sysv_mode_restrict(NULL);
+    ferry_sysv_mode_restrict();
+    ferry_sysv_mode_restrict();
     CHECK(mode_of(like_ucx) == 0660);
     refused_command = -1;
-    ferry_sysv_mode_restrict(NULL);
+    ferry_sysv_mode_restrict();
     CHECK(mode_of(like_ucx) == 0600);
     CHECK(mode_of(programs_own) == 0664);
 }

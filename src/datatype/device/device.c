@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "link/link.h"
-#include "link/say.h"
+#include "core/log.h"
+#include "core/worker.h"
 
 bool ferry_devices_watched;
 bool ferry_devices_usable;
@@ -16,7 +16,7 @@ void ferry_devices_open(const ferry_accelerator_t *accelerator)
         return;
     }
     uint64_t ucx_types = ferry_ucx_route_open();
-    ferry_link.device_types = (uint32_t)ucx_types;
+    ferry_ompi_worker.device_types = (uint32_t)ucx_types;
     uint64_t host_types = accelerator == NULL ? 0 : FERRY_TYPE_BIT(accelerator->type);
     host = (host_types & ~ucx_types) != 0 ? accelerator : NULL;
     ferry_drivers_open(host == NULL || host->may_be_off ? ucx_types : ucx_types | host_types);
@@ -35,7 +35,8 @@ void ferry_devices_close(void)
 
 const ferry_gpu_t *ferry_device_at(const void *address)
 {
-    const ferry_gpu_t *device = ferry_link.device_types == 0 ? NULL : ferry_ucx_device_at(address);
+    const ferry_gpu_t *device =
+        ferry_ompi_worker.device_types == 0 ? NULL : ferry_ucx_device_at(address);
     if (device != NULL) {
         return device;
     }
@@ -50,7 +51,7 @@ static void copy_mixed(const ferry_gpu_t *mixed, void *to, const void *from, siz
     if (device == NULL) {
         memcpy(to, from, length);
     } else if (ferry_device_is_refused(device)) {
-        ferry_die("a datatype has a block in that memory between blocks elsewhere.");
+        ferry_fatal("a datatype has a block in that memory between blocks elsewhere.");
     } else {
         device->copy(device, to, from, length, to_device);
     }

@@ -10,8 +10,9 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "link/link.h"
-#include "link/say.h"
+#include "core/log.h"
+#include "core/worker.h"
+#include "transport/ucp/ucp.h"
 
 typedef struct driver {
     const char *name;
@@ -152,13 +153,13 @@ static void explain(const driver_t *driver, const void *address)
         return;
     }
     if (ferry_ucx_has_component(driver->ucx_component)) {
-        ferry_say("%p is %s device memory, but UCX has not opened %s_copy, and Open MPI has no %s "
+        ferry_log("%p is %s device memory, but UCX has not opened %s_copy, and Open MPI has no %s "
                   "support of its own.\n  Transports here: %s\n  Add %s to UCX_TLS, or unset "
                   "UCX_TLS.",
-                  address, driver->name, driver->ucx_name, driver->name, ferry_link.resources,
-                  driver->ucx_name);
+                  address, driver->name, driver->ucx_name, driver->name,
+                  ferry_ompi_worker.resources, driver->ucx_name);
     } else {
-        ferry_say("%p is %s device memory, but neither UCX %s nor Open MPI has %s support.\n"
+        ferry_log("%p is %s device memory, but neither UCX %s nor Open MPI has %s support.\n"
                   "  Use a UCX built with --with-%s (`ucx_info -d` then lists %s_copy), or pass "
                   "MPI a copy in host memory.",
                   address, driver->name, ucp_get_version_string(), driver->name, driver->ucx_name,

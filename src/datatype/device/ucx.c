@@ -11,8 +11,9 @@
 #include <ucs/memory/memtype_cache.h>
 #include <uct/api/uct.h>
 
-#include "link/link.h"
-#include "link/say.h"
+#include "core/log.h"
+#include "core/worker.h"
+#include "transport/ucp/ucp.h"
 
 /* Later releases add types, and move UCS_MEMORY_TYPE_UNKNOWN to make room. */
 #define MAX_TYPES 32
@@ -33,7 +34,7 @@ static ucp_ep_h loopback;
 
 static bool is_open(size_t vendor)
 {
-    return strstr(ferry_link.resources, vendors[vendor].transport) != NULL;
+    return strstr(ferry_ompi_worker.resources, vendors[vendor].transport) != NULL;
 }
 
 bool ferry_ucx_opened_gpu(void)
@@ -48,10 +49,11 @@ bool ferry_ucx_opened_gpu(void)
 static void require(ucs_status_t status, const char *step)
 {
     if (status != UCS_OK) {
-        ferry_die("UCX cannot copy between GPU and host memory (%s: %s). Check that the buffer is "
-                  "still allocated and as long as the call says, and that the calling thread has "
-                  "selected its GPU.",
-                  step, ucs_status_string(status));
+        ferry_fatal(
+            "UCX cannot copy between GPU and host memory (%s: %s). Check that the buffer is "
+            "still allocated and as long as the call says, and that the calling thread has "
+            "selected its GPU.",
+            step, ucs_status_string(status));
     }
 }
 
@@ -162,7 +164,8 @@ static uct_md_h open_detector(const char *name)
 uint64_t ferry_ucx_route_open(void)
 {
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
-    require(ucp_context_query(ferry_link.context, &attributes), "ucp_context_query");
+    require(ucp_context_query(ferry_ucp_context(&ferry_ompi_worker), &attributes),
+            "ucp_context_query");
     for (unsigned type = 0; type < MAX_TYPES; type++) {
         devices[type] = (ferry_gpu_t){copy, (ucs_memory_type_t)type};
     }
@@ -188,7 +191,7 @@ void ferry_ucx_route_close(void)
 
 static bool is_served(ucs_memory_type_t type)
 {
-    return type < MAX_TYPES && (ferry_link.device_types & FERRY_TYPE_BIT(type)) != 0;
+    return type < MAX_TYPES && (ferry_ompi_worker.device_types & FERRY_TYPE_BIT(type)) != 0;
 }
 
 /* UCP decides in the same way, but tells only through ucp_mem_map, which would pin the memory. The

@@ -6,7 +6,7 @@
 
 #include <ompi/request/request.h>
 
-#include "link/link.h"
+#include "core/worker.h"
 
 /* A request with a callback must be completed outside the lock, by ompi_request_complete: the
  * callback may call into ferry. */
@@ -20,7 +20,7 @@ static inline void ferry_host_signal(ompi_request_t *request)
 {
     int error = request->req_status.MPI_ERROR;
     void *waiter;
-    if (FERRY_UNLIKELY(ferry_link.threaded)) {
+    if (FERRY_UNLIKELY(ferry_ompi_worker.threaded)) {
         waiter = __atomic_exchange_n((void **)&request->req_complete, REQUEST_COMPLETED,
                                      __ATOMIC_ACQ_REL);
     } else {
@@ -35,13 +35,8 @@ static inline void ferry_host_signal(ompi_request_t *request)
 /* No callback and no other thread waits for this pending request, so a store completes it. */
 static inline bool ferry_host_is_unwatched(const ompi_request_t *request)
 {
-    return !ferry_link.threaded && !ferry_host_has_callback(request) &&
+    return !ferry_ompi_worker.threaded && !ferry_host_has_callback(request) &&
            request->req_complete == REQUEST_PENDING;
-}
-
-static inline void ferry_host_signal_unwatched(ompi_request_t *request)
-{
-    request->req_complete = REQUEST_COMPLETED;
 }
 
 static inline bool ferry_host_is_complete(const ompi_request_t *request)

@@ -7,7 +7,7 @@
 #include <ompi/communicator/communicator.h>
 #include <ompi/group/group.h>
 
-#include "link/link.h"
+#include "core/worker.h"
 
 static inline ferry_name_t ferry_host_name(opal_process_name_t name)
 {

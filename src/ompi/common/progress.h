@@ -16,14 +16,14 @@
  * asked to. It is slower than ferry's own, which takes the turns while the host has no work. */
 static inline void ferry_host_wait_turn(void)
 {
-    if (FERRY_LIKELY(ferry_try_enter())) {
-        bool is_hosts = ferry_link_host_is_due();
+    if (FERRY_LIKELY(ferry_worker_trylock(&ferry_ompi_worker))) {
+        bool is_hosts = ferry_worker_host_is_due(&ferry_ompi_worker);
         if (FERRY_UNLIKELY(is_hosts)) {
-            ferry_link_count_host_turn();
+            ferry_worker_count_host_poll(&ferry_ompi_worker);
         } else {
-            ferry_link_poll();
+            ferry_worker_poll(&ferry_ompi_worker);
         }
-        ferry_leave();
+        ferry_worker_unlock(&ferry_ompi_worker);
         if (FERRY_LIKELY(!is_hosts)) {
             return;
         }
@@ -35,14 +35,15 @@ static inline void ferry_host_wait_turn(void)
  * depends on the one that polls, and on one core waits out that thread's time slice. */
 static inline void ferry_host_long_turn(const ferry_wait_t *wait)
 {
-    if (ferry_try_enter()) {
-        ferry_link.ucp_polled_at = 0;
-        ferry_leave();
+    if (ferry_worker_trylock(&ferry_ompi_worker)) {
+        ferry_ompi_worker.network_polled_at = 0;
+        ferry_worker_unlock(&ferry_ompi_worker);
     }
     opal_progress();
     ferry_cpu_pause();
-    if (ferry_link.threaded &&
-        ferry_link_has_passed(wait->listed_at, ferry_cycles(), FERRY_THREAD_SPIN_US)) {
+    if (ferry_ompi_worker.threaded &&
+        ferry_worker_has_passed(&ferry_ompi_worker, wait->listed_at, ferry_cycles(),
+                                FERRY_THREAD_SPIN_US)) {
         sched_yield();
     }
 }
@@ -54,9 +55,9 @@ static inline void ferry_host_watched_turn(ferry_wait_t *wait, unsigned *turns, 
     if (FERRY_UNLIKELY(*turns == FERRY_TURNS_BEFORE_LISTING)) {
         ferry_host_long_turn(wait);
     } else if (FERRY_UNLIKELY(++*turns == FERRY_TURNS_BEFORE_LISTING)) {
-        ferry_enter();
-        ferry_wait_begin(ferry_link.diag, wait);
-        ferry_leave();
+        ferry_worker_lock(&ferry_ompi_worker);
+        ferry_wait_begin(ferry_ompi_worker.diag, wait);
+        ferry_worker_unlock(&ferry_ompi_worker);
     } else if (needs_host) {
         opal_progress();
     } else {
@@ -67,9 +68,9 @@ static inline void ferry_host_watched_turn(ferry_wait_t *wait, unsigned *turns, 
 static inline void ferry_host_end_turns(ferry_wait_t *wait, unsigned turns)
 {
     if (FERRY_UNLIKELY(turns == FERRY_TURNS_BEFORE_LISTING)) {
-        ferry_enter();
+        ferry_worker_lock(&ferry_ompi_worker);
         ferry_wait_end(wait);
-        ferry_leave();
+        ferry_worker_unlock(&ferry_ompi_worker);
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include <ompi_config.h>
 
+#include <ompi/communicator/communicator.h>
 #include <ompi/mca/pml/pml.h>
 
 #define FERRY_OMPI_5 (OMPI_MAJOR_VERSION == 5)
@@ -30,7 +31,7 @@ int ferry_compat_ft_event(int state);
 extern bool ompi_mpi_yield_when_idle;
 #endif
 
-#include "p2p/comm.h"
+#include "pt2pt/comm.h"
 
 /* With `local`, for the processes of this node; without, for all others. */
 bool ferry_modex_send(bool local, const char *key, void *data, size_t size);

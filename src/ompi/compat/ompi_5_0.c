@@ -7,7 +7,7 @@
 #include <ompi/instance/instance.h>
 #include <ompi/mca/hook/base/base.h>
 
-#include "link/say.h"
+#include "core/log.h"
 #include "ompi/compat/fence.h"
 
 typedef struct job {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "link/say.h"
+#include "core/log.h"
 #include "ompi/compat/compat.h"
 
 #if FERRY_OMPI_5
@@ -30,9 +30,10 @@ static void copy(const ferry_gpu_t *device, void *to, const void *from, size_t l
         MCA_ACCELERATOR_NO_DEVICE_ID, MCA_ACCELERATOR_NO_DEVICE_ID, to, from, length,
         to_device ? MCA_ACCELERATOR_TRANSFER_HTOD : MCA_ACCELERATOR_TRANSFER_DTOH);
     if (error != OPAL_SUCCESS) {
-        ferry_die("Open MPI's accelerator/%s cannot copy %zu bytes from %p to %p (error %d). Check "
-                  "that the buffer is still allocated and as long as the call says.",
-                  component_name(), length, from, to, error);
+        ferry_fatal(
+            "Open MPI's accelerator/%s cannot copy %zu bytes from %p to %p (error %d). Check "
+            "that the buffer is still allocated and as long as the call says.",
+            component_name(), length, from, to, error);
     }
 }
 

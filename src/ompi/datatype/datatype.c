@@ -1,7 +1,7 @@
 #include "ompi/datatype/datatype.h"
 
+#include "core/log.h"
 #include "datatype/device/staging.h"
-#include "link/say.h"
 
 typedef struct ferry_device_datatype {
     ompi_datatype_t super;

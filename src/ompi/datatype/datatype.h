@@ -5,23 +5,14 @@
 #include "datatype/buffer.h"
 #include "ompi/datatype/layout.h"
 
-typedef ompi_datatype_t ferry_host_datatype_t;
-typedef ferry_convertor_t ferry_host_packer_t;
-
-typedef enum ferry_direction {
-    FERRY_TO_PACK,
-    FERRY_TO_UNPACK
-} ferry_direction_t;
-
 void ferry_host_describe_gapped(ferry_buffer_t *buffer, ferry_convertor_t *convertor,
                                 const void *address, size_t count, const ompi_datatype_t *datatype);
 
 /* The convertor and the datatype must last until ferry_buffer_release. */
 static inline void ferry_host_describe(ferry_buffer_t *buffer, ferry_convertor_t *convertor,
                                        const void *address, size_t count,
-                                       const ompi_datatype_t *datatype, ferry_direction_t direction)
+                                       const ompi_datatype_t *datatype)
 {
-    (void)direction;
     ferry_buffer_init(buffer, ferry_host_first_byte(address, datatype),
                       ferry_host_packed_size(count, datatype));
     if (FERRY_UNLIKELY(!ferry_host_is_contiguous(count, datatype)) && buffer->size > 0) {

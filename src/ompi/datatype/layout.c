@@ -3,7 +3,7 @@
 #include <ompi/attribute/attribute.h>
 #include <opal/datatype/opal_datatype_internal.h>
 
-#include "link/say.h"
+#include "core/log.h"
 
 static ferry_run_t run_of(const ddt_elem_desc_t *blocks)
 {

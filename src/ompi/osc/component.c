@@ -3,11 +3,12 @@
 
 #include <ompi/mca/pml/base/base.h>
 
-#include "link/say.h"
+#include "core/log.h"
 #include "ompi/common/mca.h"
 #include "ompi/compat/abi.h"
 #include "ompi/osc/request.h"
 #include "ompi/osc/types.h"
+#include "transport/ucp/ucp.h"
 
 #define KIB ((size_t)1024)
 
@@ -89,7 +90,7 @@ static int init(bool progress_threads, bool mpi_threads)
     }
     const char *pml = mca_pml_base_selected_component.pmlm_version.mca_component_name;
     /* pml/monitoring takes the winner's name. The link stays open only if pml/ferry has won. */
-    if (ferry_link.worker == NULL) {
+    if (ferry_ucp_worker(&ferry_ompi_worker) == NULL) {
         if (ferry_mca_names_ferry("osc") && OMPI_PROC_MY_NAME->vpid == 0) {
             fprintf(stderr,
                     "ferry: osc/ferry was asked for, but it works only with pml/ferry, and this "

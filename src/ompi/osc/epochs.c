@@ -1,7 +1,7 @@
 /* The module's synchronisation entries. */
 #include "ompi/osc/module.h"
 
-#include "link/say.h"
+#include "core/log.h"
 #include "rma/epoch.h"
 
 static int fence(int assertions, ompi_win_t *win)

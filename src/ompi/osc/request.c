@@ -25,12 +25,12 @@ int ferry_osc_request_free(ompi_request_t **handle)
 {
     ferry_osc_request_t *request = (ferry_osc_request_t *)*handle;
     *handle = MPI_REQUEST_NULL;
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     request->orphaned = true;
     if (request->finished) {
         recycle(request);
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return OMPI_SUCCESS;
 }
 
@@ -53,7 +53,8 @@ static void destruct(void *object)
 
 void ferry_osc_requests_init(void)
 {
-    ferry_pool_init(&requests, sizeof(ferry_osc_request_t), construct, destruct);
+    ferry_pool_init(&requests, &ferry_ompi_worker.pools, sizeof(ferry_osc_request_t), construct,
+                    destruct);
 }
 
 void ferry_osc_requests_cleanup(void)
@@ -67,9 +68,9 @@ void ferry_osc_requests_cleanup(void)
 
 ferry_osc_request_t *ferry_osc_request_new(struct ompi_win_t *win)
 {
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     ferry_osc_request_t *request = ferry_require_memory(ferry_pool_get(&requests), "a request");
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     OMPI_REQUEST_INIT(&request->base, false);
     request->base.req_state = OMPI_REQUEST_ACTIVE;
     request->base.req_status = ompi_status_empty;
@@ -81,7 +82,7 @@ ferry_osc_request_t *ferry_osc_request_new(struct ompi_win_t *win)
 
 void ferry_osc_request_finish(ferry_osc_request_t *request)
 {
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     on_finish(&request->finish, MPI_SUCCESS);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
 }

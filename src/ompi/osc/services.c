@@ -73,7 +73,7 @@ bool ferry_host_errors_are_fatal(const ferry_window_t *window)
 /* Until then, callbacks of MPI_COMM_SELF's attributes may still use windows. */
 bool ferry_host_is_finalizing(void)
 {
-    return ferry_link.program_has_ended;
+    return ferry_ompi_worker.program_has_ended;
 }
 
 void ferry_host_release_window(ferry_window_t *window, bool keep)

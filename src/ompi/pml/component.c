@@ -1,7 +1,7 @@
 /* The symbol that the host looks for in mca_pml_ferry.so. */
 #include "ompi/pml/pml.h"
 
-#include "link/say.h"
+#include "core/log.h"
 #include "ompi/compat/abi.h"
 #include "ompi/compat/compat.h"
 #include "ompi/pml/params.h"
@@ -35,7 +35,7 @@ static ucs_status_t open_pml(ucp_config_t *config, ucp_context_h *context, void 
     const char *failed_step;
     ucs_status_t status = ferry_pml_open(*(bool *)threaded, config, &failed_step);
     if (status == UCS_OK) {
-        *context = ferry_link.context;
+        *context = ferry_ucp_context(&ferry_ompi_worker);
     } else {
         ferry_ucx_errors_suggest(failed_step, status);
     }
@@ -46,7 +46,7 @@ static int enable(bool enabled)
 {
     ferry_selection_enable();
     if (enabled && is_verbose()) {
-        ferry_say("selected, with %s", ferry_link.resources);
+        ferry_log("selected, with %s", ferry_ompi_worker.resources);
     }
     return ferry_pml_module.pml_enable(enabled);
 }

@@ -24,7 +24,7 @@ static view_t open_view(const void *address, size_t count, ompi_datatype_t *data
     }
     ompi_datatype_t *whole = ferry_device_datatype_new(device, address, count, datatype);
     if (whole == NULL) {
-        ferry_say_out_of_memory("the blocks of a GPU buffer");
+        ferry_log_out_of_memory("the blocks of a GPU buffer");
         return (view_t){.error = MPI_ERR_NO_MEM};
     }
     return (view_t){1, whole, OMPI_SUCCESS};

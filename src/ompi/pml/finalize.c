@@ -1,12 +1,12 @@
-/* The steps of link/shutdown.h. test/models/shutdown.pml models them. */
+/* The steps of transport/shutdown.h. test/models/shutdown.pml models them. */
 #include "ompi/pml/pml.h"
 
 #include <unistd.h>
 
-#include "link/shutdown.h"
 #include "ompi/common/progress.h"
 #include "ompi/compat/compat.h"
 #include "ompi/pml/summary.h"
+#include "transport/shutdown.h"
 
 /* How long to wait for a peer of another job from which MPI has disconnected us. */
 #define LINGER_MS 2000
@@ -15,35 +15,35 @@
 
 typedef struct step {
     ferry_wait_t wait;
-    ferry_peer_t *(*awaited)(bool patient);
+    ferry_peer_t *(*awaited)(ferry_worker_t *worker, bool patient);
     const char *what;
 } step_t;
 
-static ferry_peer_t *foreign_receiver(bool patient)
+static ferry_peer_t *foreign_receiver(ferry_worker_t *worker, bool patient)
 {
     (void)patient;
-    for (ferry_request_t *request = ferry_pool_next(&ferry_p2p.requests, NULL); request != NULL;
-         request = ferry_pool_next(&ferry_p2p.requests, request)) {
-        if (request->stage != FERRY_STAGE_IDLE && request->is_send &&
-            ferry_peer_is_foreign(&request->partner->peer) &&
-            request->partner->peer.status == UCS_OK) {
-            return &request->partner->peer;
+    for (ferry_request_t *request = ferry_request_next(worker->pt2pt, NULL); request != NULL;
+         request = ferry_request_next(worker->pt2pt, request)) {
+        if (request->state != FERRY_REQUEST_IDLE && request->is_send &&
+            ferry_peer_is_foreign(&request->proc->peer) && request->proc->peer.status == UCS_OK) {
+            return &request->proc->peer;
         }
     }
     return NULL;
 }
 
-static ferry_peer_t *tally_collector(bool patient)
+static ferry_peer_t *tally_collector(ferry_worker_t *worker, bool patient)
 {
     (void)patient;
-    return ferry_summary_is_in_transit() ? ferry_peer_find((ferry_name_t){ferry_link.name.job, 0})
-                                         : NULL;
+    return ferry_summary_is_in_transit()
+               ? ferry_peer_find(worker, (ferry_name_t){worker->name.job, 0})
+               : NULL;
 }
 
 static void describe(const ferry_wait_t *wait, ferry_wait_desc_t *desc)
 {
     const step_t *step = (const step_t *)wait;
-    ferry_peer_t *peer = step->awaited(false);
+    ferry_peer_t *peer = step->awaited(&ferry_ompi_worker, false);
     if (peer != NULL) {
         ferry_wait_add_dep(desc, false, "in MPI_Finalize");
         ferry_wait_add_rank(desc, peer->name);
@@ -61,13 +61,14 @@ static void nap_if_idle(unsigned turns)
     }
 }
 
-static void await_peers(ferry_peer_t *(*awaited)(bool patient), const char *what)
+static void await_peers(ferry_peer_t *(*awaited)(ferry_worker_t *worker, bool patient),
+                        const char *what)
 {
     step_t step = {{.call = "MPI_Finalize", .describe = describe}, awaited, what};
     opal_progress();
-    uint64_t start_ms = ferry_link.now_ms;
+    uint64_t start_ms = ferry_ompi_worker.now_ms;
     unsigned turns = 0;
-    while (awaited(ferry_link.now_ms - start_ms < LINGER_MS) != NULL) {
+    while (awaited(&ferry_ompi_worker, ferry_ompi_worker.now_ms - start_ms < LINGER_MS) != NULL) {
         ferry_host_watched_turn(&step.wait, &turns, false);
         nap_if_idle(turns);
     }
@@ -77,9 +78,9 @@ static void await_peers(ferry_peer_t *(*awaited)(bool patient), const char *what
 static void drain(void)
 {
     for (unsigned polls = 0; polls < MAX_DRAIN_POLLS; polls++) {
-        ferry_link_expect_ucp();
-        unsigned events = ferry_link_progress();
-        ferry_leave();
+        ferry_worker_expect_network(&ferry_ompi_worker);
+        unsigned events = ferry_worker_progress(&ferry_ompi_worker);
+        ferry_worker_unlock(&ferry_ompi_worker);
         if (events == 0) {
             return;
         }
@@ -89,16 +90,16 @@ static void drain(void)
 /* MPI allows one thread only by now, so the lock is of no more use. */
 void ferry_pml_shut_down(void)
 {
-    ferry_link.threaded = false;
-    ferry_link.finalizing = true;
+    ferry_ompi_worker.threaded = false;
+    ferry_ompi_worker.finalizing = true;
     drain();
     await_peers(foreign_receiver, "receive a message that was sent to it");
     ferry_summary_submit();
-    ferry_shutdown_say_goodbye();
-    await_peers(ferry_shutdown_awaited_peer, "answer our goodbye");
+    ferry_shutdown_send_fins(&ferry_ompi_worker);
+    await_peers(ferry_shutdown_awaited_peer, "acknowledge that we are finalizing");
     await_peers(tally_collector, "take our part of the job's summary");
     ferry_fence_job();
-    ferry_shutdown_close_endpoints();
+    ferry_shutdown_close_endpoints(&ferry_ompi_worker);
     await_peers(ferry_shutdown_closing_peer, "acknowledge the closing of our connection");
     ferry_fence_job();
     drain();

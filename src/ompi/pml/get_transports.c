@@ -2,9 +2,9 @@
 
 #if FERRY_OMPI_5
 
-#include "link/resources.h"
 #include "ompi/pml/pml.h"
 #include "select/text.h"
+#include "transport/ucp/resources.h"
 
 /* "sysv/memory cma/memory", to be freed. */
 static char *transports_to(ferry_peer_t *peer)
@@ -13,10 +13,10 @@ static char *transports_to(ferry_peer_t *peer)
         return strdup("ferry/self");
     }
     char *resources = ferry_peer_connect(peer) == UCS_OK && !peer->is_failing
-                          ? ferry_resources_of_endpoint(peer->ep)
+                          ? ferry_resources_of_endpoint(ferry_ucp_ep(peer))
                           : NULL;
     char *words = NULL;
-    bool gets_ring = peer->shares_memory && ferry_link.settings.ring;
+    bool gets_ring = peer->shares_memory && ferry_ompi_worker.config.ring;
     if (resources != NULL &&
         asprintf(&words, "%s%s", gets_ring ? "ferry/ring " : "", resources) < 0) {
         words = NULL;
@@ -30,11 +30,11 @@ static char *transports_to(ferry_peer_t *peer)
 mca_pml_transports_t *ferry_pml_get_transports(ompi_communicator_t *comm, int rank)
 {
     static char *reported_transports;
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     free(reported_transports);
     char *rest = reported_transports =
-        transports_to(&ferry_comm_partner(ferry_pml_comm(comm), rank)->peer);
-    ferry_leave();
+        transports_to(&ferry_comm_proc(ferry_pml_comm(comm), rank)->peer);
+    ferry_worker_unlock(&ferry_ompi_worker);
     if (rest == NULL) {
         return NULL;
     }

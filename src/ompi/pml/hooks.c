@@ -2,7 +2,7 @@
 
 #include <ompi/attribute/attribute.h>
 
-#include "link/say.h"
+#include "core/log.h"
 #include "ompi/common/process.h"
 #include "ompi/workarounds/blocking_pmix.h"
 #include "ompi/workarounds/node_barrier.h"
@@ -11,22 +11,22 @@
  * be making their first at once. */
 static void check_threads(void)
 {
-    if (!ferry_link.threaded && ferry_compat_session_has_threads()) {
-        ferry_link.threaded = true;
+    if (!ferry_ompi_worker.threaded && ferry_compat_session_has_threads()) {
+        ferry_ompi_worker.threaded = true;
     }
 }
 
 static void on_finalize(void)
 {
-    ferry_enter();
-    ferry_link.program_has_ended = true;
-    ferry_leave();
+    ferry_worker_lock(&ferry_ompi_worker);
+    ferry_ompi_worker.program_has_ended = true;
+    ferry_worker_unlock(&ferry_ompi_worker);
     ferry_node_barrier();
 }
 
 static void on_world_finalized(void)
 {
-    ferry_link.program_has_ended = false;
+    ferry_ompi_worker.program_has_ended = false;
 }
 
 static int on_self_deleted(MPI_Comm comm, int key, void *value, void *state)
@@ -73,10 +73,10 @@ void ferry_pml_hooks_add_comm(ompi_communicator_t *comm)
     }
     /* add_procs would be the place, but 5.0 gives it none of another job's processes. */
     if (OMPI_COMM_IS_DYNAMIC(comm)) {
-        ferry_enter();
+        ferry_worker_lock(&ferry_ompi_worker);
         for (int rank = 0; rank < ompi_group_size(comm->c_remote_group); rank++) {
             ferry_modex_retain_job(ferry_host_name_of_rank(comm, rank).job);
         }
-        ferry_leave();
+        ferry_worker_unlock(&ferry_ompi_worker);
     }
 }

@@ -4,8 +4,8 @@
 #include <ompi/mca/pml/base/base.h>
 #include <ompi/runtime/params.h>
 
-#include "link/say.h"
-#include "ompi/common/directory.h"
+#include "core/log.h"
+#include "ompi/common/modex.h"
 #include "ompi/compat/compat.h"
 #include "ompi/datatype/accelerator.h"
 #include "ompi/pml/diag.h"
@@ -15,9 +15,11 @@
 #include "ompi/pml/summary.h"
 #include "ompi/select/selection.h"
 #include "ompi/workarounds/memory_hooks.h"
-#include "p2p/counters.h"
-#include "p2p/credit.h"
+#include "ompi/workarounds/sysv_mode.h"
+#include "transport/self/self.h"
+#include "transport/shm/shm.h"
 
+ferry_pt2pt_t ferry_pml_pt2pt;
 static bool is_open;
 
 /* Straight to the run-time: MPI_Abort's path runs progress, and we hold the lock. */
@@ -26,50 +28,77 @@ static void abort_job(void)
     ompi_rte_abort(1, NULL);
 }
 
-static void unclaimed_failure(void)
+static void messages_lost(ferry_worker_t *worker)
 {
-    if (!ferry_link.program_has_ended &&
-        ferry_host_is_fatal(ompi_mpi_comm_world.comm.error_handler)) {
-        ferry_die("messages may have been lost with that connection, so the job ends "
-                  "(MPI_ERRORS_ARE_FATAL).");
+    if (!worker->program_has_ended && ferry_host_is_fatal(ompi_mpi_comm_world.comm.error_handler)) {
+        ferry_fatal("messages may have been lost with that connection, so the job ends "
+                    "(MPI_ERRORS_ARE_FATAL).");
     }
 }
 
-static void *fetch_card(ferry_name_t name, size_t *size)
+static void *fetch_address(ferry_worker_t *worker, ferry_name_t name, size_t *size)
 {
-    return ferry_selection_check_peer(name) ? ferry_directory_fetch_card(name, size) : NULL;
+    (void)worker;
+    return ferry_selection_check_peer(name) ? ferry_modex_recv_address(name, size) : NULL;
 }
 
-ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step)
+static ferry_name_t name_of_rank(void *comm, int rank)
 {
-    static const ferry_link_host_t link_host = {.fetch_card = fetch_card,
-                                                .shares_cache = ferry_directory_shares_cache,
-                                                .label = ferry_directory_label,
-                                                .abort_job = abort_job,
-                                                .peer_size = sizeof(ferry_partner_t),
-                                                .init_peer = ferry_partner_init};
-    ferry_link_setup_t setup = {.host = &link_host,
-                                .name = ferry_host_name(OPAL_PROC_MY_NAME),
-                                .job_size = ompi_process_info.num_procs,
-                                .ranks_on_node = opal_process_info.num_local_peers + 1,
-                                .threaded = threaded,
-                                .config = config};
-    ferry_memory_hooks_open();
-    ucs_status_t status = ferry_link_open(&setup, failed_step);
+    return ferry_host_name_of_rank(comm, rank);
+}
+
+static const ferry_host_t host_table = {.fetch_address = fetch_address,
+                                        .shares_cache = ferry_modex_shares_cache,
+                                        .label = ferry_modex_label,
+                                        .name_of_rank = name_of_rank,
+                                        .protect_segments = ferry_sysv_mode_restrict,
+                                        .messages_lost = messages_lost,
+                                        .abort_job = abort_job,
+                                        .request_size = sizeof(ferry_pml_request_t),
+                                        .construct_request = ferry_pml_request_construct,
+                                        .destruct_request = ferry_pml_request_destruct};
+
+static ucs_status_t open_worker(const ucp_config_t *config, const char **failed_step)
+{
+    const ferry_transport_entry_t transports[] = {
+        {&ferry_self_transport, NULL},
+        {&ferry_ucp_transport, config},
+        {&ferry_shm_transport, NULL},
+        {NULL, NULL},
+    };
+    ucs_status_t status = ferry_transports_open(&ferry_ompi_worker, transports, failed_step);
     if (status != UCS_OK) {
-        ferry_memory_hooks_close();
         return status;
     }
-    is_open = true;
-    ferry_link.shares_cores = ompi_mpi_yield_when_idle;
-    ferry_p2p_open(unclaimed_failure, ferry_diag_is_blocked);
+    if (!ferry_pt2pt_open(&ferry_pml_pt2pt, &ferry_ompi_worker)) {
+        *failed_step = "malloc";
+        return UCS_ERR_NO_MEMORY;
+    }
     ferry_pml_diag_open();
     ferry_summary_listen();
     if (ferry_pml_params.gpu) {
         ferry_devices_open(ferry_host_accelerator());
     }
     *failed_step = "publishing the UCX address through PMIx";
-    status = ferry_directory_publish();
+    return ferry_modex_send_address(&ferry_ompi_worker);
+}
+
+ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step)
+{
+    ferry_worker_params_t params = {.host = &host_table,
+                                    .config = &ferry_pml_params.config,
+                                    .name = ferry_host_name(OPAL_PROC_MY_NAME),
+                                    .job_size = ompi_process_info.num_procs,
+                                    .ranks_on_node = opal_process_info.num_local_peers + 1,
+                                    .threaded = threaded,
+                                    .shares_cores = ompi_mpi_yield_when_idle};
+    if (!ferry_worker_init(&ferry_ompi_worker, &params)) {
+        *failed_step = "malloc";
+        return UCS_ERR_NO_MEMORY;
+    }
+    is_open = true;
+    ferry_memory_hooks_open();
+    ucs_status_t status = open_worker(config, failed_step);
     if (status != UCS_OK) {
         ferry_pml_close();
     }
@@ -82,9 +111,14 @@ void ferry_pml_close(void)
         is_open = false;
         ferry_pml_hand_back_waits();
         ferry_pml_hooks_close();
-        ferry_link_close();
-        ferry_pml_diag_close();
-        ferry_p2p_close();
+        ferry_transports_close(&ferry_ompi_worker);
+        if (ferry_ompi_worker.diag != NULL) {
+            ferry_pml_diag_close();
+        }
+        if (ferry_ompi_worker.pt2pt != NULL) {
+            ferry_pt2pt_close(&ferry_pml_pt2pt);
+        }
+        ferry_worker_cleanup(&ferry_ompi_worker);
         ferry_devices_close();
         ferry_memory_hooks_close();
     }
@@ -104,11 +138,11 @@ static int enable(bool enabled)
  * component, which is after ferry_pml_close. */
 static int progress(void)
 {
-    if (FERRY_UNLIKELY(!is_open) || !ferry_try_enter()) {
+    if (FERRY_UNLIKELY(!is_open) || !ferry_worker_trylock(&ferry_ompi_worker)) {
         return 0;
     }
-    unsigned events = ferry_link_progress();
-    ferry_leave();
+    unsigned events = ferry_worker_progress(&ferry_ompi_worker);
+    ferry_worker_unlock(&ferry_ompi_worker);
     return (int)events;
 }
 
@@ -129,16 +163,17 @@ static int del_procs(ompi_proc_t **processes, size_t count)
 static int add_comm(ompi_communicator_t *host)
 {
     ferry_pml_hooks_add_comm(host);
-    ferry_enter();
-    ferry_comm_t *comm = ferry_comm_attach(host, ferry_compat_comm_id(host), ompi_comm_rank(host),
-                                           ompi_group_size(host->c_remote_group));
+    ferry_worker_lock(&ferry_ompi_worker);
+    ferry_comm_t *comm =
+        ferry_comm_attach(&ferry_pml_pt2pt, host, ferry_compat_comm_id(host), ompi_comm_rank(host),
+                          ompi_group_size(host->c_remote_group));
     if (comm == NULL && OMPI_COMM_IS_INTRINSIC(host)) {
         /* MPI_Init does not look at our answer. */
         ferry_out_of_memory("a communicator");
     } else if (comm == NULL) {
-        ferry_say_out_of_memory("a communicator");
+        ferry_log_out_of_memory("a communicator");
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     host->c_pml_comm = (void *)comm;
     return comm == NULL ? OMPI_ERR_OUT_OF_RESOURCE : OMPI_SUCCESS;
 }
@@ -146,9 +181,10 @@ static int add_comm(ompi_communicator_t *host)
 static void remember_connected_peers(const ferry_comm_t *comm)
 {
     for (int rank = 0; rank < comm->size; rank++) {
-        ferry_peer_t *peer = ferry_peer_find(ferry_host_name_of_rank(comm->host, rank));
+        ferry_peer_t *peer =
+            ferry_peer_find(&ferry_ompi_worker, ferry_host_name_of_rank(comm->host, rank));
         if (peer != NULL && ferry_peer_is_foreign(peer)) {
-            peer->must_hear_goodbye = true;
+            peer->needs_fin = true;
         }
     }
 }
@@ -159,10 +195,12 @@ static int del_comm(ompi_communicator_t *host)
     if (comm == NULL) {
         return OMPI_SUCCESS;
     }
-    ferry_enter();
-    ferry_missed_probe.comm = NULL;
-    ferry_comm_end_generation(comm);
-    if (!ferry_link.program_has_ended) {
+    ferry_worker_lock(&ferry_ompi_worker);
+    /* Only then does the host give its id to another. */
+    if (((const opal_object_t *)host)->obj_reference_count == 0) {
+        ferry_comm_end_generation(comm);
+    }
+    if (!ferry_ompi_worker.program_has_ended) {
         ferry_comm_destroy(comm);
     } else {
         /* MPI_Finalize destroys communicators that freed requests still use. */
@@ -170,8 +208,9 @@ static int del_comm(ompi_communicator_t *host)
             remember_connected_peers(comm);
         }
         comm->host = NULL;
+        ferry_pml_pt2pt.missed_probe_comm = NULL;
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     host->c_pml_comm = NULL;
     return OMPI_SUCCESS;
 }
@@ -180,11 +219,11 @@ static int dump(ompi_communicator_t *host, int verbose)
 {
     (void)verbose;
     ferry_comm_t *comm = ferry_pml_comm(host);
-    ferry_enter();
-    ferry_say("communicator %u (%s) has %lu posted receives and %lu unexpected messages",
+    ferry_worker_lock(&ferry_ompi_worker);
+    ferry_log("communicator %u (%s) has %lu posted receives and %lu unexpected messages",
               ferry_comm_number(comm), host->c_name, ucs_list_length(&comm->posted.order),
               ucs_list_length(&comm->unexpected.order));
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return OMPI_SUCCESS;
 }
 

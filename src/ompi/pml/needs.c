@@ -3,12 +3,10 @@
 #include <ompi/mca/coll/base/coll_tags.h>
 
 #include "ompi/pml/pml.h"
-#include "p2p/message.h"
+#include "pt2pt/message.h"
 
 #define MAX_DESCRIBED 4
 #define MAX_NEAR_MATCHES 3
-
-ferry_missed_probe_t ferry_missed_probe;
 
 static const char *collective_of(int tag)
 {
@@ -57,8 +55,9 @@ ferry_label_t ferry_tag_label(int tag)
 static ferry_label_t comm_label(const ferry_comm_t *comm)
 {
     ferry_label_t label;
-    if (comm->host != NULL && comm->host->c_name[0] != '\0') {
-        snprintf(label.text, sizeof(label.text), "communicator %s", comm->host->c_name);
+    if (comm->host != NULL && ((ompi_communicator_t *)comm->host)->c_name[0] != '\0') {
+        snprintf(label.text, sizeof(label.text), "communicator %s",
+                 ((ompi_communicator_t *)comm->host)->c_name);
     } else {
         snprintf(label.text, sizeof(label.text), "communicator %u", ferry_comm_number(comm));
     }
@@ -69,8 +68,7 @@ static bool nearly_matches(const ferry_message_t *message, bool same_comm, ferry
                            const ferry_name_t *source)
 {
     int tag = message->entry.envelope.tag;
-    bool same_source =
-        source == NULL || ferry_same_name(message->arrival.partner->peer.name, *source);
+    bool same_source = source == NULL || ferry_same_name(message->match.proc->peer.name, *source);
     bool same_tag = pattern.tag == tag || (pattern.tag == MPI_ANY_TAG && tag >= 0);
     return same_comm + same_source + same_tag == 2;
 }
@@ -80,15 +78,15 @@ static void say_near_matches(ferry_wait_desc_t *desc, const ferry_comm_t *wanted
 {
     size_t found = 0;
     ferry_comm_t *comm;
-    ucs_list_for_each (comm, &ferry_comms.all, in_all) {
+    ucs_list_for_each (comm, &ferry_ompi_worker.pt2pt->comms, in_comms) {
         ferry_message_t *message;
         ucs_list_for_each (message, &comm->unexpected.order, entry.order) {
             if (nearly_matches(message, comm == wanted, pattern, source) &&
                 ++found <= MAX_NEAR_MATCHES) {
                 ferry_wait_add_line(
                     desc, "  an unexpected message nearly matches: %zu bytes from %s, %s, %s",
-                    message->arrival.size,
-                    ferry_link_label(message->arrival.partner->peer.name).text,
+                    message->match.size,
+                    ferry_worker_label(&ferry_ompi_worker, message->match.proc->peer.name).text,
                     ferry_tag_label(message->entry.envelope.tag).text, comm_label(comm).text);
             }
         }
@@ -103,7 +101,7 @@ static void say_unmatched(ferry_wait_desc_t *desc, const char *what, const ferry
 {
     bool named = pattern.source != MPI_ANY_SOURCE && comm->host != NULL;
     ferry_name_t source =
-        named ? ferry_host_name_of_rank(comm->host, pattern.source) : ferry_link.name;
+        named ? ferry_host_name_of_rank(comm->host, pattern.source) : ferry_ompi_worker.name;
     ferry_wait_add_line(desc, "%s from %s, %s, %s: no message has matched it", what,
                         named ? ferry_diag_peer_label(desc->diag, source).text : "any source",
                         ferry_tag_label(pattern.tag).text, comm_label(comm).text);
@@ -112,42 +110,43 @@ static void say_unmatched(ferry_wait_desc_t *desc, const char *what, const ferry
 
 static bool waits_for_credit(const ferry_request_t *request)
 {
-    return request->stage == FERRY_STAGE_OFFERED && request->is_early_offer &&
-           request->partner->is_full;
+    return request->state == FERRY_REQUEST_UNMATCHED && request->is_eager_rts &&
+           request->proc->is_full;
 }
 
-static void say_credit(ferry_wait_desc_t *desc, const ferry_partner_t *partner)
+static void say_credit(ferry_wait_desc_t *desc, const ferry_proc_t *proc)
 {
     ferry_wait_add_line(desc,
                         "  %s holds the credit: early messages fill its pml_ferry_credit_budget. "
                         "Sends from here that queue for it: %u",
-                        ferry_link_label(partner->peer.name).text, partner->early_offers_out);
+                        ferry_worker_label(&ferry_ompi_worker, proc->peer.name).text,
+                        proc->eager_rts_sent);
 }
 
 static void say_request(ferry_wait_desc_t *desc, const ferry_request_t *request)
 {
     static const char *const stages[] = {
-        [FERRY_STAGE_RECEIVING] = "matched, and its data is on the way",
-        [FERRY_STAGE_QUEUED] = "it waits behind earlier sends, which that rank has not read",
-        [FERRY_STAGE_OFFERED] = "offered, and it waits for the receive (rendezvous)",
-        [FERRY_STAGE_SENDING] = "its data is being sent"};
+        [FERRY_REQUEST_RECEIVING] = "matched, and its data is on the way",
+        [FERRY_REQUEST_QUEUED] = "it waits behind earlier sends, which that rank has not read",
+        [FERRY_REQUEST_UNMATCHED] = "offered, and it waits for the receive (rendezvous)",
+        [FERRY_REQUEST_SENDING] = "its data is being sent"};
     char what[64];
     snprintf(what, sizeof(what), "%s %zu bytes",
-             !request->is_send      ? "receive of up to"
-             : request->synchronous ? "synchronous send of"
-                                    : "send of",
+             !request->is_send         ? "receive of up to"
+             : request->is_synchronous ? "synchronous send of"
+                                       : "send of",
              request->buffer.size);
-    if (request->stage == FERRY_STAGE_POSTED) {
+    if (request->state == FERRY_REQUEST_POSTED) {
         say_unmatched(desc, what, request->comm, request->posted.pattern);
     } else {
         ferry_wait_add_line(desc, "%s %s %s, %s, %s: %s", what, request->is_send ? "to" : "from",
-                            ferry_diag_peer_label(desc->diag, request->partner->peer.name).text,
+                            ferry_diag_peer_label(desc->diag, request->proc->peer.name).text,
                             ferry_tag_label(request->posted.pattern.tag).text,
                             comm_label(request->comm).text,
                             waits_for_credit(request) ? "it waits for flow-control credit"
-                                                      : stages[request->stage]);
+                                                      : stages[request->state]);
         if (waits_for_credit(request)) {
-            say_credit(desc, request->partner);
+            say_credit(desc, request->proc);
         }
     }
 }
@@ -165,23 +164,23 @@ static void add_sources(ferry_wait_desc_t *desc, const ferry_comm_t *comm, int s
 
 static void add_ranks(ferry_wait_desc_t *desc, const ferry_request_t *request)
 {
-    if (request->stage == FERRY_STAGE_POSTED) {
+    if (request->state == FERRY_REQUEST_POSTED) {
         add_sources(desc, request->comm, request->posted.pattern.source);
     } else {
-        ferry_wait_add_rank(desc, request->partner->peer.name);
+        ferry_wait_add_rank(desc, request->proc->peer.name);
     }
 }
 
 static bool is_active(const ferry_request_t *request)
 {
-    return request->stage != FERRY_STAGE_IDLE && request->stage != FERRY_STAGE_FINISHING;
+    return request->state != FERRY_REQUEST_IDLE && request->state != FERRY_REQUEST_COMPLETING;
 }
 
 /* An early offer can complete with no call by its receiver. */
 static bool is_certain(const ferry_request_t *request)
 {
-    return request->stage == FERRY_STAGE_POSTED ||
-           (request->stage == FERRY_STAGE_OFFERED && !request->is_early_offer);
+    return request->state == FERRY_REQUEST_POSTED ||
+           (request->state == FERRY_REQUEST_UNMATCHED && !request->is_eager_rts);
 }
 
 static void need_request(ferry_wait_desc_t *desc, const ferry_request_t *request, bool certain)
@@ -200,8 +199,8 @@ static void say_rest(ferry_wait_desc_t *desc, size_t count)
 static size_t need_all_requests(ferry_wait_desc_t *desc)
 {
     size_t active = 0;
-    for (ferry_request_t *request = ferry_pool_next(&ferry_p2p.requests, NULL); request != NULL;
-         request = ferry_pool_next(&ferry_p2p.requests, request)) {
+    for (ferry_request_t *request = ferry_request_next(ferry_ompi_worker.pt2pt, NULL);
+         request != NULL; request = ferry_request_next(ferry_ompi_worker.pt2pt, request)) {
         if (is_active(request) && ++active <= MAX_DESCRIBED) {
             need_request(desc, request, false);
             say_request(desc, request);
@@ -213,9 +212,10 @@ static size_t need_all_requests(ferry_wait_desc_t *desc)
 
 size_t ferry_describe_pending(ferry_wait_desc_t *desc)
 {
-    if (ferry_missed_probe.comm != NULL) {
-        ferry_wait_add_dep(desc, false, "%s", ferry_tag_label(ferry_missed_probe.pattern.tag).text);
-        add_sources(desc, ferry_missed_probe.comm, ferry_missed_probe.pattern.source);
+    if (ferry_pml_pt2pt.missed_probe_comm != NULL) {
+        ferry_wait_add_dep(desc, false, "%s",
+                           ferry_tag_label(ferry_pml_pt2pt.missed_probe.tag).text);
+        add_sources(desc, ferry_pml_pt2pt.missed_probe_comm, ferry_pml_pt2pt.missed_probe.source);
     }
     return need_all_requests(desc);
 }
@@ -224,7 +224,8 @@ static bool all_are_certain(ompi_request_t *const *requests, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (requests[i]->req_state != OMPI_REQUEST_INACTIVE &&
-            !(ferry_pml_owns(requests[i]) && is_certain((ferry_request_t *)requests[i]))) {
+            !(ferry_pml_owns(requests[i]) &&
+              is_certain(&ferry_pml_request_of(requests[i])->super))) {
             return false;
         }
     }
@@ -240,7 +241,7 @@ void ferry_describe_requests(ferry_wait_desc_t *desc, ompi_request_t *const *req
     size_t active = 0;
     bool others = false;
     for (size_t i = 0; i < count; i++) {
-        const ferry_request_t *request = (const ferry_request_t *)requests[i];
+        const ferry_request_t *request = &ferry_pml_request_of(requests[i])->super;
         if (!ferry_pml_owns(requests[i])) {
             others = others || !ferry_host_is_complete(requests[i]);
         } else if (is_active(request)) {

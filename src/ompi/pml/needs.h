@@ -3,15 +3,8 @@
 #define FERRY_OMPI_PML_NEEDS_H
 
 #include "diag/wait.h"
-#include "p2p/comm.h"
-
-/* The last probe. Its comm is NULL if it found a message. */
-typedef struct ferry_missed_probe {
-    const ferry_comm_t *comm;
-    ferry_pattern_t pattern;
-} ferry_missed_probe_t;
-
-extern ferry_missed_probe_t ferry_missed_probe;
+#include "ompi/pml/request.h"
+#include "pt2pt/comm.h"
 
 /* `any`: one of them is enough. */
 void ferry_describe_requests(ferry_wait_desc_t *desc, ompi_request_t *const *requests, size_t count,

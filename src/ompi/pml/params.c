@@ -7,8 +7,8 @@
 #include "ompi/common/mca_review.h"
 #include "ompi/compat/abi.h"
 #include "ompi/pml/pml.h"
-#include "p2p/wire.h"
 #include "select/notice.h"
+#include "transport/shm/ring.h"
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
@@ -26,6 +26,9 @@ static char *stall_signal;
 static bool stall_seconds_set;
 
 static size_t ring_size_asked;
+/* Parameters that have no effect, and stay accepted. */
+static unsigned ring_far_ns;
+static unsigned ring_delay_ns;
 
 static const struct {
     const char *name;
@@ -35,32 +38,32 @@ static const struct {
     size_t most;
     const char *help;
 } sizes[] = {
-    {"ring_size", &ferry_link.settings.ring_size, 256 * KIB, LEAST_RING_SIZE, MOST_RING_SIZE,
+    {"ring_size", &ferry_pml_params.config.ring_size, 256 * KIB, LEAST_RING_SIZE, MOST_RING_SIZE,
      "Room for payloads in each ring, rounded up to a power of two"},
-    {"ring_budget", &ferry_link.settings.ring_budget, 4 * MIB, 0, 1024 * GIB,
-     "Bytes of rings that a process offers in all; idle ones then move to busier peers"},
-    {"ring_fragment", &ferry_link.settings.ring_fragment, 8 * KIB, FERRY_MIN_FRAGMENT,
+    {"ring_budget", &ferry_pml_params.config.ring_budget, 4 * MIB, 0, 1024 * GIB,
+     "Bytes of rings that a process allocates in all; idle ones then move to busier peers"},
+    {"ring_fragment", &ferry_pml_params.config.ring_fragment, 8 * KIB, FERRY_MIN_FRAGMENT,
      FERRY_RING_MAX_FRAGMENT,
-     "Largest piece written to a ring at once; at most a quarter of it is used"},
-    {"ring_eager_limit", &ferry_link.settings.ring_eager_limit, 128 * KIB, 0, GIB,
+     "Largest fragment written to a ring at once; at most a quarter of it is used"},
+    {"ring_eager_limit", &ferry_pml_params.config.ring_eager_limit, 128 * KIB, 0, GIB,
      "Largest message sent through a ring before its receive is known"},
-    {"ring_far_eager_limit", &ferry_link.settings.ring_far_eager_limit, 16 * KIB, 0, GIB,
-     "Larger messages take the shared copy between far cores or in an exchange; if both, from "
-     "half"},
-    {"ucp_eager_limit", &ferry_link.settings.ucp_eager_limit, 8 * KIB, 0, GIB,
+    {"ring_far_eager_limit", &ferry_pml_params.config.ring_far_eager_limit, 16 * KIB, 0, GIB,
+     "Larger messages take the shared copy between cores with no cache in common, or in an "
+     "exchange; if both, from half"},
+    {"ucp_eager_limit", &ferry_pml_params.config.ucp_eager_limit, 8 * KIB, 0, GIB,
      "The eager limit over RDMA, and over UCX's shared memory"},
-    {"ucp_blocking_eager_limit", &ferry_link.settings.ucp_blocking_eager_limit, 128 * KIB, 0, GIB,
-     "The same, if higher, for a blocking send, except between cores that share no cache"},
-    {"tcp_eager_limit", &ferry_link.settings.tcp_eager_limit, 128 * KIB, 0, GIB,
+    {"ucp_blocking_eager_limit", &ferry_pml_params.config.ucp_blocking_eager_limit, 128 * KIB, 0,
+     GIB, "The same, if higher, for a blocking send, except between cores that share no cache"},
+    {"tcp_eager_limit", &ferry_pml_params.config.tcp_eager_limit, 128 * KIB, 0, GIB,
      "The eager limit over TCP"},
-    {"tcp_fragment", &ferry_link.settings.tcp_fragment, FERRY_MAX_AM_PAYLOAD, FERRY_MIN_FRAGMENT,
-     FERRY_MAX_AM_PAYLOAD, "Largest piece sent over TCP at once"},
-    {"copy_chunk", &ferry_p2p.settings.copy_chunk, 512 * KIB, FERRY_MIN_FRAGMENT, GIB,
-     "Largest piece that either rank claims in a shared copy"},
-    {"credit_allowance", &ferry_p2p.settings.credit_allowance, 32 * KIB, 0, GIB,
-     "Bytes of early messages that a peer may always keep here, whatever the budget"},
-    {"credit_budget", &ferry_p2p.settings.credit_budget, 32 * MIB, 0, 1024 * GIB,
-     "Bytes of early messages that a process keeps before it slows their senders"},
+    {"tcp_fragment", &ferry_pml_params.config.tcp_fragment, FERRY_MAX_FRAGMENT, FERRY_MIN_FRAGMENT,
+     FERRY_MAX_FRAGMENT, "Largest fragment sent over TCP at once"},
+    {"copy_chunk", &ferry_pml_params.config.copy_chunk, 512 * KIB, FERRY_MIN_FRAGMENT, GIB,
+     "Largest chunk that either rank claims in a shared copy"},
+    {"credit_allowance", &ferry_pml_params.config.credit_allowance, 32 * KIB, 0, GIB,
+     "Bytes of unexpected messages that a peer may always keep here, whatever the budget"},
+    {"credit_budget", &ferry_pml_params.config.credit_budget, 32 * MIB, 0, 1024 * GIB,
+     "Bytes of unexpected messages that a process keeps before it slows their senders"},
 };
 
 static bool add(const char *name, mca_base_var_type_t type, void *value,
@@ -70,24 +73,25 @@ static bool add(const char *name, mca_base_var_type_t type, void *value,
 }
 
 /* A ring that the budget cannot hold would never be made. A budget of 0 asks for just that. */
-static void fit_ring_to_budget(ferry_link_settings_t *link)
+static void fit_ring_to_budget(ferry_config_t *config)
 {
-    ring_size_asked = link->ring_size;
+    ring_size_asked = config->ring_size;
     size_t largest = LEAST_RING_SIZE;
-    while (largest < MOST_RING_SIZE && 2 * largest <= link->ring_budget) {
+    while (largest < MOST_RING_SIZE && 2 * largest <= config->ring_budget) {
         largest *= 2;
     }
-    if (link->ring && largest <= link->ring_budget && link->ring_size <= MOST_RING_SIZE) {
-        link->ring_size = FERRY_MIN(link->ring_size, largest);
+    if (config->ring && largest <= config->ring_budget && config->ring_size <= MOST_RING_SIZE) {
+        config->ring_size = FERRY_MIN(config->ring_size, largest);
     }
 }
 
 static void review_ring(ferry_verdict_t *verdict)
 {
-    const ferry_link_settings_t *link = &ferry_link.settings;
+    const ferry_config_t *config = &ferry_pml_params.config;
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
-    bool has_no_room = link->ring && link->ring_budget > 0 && link->ring_budget < LEAST_RING_SIZE;
-    if (link->ring_size == ring_size_asked && !has_no_room) {
+    bool has_no_room =
+        config->ring && config->ring_budget > 0 && config->ring_budget < LEAST_RING_SIZE;
+    if (config->ring_size == ring_size_asked && !has_no_room) {
         return;
     }
     size_t rounded = LEAST_RING_SIZE;
@@ -97,16 +101,16 @@ static void review_ring(ferry_verdict_t *verdict)
     ferry_notify(verdict, FERRY_NOTICE_PARAMETER_REPLACED,
                  ferry_format(arena,
                               "Lower pml_ferry_ring_size, or raise pml_ferry_ring_budget to %s for "
-                              "each neighbour that should have a ring",
+                              "each local peer that should have a ring",
                               ferry_bytes_text(arena, rounded)),
                  "pml_ferry_ring_size=%s%s does not fit pml_ferry_ring_budget=%s, which would turn "
                  "rings off. %s.",
                  ferry_bytes_text(arena, ring_size_asked),
                  rounded != ring_size_asked ? ", rounded up to a power of two," : "",
-                 ferry_bytes_text(arena, link->ring_budget),
+                 ferry_bytes_text(arena, config->ring_budget),
                  has_no_room ? "No smaller ring fits either, so none is used"
                              : ferry_format(arena, "%s is used in its place",
-                                            ferry_bytes_text(arena, link->ring_size)));
+                                            ferry_bytes_text(arena, config->ring_size)));
 }
 
 static void register_diagnosis(void)
@@ -138,23 +142,20 @@ static void register_diagnosis(void)
 void ferry_params_register(void)
 {
     register_diagnosis();
-    ferry_link_settings_t *link = &ferry_link.settings;
-    *link = (ferry_link_settings_t){.ring = true,
-                                    .shared_copy = true,
-                                    .ring_after = 16,
-                                    .ring_far_ns = 70,
-                                    .ring_delay_ns = 500};
-    add("ring", MCA_BASE_VAR_TYPE_BOOL, &link->ring, OPAL_INFO_LVL_4,
+    ferry_config_t *config = &ferry_pml_params.config;
+    *config = (ferry_config_t){.ring = true, .shared_copy = true, .ring_after = 16};
+    ring_far_ns = 70;
+    ring_delay_ns = 500;
+    add("ring", MCA_BASE_VAR_TYPE_BOOL, &config->ring, OPAL_INFO_LVL_4,
         "Give busy peers on the same node a ring in shared memory");
-    add("ring_after", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &link->ring_after, OPAL_INFO_LVL_5,
+    add("ring_after", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &config->ring_after, OPAL_INFO_LVL_5,
         "Messages from a peer before it counts as busy");
-    add("ring_far_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &link->ring_far_ns, OPAL_INFO_LVL_5,
-        "Nanoseconds to fetch a cache line from a neighbour, above which it is far; 0: never");
-    add("ring_delay_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &link->ring_delay_ns, OPAL_INFO_LVL_5,
-        "Longest delay before the first look for a far neighbour's answer; 0: none");
-    add("shared_copy", MCA_BASE_VAR_TYPE_BOOL, &link->shared_copy, OPAL_INFO_LVL_4,
+    add("ring_far_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &ring_far_ns, OPAL_INFO_LVL_5, "No effect");
+    add("ring_delay_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &ring_delay_ns, OPAL_INFO_LVL_5,
+        "No effect");
+    add("shared_copy", MCA_BASE_VAR_TYPE_BOOL, &config->shared_copy, OPAL_INFO_LVL_4,
         "Let both ranks copy a large message at once, by cross-memory attach");
-    add("coalesce", MCA_BASE_VAR_TYPE_BOOL, &link->coalesce, OPAL_INFO_LVL_4,
+    add("coalesce", MCA_BASE_VAR_TYPE_BOOL, &config->coalesce, OPAL_INFO_LVL_4,
         "Join the small nonblocking sends of a burst to one peer");
     ferry_pml_params.gpu = true;
     add("gpu", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.gpu, OPAL_INFO_LVL_4,
@@ -164,7 +165,7 @@ void ferry_params_register(void)
         add(sizes[i].name, MCA_BASE_VAR_TYPE_SIZE_T, sizes[i].value, OPAL_INFO_LVL_5,
             sizes[i].help);
     }
-    fit_ring_to_budget(link);
+    fit_ring_to_budget(config);
 }
 
 /* 0 for none, and -1 for a name that is no signal that a process can catch and live. */

@@ -7,6 +7,7 @@
 #include "diag/diag.h"
 
 typedef struct ferry_pml_params {
+    ferry_config_t config;
     int verbose;
     bool summary;
     bool gpu;

@@ -2,7 +2,7 @@
 
 #include "ompi/common/progress.h"
 #include "ompi/pml/needs.h"
-#include "p2p/receive.h"
+#include "pt2pt/receive.h"
 
 typedef struct probe {
     ferry_wait_t wait;
@@ -17,7 +17,7 @@ static int take(probe_t *probe, ferry_message_t *found)
 {
     ompi_message_t *message = ompi_message_alloc();
     if (message == NULL) {
-        ferry_say_out_of_memory("a probed message");
+        ferry_log_out_of_memory("a probed message");
         return MPI_ERR_NO_MEM;
     }
     ferry_message_unqueue(ferry_pml_comm(probe->comm), found);
@@ -25,45 +25,26 @@ static int take(probe_t *probe, ferry_message_t *found)
     message->comm = probe->comm;
     message->req_ptr = found;
     message->peer = found->entry.envelope.source;
-    message->count = found->arrival.size;
+    message->count = found->match.size;
     *probe->message = message;
     return OMPI_SUCCESS;
 }
 
-static int failure_of_source(const probe_t *probe)
-{
-    if (FERRY_LIKELY(!ferry_p2p.a_peer_failed) || probe->pattern.source == MPI_ANY_SOURCE) {
-        return OMPI_SUCCESS;
-    }
-    ferry_peer_t *peer =
-        &ferry_comm_partner(ferry_pml_comm(probe->comm), probe->pattern.source)->peer;
-    if (!peer->written_off) {
-        return OMPI_SUCCESS;
-    }
-    ferry_peer_report_failure(peer);
-    return ferry_host_error(peer->status);
-}
-
 static int look(probe_t *probe)
 {
-    ferry_enter();
-    ferry_comm_t *comm = ferry_pml_comm(probe->comm);
-    ferry_message_t *found = ferry_message_find(comm, probe->pattern);
-    int error = found == NULL            ? failure_of_source(probe)
-                : probe->message == NULL ? OMPI_SUCCESS
-                                         : take(probe, found);
+    ferry_worker_lock(&ferry_ompi_worker);
+    ucs_status_t status;
+    ferry_message_t *found = ferry_probe(ferry_pml_comm(probe->comm), probe->pattern, &status);
+    int error =
+        found != NULL && probe->message != NULL ? take(probe, found) : ferry_host_error(status);
     probe->matched = found != NULL && error == OMPI_SUCCESS;
-    ferry_missed_probe = (ferry_missed_probe_t){found == NULL ? comm : NULL, probe->pattern};
-    if (found == NULL) {
-        ferry_receive_expect(comm, probe->pattern.source);
-    }
     if (probe->matched && probe->status != MPI_STATUS_IGNORE) {
         probe->status->MPI_SOURCE = found->entry.envelope.source;
         probe->status->MPI_TAG = found->entry.envelope.tag;
-        probe->status->_ucount = found->arrival.size;
+        probe->status->_ucount = found->match.size;
         probe->status->_cancelled = 0;
     }
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
     return error;
 }
 

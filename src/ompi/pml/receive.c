@@ -1,85 +1,64 @@
+/* MPI_Recv and its kin. */
 #include "ompi/pml/pml.h"
 
-#include "p2p/receive.h"
-#include "p2p/receive_at_once.h"
+#include "pt2pt/receive.h"
 
-static FERRY_ALWAYS_INLINE void start(ferry_request_t *request)
-{
-    ferry_pml_activate(request);
-    ferry_pml_describe(request, FERRY_TO_UNPACK);
-    ferry_receive_start(request);
-}
+static ferry_worker_t *const worker = &ferry_ompi_worker;
 
-static FERRY_ALWAYS_INLINE ferry_request_t *post(void *address, size_t count,
-                                                 ompi_datatype_t *datatype, int rank, int tag,
-                                                 ompi_communicator_t *comm)
+static FERRY_ALWAYS_INLINE ferry_pml_request_t *post(void *address, size_t count,
+                                                     ompi_datatype_t *datatype, int rank, int tag,
+                                                     ompi_communicator_t *comm, bool blocks)
 {
-    ferry_enter();
+    ferry_worker_lock(worker);
     ferry_pml_notice_tag(tag);
-    ferry_request_t *request = ferry_pml_request_new(address, count, datatype, rank, tag, comm);
+    ferry_pml_request_t *request = ferry_pml_request_new(address, count, datatype, rank, tag, comm);
     if (FERRY_LIKELY(request != NULL)) {
-        start(request);
+        ferry_pml_activate(request);
+        ferry_recv_request_start(&request->super);
+        if (blocks) {
+            ferry_recv_request_spin(&request->super);
+        }
     }
-    ferry_leave();
+    ferry_worker_unlock(worker);
     return request;
 }
 
 int ferry_pml_irecv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                     ompi_communicator_t *comm, ompi_request_t **handle)
 {
-    ferry_request_t *request = post(address, count, datatype, rank, tag, comm);
+    ferry_pml_request_t *request = post(address, count, datatype, rank, tag, comm, false);
     if (FERRY_UNLIKELY(request == NULL)) {
         return ferry_pml_not_started(MPI_ERR_NO_MEM, tag, comm);
     }
-    *handle = &request->host.base;
+    *handle = &request->ompi;
     return OMPI_SUCCESS;
-}
-
-static FERRY_NOINLINE int receive_by_request(void *address, size_t count, ompi_datatype_t *datatype,
-                                             int rank, int tag, ompi_communicator_t *comm,
-                                             ompi_status_public_t *status)
-{
-    ferry_request_t *request = post(address, count, datatype, rank, tag, comm);
-    return FERRY_UNLIKELY(request == NULL) ? MPI_ERR_NO_MEM
-                                           : ferry_pml_conclude(request, "MPI_Recv", status);
 }
 
 int ferry_pml_recv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                    ompi_communicator_t *comm, ompi_status_public_t *status)
 {
-    ferry_waiter_t waiter = {ferry_pml_comm(comm),
-                             {rank, tag},
-                             ferry_host_first_byte(address, datatype),
-                             ferry_host_packed_size(count, datatype)};
-    if (!ferry_host_is_contiguous(count, datatype) || !ferry_receive_at_once(&waiter)) {
-        return receive_by_request(address, count, datatype, rank, tag, comm, status);
-    }
-    /* A request that has a callback may have completed meanwhile. */
-    ferry_leave();
-    if (status != MPI_STATUS_IGNORE) {
-        status->MPI_SOURCE = waiter.pattern.source;
-        status->MPI_TAG = waiter.pattern.tag;
-        status->_ucount = waiter.size;
-        status->_cancelled = 0;
-    }
-    return OMPI_SUCCESS;
+    ferry_pml_request_t *request = post(address, count, datatype, rank, tag, comm, true);
+    return FERRY_UNLIKELY(request == NULL)
+               ? MPI_ERR_NO_MEM
+               : ferry_pml_wait_and_free(&request->ompi, "MPI_Recv", status);
 }
 
 int ferry_pml_irecv_init(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                          ompi_communicator_t *comm, ompi_request_t **handle)
 {
-    ferry_enter();
+    ferry_worker_lock(worker);
     int error = ferry_pml_make_persistent(
         ferry_pml_request_new(address, count, datatype, rank, tag, comm), handle);
-    ferry_leave();
+    ferry_worker_unlock(worker);
     return error;
 }
 
-void ferry_pml_restart_receive(ferry_request_t *request)
+void ferry_pml_restart_receive(ferry_pml_request_t *request)
 {
-    ferry_enter();
-    start(request);
-    ferry_leave();
+    ferry_worker_lock(worker);
+    ferry_pml_activate(request);
+    ferry_recv_request_start(&request->super);
+    ferry_worker_unlock(worker);
 }
 
 int ferry_pml_imrecv(void *address, size_t count, ompi_datatype_t *datatype,
@@ -87,15 +66,14 @@ int ferry_pml_imrecv(void *address, size_t count, ompi_datatype_t *datatype,
 {
     ompi_communicator_t *comm = (*message)->comm;
     ferry_message_t *probed = (*message)->req_ptr;
-    ferry_enter();
-    ferry_request_t *request = ferry_pml_request_new(
+    ferry_worker_lock(worker);
+    ferry_pml_request_t *request = ferry_pml_request_new(
         address, count, datatype, probed->entry.envelope.source, probed->entry.envelope.tag, comm);
     if (request != NULL) {
         ferry_pml_activate(request);
-        ferry_pml_describe(request, FERRY_TO_UNPACK);
-        ferry_receive_message(request, probed);
+        ferry_recv_request_match(&request->super, probed);
     }
-    ferry_leave();
+    ferry_worker_unlock(worker);
     if (request == NULL) {
         return MPI_ERR_NO_MEM;
     }
@@ -103,7 +81,7 @@ int ferry_pml_imrecv(void *address, size_t count, ompi_datatype_t *datatype,
     OBJ_RELEASE(comm);
     ompi_message_return(*message);
     *message = MPI_MESSAGE_NULL;
-    *handle = &request->host.base;
+    *handle = &request->ompi;
     return OMPI_SUCCESS;
 }
 
@@ -112,7 +90,5 @@ int ferry_pml_mrecv(void *address, size_t count, ompi_datatype_t *datatype,
 {
     ompi_request_t *request;
     int error = ferry_pml_imrecv(address, count, datatype, message, &request);
-    return error != OMPI_SUCCESS
-               ? error
-               : ferry_pml_conclude((ferry_request_t *)request, "MPI_Mrecv", status);
+    return error != OMPI_SUCCESS ? error : ferry_pml_wait_and_free(request, "MPI_Mrecv", status);
 }

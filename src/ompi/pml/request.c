@@ -1,24 +1,30 @@
-/* The life of a request as the host sees it: start, cancel and free. */
+/* The life of a request as the host sees it: start, completion, cancel and free. */
 #include "ompi/pml/pml.h"
 
 #include <ompi/errhandler/errhandler.h>
-#include <ompi/mca/coll/base/coll_tags.h>
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 
 #include "ompi/compat/compat.h"
-#include "p2p/cancel.h"
+#include "pt2pt/cancel.h"
 
-/* Leaves the lock, because releasing a communicator can come back into ferry. */
-static FERRY_ALWAYS_INLINE void recycle_and_leave(ferry_request_t *request)
+static ferry_worker_t *const worker = &ferry_ompi_worker;
+
+static int references(const ompi_communicator_t *comm)
 {
-    ompi_communicator_t *comm = request->host.base.req_mpi_object.comm;
-    ompi_datatype_t *datatype = request->host.datatype;
-    void *bsend_copy = request->host.bsend_copy;
-    bool failed = request->host.base.req_status.MPI_ERROR != MPI_SUCCESS;
-    request->host.bsend_copy = NULL;
-    OMPI_REQUEST_FINI(&request->host.base);
-    ferry_pool_put(&ferry_p2p.requests, request);
-    ferry_leave();
+    return ((const opal_object_t *)comm)->obj_reference_count;
+}
+
+/* Unlocks, because releasing a communicator can come back into ferry. */
+static FERRY_ALWAYS_INLINE void put_and_unlock(ferry_pml_request_t *request)
+{
+    ompi_communicator_t *comm = request->ompi.req_mpi_object.comm;
+    ompi_datatype_t *datatype = request->datatype;
+    void *bsend_copy = request->bsend_copy;
+    bool failed = request->ompi.req_status.MPI_ERROR != MPI_SUCCESS;
+    request->bsend_copy = NULL;
+    OMPI_REQUEST_FINI(&request->ompi);
+    ferry_request_put(&ferry_pml_pt2pt, &request->super);
+    ferry_worker_unlock(worker);
 
     if (FERRY_UNLIKELY(bsend_copy != NULL)) {
         mca_pml_base_bsend_request_free(bsend_copy);
@@ -26,74 +32,60 @@ static FERRY_ALWAYS_INLINE void recycle_and_leave(ferry_request_t *request)
     OMPI_DATATYPE_RELEASE(datatype);
     /* The host frees a failed request and then calls its communicator's handler, so the last
      * reference is left for MPI_Finalize to drop. Late in that, the host's tables are gone. */
-    if (FERRY_UNLIKELY(ferry_link.finalizing ||
-                       (failed && ((opal_object_t *)comm)->obj_reference_count == 1))) {
-        return;
+    if (FERRY_LIKELY(!worker->finalizing && !(failed && references(comm) == 1))) {
+        OBJ_RELEASE(comm);
     }
-    OBJ_RELEASE(comm);
 }
 
 int ferry_pml_request_free(ompi_request_t **handle)
 {
-    ferry_request_t *request = (ferry_request_t *)*handle;
+    ferry_pml_request_t *request = ferry_pml_request_of(*handle);
     *handle = MPI_REQUEST_NULL;
-    ferry_enter();
-    if (FERRY_LIKELY(request->stage == FERRY_STAGE_IDLE)) {
-        recycle_and_leave(request);
-    } else {
-        request->orphaned = true;
-        /* No wait will ever push out a send that is held for coalescing. */
-        if (request->is_send) {
-            ferry_link_poll();
-        }
-        ferry_leave();
+    ferry_worker_lock(worker);
+    if (FERRY_LIKELY(request->super.state == FERRY_REQUEST_IDLE)) {
+        put_and_unlock(request);
+        return OMPI_SUCCESS;
     }
+    request->super.free_called = true;
+    /* No wait will ever push out a send that its transport holds. */
+    if (request->super.is_send && request->super.proc->peer.is_holding) {
+        ferry_worker_poll(worker);
+    }
+    ferry_worker_unlock(worker);
     return OMPI_SUCCESS;
 }
 
 /* Nothing else is freed with it. */
-static FERRY_ALWAYS_INLINE bool is_plain_success(const ompi_request_t *base)
+static FERRY_ALWAYS_INLINE bool is_plain_success(const ompi_request_t *request)
 {
-    return ferry_host_is_complete(base) && ferry_pml_owns(base) && !base->req_persistent &&
-           base->req_status.MPI_ERROR == MPI_SUCCESS && base->req_f_to_c_index == MPI_UNDEFINED &&
-           ompi_datatype_is_predefined(((const ferry_host_request_t *)base)->datatype) &&
-           ((const opal_object_t *)base->req_mpi_object.comm)->obj_reference_count > 1;
+    return ferry_host_is_complete(request) && ferry_pml_owns(request) && !request->req_persistent &&
+           request->req_status.MPI_ERROR == MPI_SUCCESS &&
+           request->req_f_to_c_index == MPI_UNDEFINED &&
+           ompi_datatype_is_predefined(ferry_pml_request_of(request)->datatype) &&
+           references(request->req_mpi_object.comm) > 1;
 }
 
 size_t ferry_pml_free_plain(size_t first, size_t count, ompi_request_t **handles)
 {
-    bool is_alone = !ferry_link.threaded && !opal_using_threads();
+    bool is_alone = !worker->threaded && !opal_using_threads();
     for (size_t i = first; i < count; i++) {
-        ompi_request_t *base = handles[i];
-        if (base != &ompi_request_empty && base != MPI_REQUEST_NULL) {
-            if (FERRY_UNLIKELY(!is_alone || !is_plain_success(base))) {
+        ompi_request_t *request = handles[i];
+        if (request != &ompi_request_empty && request != MPI_REQUEST_NULL) {
+            if (FERRY_UNLIKELY(!is_alone || !is_plain_success(request))) {
                 return i;
             }
-            ((opal_object_t *)base->req_mpi_object.comm)->obj_reference_count--;
-            base->req_state = OMPI_REQUEST_INVALID;
-            ferry_pool_put(&ferry_p2p.requests, base);
+            OBJ_RELEASE(request->req_mpi_object.comm);
+            request->req_state = OMPI_REQUEST_INVALID;
+            ferry_request_put(&ferry_pml_pt2pt, &ferry_pml_request_of(request)->super);
         }
         handles[i] = MPI_REQUEST_NULL;
     }
     return count;
 }
 
-void ferry_host_request_finish_later(ferry_deferred_t *deferred)
-{
-    ferry_request_t *request = ucs_container_of(deferred, ferry_request_t, deferred);
-    ferry_enter();
-    request->stage = FERRY_STAGE_IDLE;
-    if (request->orphaned) {
-        recycle_and_leave(request);
-    } else {
-        ferry_leave();
-        ompi_request_complete(&request->host.base, true);
-    }
-}
-
 static void end_job(void)
 {
-    ferry_die("a collective call cannot go on, so the job ends (MPI_ERRORS_ARE_FATAL).");
+    ferry_fatal("a collective call cannot go on, so the job ends (MPI_ERRORS_ARE_FATAL).");
 }
 
 /* 5.0's collectives between nodes (coll/han) go on after an error, and crash. They may be using a
@@ -115,22 +107,57 @@ int ferry_pml_not_started(int error, int tag, const ompi_communicator_t *comm)
     return error;
 }
 
-void ferry_host_set_error(ferry_host_request_t *host, ucs_status_t status)
+static void complete_outside_lock(ferry_deferred_t *deferred)
 {
-    const ferry_request_t *request = ucs_container_of(host, ferry_request_t, host);
-    if (status != UCS_ERR_MESSAGE_TRUNCATED && !ferry_link.finalizing &&
-        would_be_overlooked(request->posted.pattern.tag, host->base.req_mpi_object.comm)) {
-        end_job();
+    ferry_pml_request_t *request = ucs_container_of(deferred, ferry_pml_request_t, deferred);
+    ferry_worker_lock(worker);
+    request->super.state = FERRY_REQUEST_IDLE;
+    if (request->super.free_called) {
+        put_and_unlock(request);
+    } else {
+        ferry_worker_unlock(worker);
+        ompi_request_complete(&request->ompi, true);
     }
-    host->base.req_status.MPI_ERROR = ferry_host_error(status);
 }
 
-static int cancel(ompi_request_t *request, int complete)
+static FERRY_NOINLINE void complete_slowly(ferry_pml_request_t *request)
 {
-    (void)complete;
-    ferry_enter();
-    ferry_cancel((ferry_request_t *)request);
-    ferry_leave();
+    ucs_status_t error = request->super.status.error;
+    if (error != UCS_OK && error != UCS_ERR_MESSAGE_TRUNCATED && !worker->finalizing &&
+        would_be_overlooked(request->super.posted.pattern.tag, request->ompi.req_mpi_object.comm)) {
+        end_job();
+    }
+    request->ompi.req_status.MPI_ERROR = ferry_host_error(error);
+    if (request->super.free_called || ferry_host_has_callback(&request->ompi)) {
+        request->super.state = FERRY_REQUEST_COMPLETING;
+        ferry_worker_defer(worker, &request->deferred, complete_outside_lock);
+    } else {
+        ferry_host_signal(&request->ompi);
+    }
+}
+
+static void complete(ferry_request_t *super)
+{
+    ferry_pml_request_t *request = (ferry_pml_request_t *)super;
+    ompi_status_public_t *status = &request->ompi.req_status;
+    status->MPI_SOURCE = super->status.envelope.source;
+    status->MPI_TAG = super->status.envelope.tag;
+    status->_ucount = super->status.size;
+    status->_cancelled = super->status.cancelled;
+    if (FERRY_LIKELY(super->status.error == UCS_OK && !super->free_called &&
+                     ferry_host_is_unwatched(&request->ompi))) {
+        request->ompi.req_complete = REQUEST_COMPLETED;
+    } else {
+        complete_slowly(request);
+    }
+}
+
+static int cancel(ompi_request_t *request, int is_complete)
+{
+    (void)is_complete;
+    ferry_worker_lock(worker);
+    ferry_cancel(&ferry_pml_request_of(request)->super);
+    ferry_worker_unlock(worker);
     return OMPI_SUCCESS;
 }
 
@@ -140,11 +167,11 @@ int ferry_pml_start(size_t count, ompi_request_t **handles)
         if (handles[i] == NULL || !ferry_pml_owns(handles[i])) {
             continue;
         }
-        ferry_request_t *request = (ferry_request_t *)handles[i];
+        ferry_pml_request_t *request = ferry_pml_request_of(handles[i]);
         int error = OMPI_SUCCESS;
-        if (request->stage != FERRY_STAGE_IDLE) {
+        if (request->super.state != FERRY_REQUEST_IDLE) {
             error = MPI_ERR_REQUEST;
-        } else if (request->is_send) {
+        } else if (request->super.is_send) {
             error = ferry_pml_restart_send(request);
         } else {
             ferry_pml_restart_receive(request);
@@ -159,21 +186,22 @@ int ferry_pml_start(size_t count, ompi_request_t **handles)
     return OMPI_SUCCESS;
 }
 
-void ferry_host_request_construct(void *object)
+void ferry_pml_request_construct(void *object)
 {
-    ferry_host_request_t *request = object;
-    OBJ_CONSTRUCT(&request->base, ompi_request_t);
-    request->base.req_type = OMPI_REQUEST_PML;
-    request->base.req_start = ferry_pml_start;
-    request->base.req_free = ferry_pml_request_free;
-    request->base.req_cancel = cancel;
+    ferry_pml_request_t *request = object;
+    ferry_request_construct(&request->super, complete);
+    OBJ_CONSTRUCT(&request->ompi, ompi_request_t);
+    request->ompi.req_type = OMPI_REQUEST_PML;
+    request->ompi.req_start = ferry_pml_start;
+    request->ompi.req_free = ferry_pml_request_free;
+    request->ompi.req_cancel = cancel;
     request->bsend_copy = NULL;
 }
 
-void ferry_host_request_destruct(void *object)
+void ferry_pml_request_destruct(void *object)
 {
-    ferry_host_request_t *request = object;
-    request->base.req_state = OMPI_REQUEST_INVALID;
-    request->base.req_f_to_c_index = MPI_UNDEFINED;
-    OBJ_DESTRUCT(&request->base);
+    ferry_pml_request_t *request = object;
+    request->ompi.req_state = OMPI_REQUEST_INVALID;
+    request->ompi.req_f_to_c_index = MPI_UNDEFINED;
+    OBJ_DESTRUCT(&request->ompi);
 }

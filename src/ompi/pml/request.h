@@ -1,50 +1,94 @@
-/* The host's side of a point-to-point request: all that src/p2p knows of Open MPI. */
+/* A point-to-point request as Open MPI sees it. */
 #ifndef FERRY_OMPI_PML_REQUEST_H
 #define FERRY_OMPI_PML_REQUEST_H
 
+#include "core/log.h"
 #include "ompi/common/completion.h"
 #include "ompi/common/process.h"
 #include "ompi/datatype/datatype.h"
+#include "pt2pt/request.h"
 
-typedef ompi_communicator_t ferry_host_comm_t;
-
-typedef struct ferry_host_request {
-    ompi_request_t base;
-    ferry_host_datatype_t *datatype; /* retained, like the communicator */
+typedef struct ferry_pml_request {
+    ferry_request_t super;
+    ompi_request_t ompi;
+    ompi_datatype_t *datatype; /* retained, like the communicator */
     void *address;
     size_t count;
     void *bsend_copy; /* in the user's attached buffer */
-} ferry_host_request_t;
+    bool is_buffered;
+    ferry_deferred_t deferred;
+    ferry_convertor_t convertor;
+} ferry_pml_request_t;
 
-void ferry_host_request_construct(void *object);
-void ferry_host_request_destruct(void *object);
-/* Finishes a request that has a callback, or that its owner has already freed. */
-void ferry_host_request_finish_later(ferry_deferred_t *deferred);
-/* Ends the job if the host would lose the error. */
-void ferry_host_set_error(ferry_host_request_t *host, ucs_status_t status);
+/* For the host table. */
+void ferry_pml_request_construct(void *object);
+void ferry_pml_request_destruct(void *object);
 
-static inline void ferry_host_set_envelope(ferry_host_request_t *request, int source, int tag,
-                                           size_t bytes)
+int ferry_pml_start(size_t count, ompi_request_t **handles);
+int ferry_pml_request_free(ompi_request_t **handle);
+/* From `first` on, frees the requests that have succeeded and need no more than their memory back.
+ * Returns the index of the first other one. */
+size_t ferry_pml_free_plain(size_t first, size_t count, ompi_request_t **handles);
+/* Returns the error of a send or receive that could not start, unless the host would lose it. */
+int ferry_pml_not_started(int error, int tag, const ompi_communicator_t *comm);
+
+static inline ferry_comm_t *ferry_pml_comm(const ompi_communicator_t *comm)
 {
-    request->base.req_status.MPI_SOURCE = source;
-    request->base.req_status.MPI_TAG = tag;
-    request->base.req_status._ucount = bytes;
+    return (ferry_comm_t *)comm->c_pml_comm;
 }
 
-/* Only then does the host give its id to another. */
-static inline bool ferry_host_comm_is_freed(const ferry_host_comm_t *comm)
+static inline bool ferry_pml_owns(const ompi_request_t *request)
 {
-    return ((const opal_object_t *)comm)->obj_reference_count == 0;
+    return request->req_free == ferry_pml_request_free;
 }
 
-static inline bool ferry_host_is_persistent(const ferry_host_request_t *request)
+static inline ferry_pml_request_t *ferry_pml_request_of(const ompi_request_t *request)
 {
-    return request->base.req_persistent;
+    return ucs_container_of(request, ferry_pml_request_t, ompi);
 }
 
-static inline void ferry_host_set_cancelled(ferry_host_request_t *request)
+/* An inactive request, or NULL when out of memory. Under the lock. */
+static FERRY_ALWAYS_INLINE ferry_pml_request_t *
+ferry_pml_request_new(const void *address, size_t count, ompi_datatype_t *datatype, int rank,
+                      int tag, ompi_communicator_t *comm)
 {
-    request->base.req_status._cancelled = 1;
+    ferry_pml_request_t *request =
+        (ferry_pml_request_t *)ferry_request_get(ferry_pml_comm(comm), rank, tag);
+    if (FERRY_UNLIKELY(request == NULL)) {
+        ferry_log_out_of_memory("a request");
+        return NULL;
+    }
+    request->ompi.req_persistent = false;
+    request->ompi.req_complete_cb = NULL;
+    OBJ_RETAIN(comm);
+    OMPI_DATATYPE_RETAIN(datatype);
+    request->ompi.req_mpi_object.comm = comm;
+    request->datatype = datatype;
+    request->address = (void *)address;
+    request->count = count;
+    return request;
+}
+
+static inline int ferry_pml_make_persistent(ferry_pml_request_t *request, ompi_request_t **handle)
+{
+    if (request == NULL) {
+        return MPI_ERR_NO_MEM;
+    }
+    OMPI_REQUEST_INIT(&request->ompi, true);
+    request->ompi.req_status = ompi_status_empty;
+    request->super.is_persistent = true;
+    *handle = &request->ompi;
+    return OMPI_SUCCESS;
+}
+
+/* Before each start. The host looks for errors among pending requests too. */
+static FERRY_ALWAYS_INLINE void ferry_pml_activate(ferry_pml_request_t *request)
+{
+    request->ompi.req_complete = REQUEST_PENDING;
+    request->ompi.req_state = OMPI_REQUEST_ACTIVE;
+    request->ompi.req_status.MPI_ERROR = MPI_SUCCESS;
+    ferry_host_describe(&request->super.buffer, &request->convertor, request->address,
+                        request->count, request->datatype);
 }
 
 #endif

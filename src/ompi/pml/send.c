@@ -1,8 +1,11 @@
+/* MPI_Send and its kin. Each tries ferry_send_inline, and otherwise starts a request. */
 #include "ompi/pml/pml.h"
 
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 
-#include "p2p/send.h"
+#include "pt2pt/send.h"
+
+static ferry_worker_t *const worker = &ferry_ompi_worker;
 
 /* Ready mode is standard mode: there is nothing to gain from knowing that the receive is posted. */
 static bool is_standard(mca_pml_base_send_mode_t mode)
@@ -10,70 +13,63 @@ static bool is_standard(mca_pml_base_send_mode_t mode)
     return mode != MCA_PML_BASE_SEND_SYNCHRONOUS && mode != MCA_PML_BASE_SEND_BUFFERED;
 }
 
-/* The partner, if the send may be able to do without a request. */
-static FERRY_ALWAYS_INLINE ferry_partner_t *plain_partner(size_t count, ompi_datatype_t *datatype,
-                                                          int rank, ferry_comm_t *comm)
+static FERRY_ALWAYS_INLINE ucs_status_t send_inline(const void *address, size_t count,
+                                                    ompi_datatype_t *datatype, int rank, int tag,
+                                                    const ferry_comm_t *comm, unsigned flags,
+                                                    ferry_request_t *request)
 {
-    return FERRY_LIKELY(ferry_host_is_contiguous(count, datatype)) ? comm->partners[rank] : NULL;
+    return FERRY_LIKELY(ferry_host_is_contiguous(count, datatype))
+               ? ferry_send_inline(comm, rank, tag, ferry_host_first_byte(address, datatype),
+                                   ferry_host_packed_size(count, datatype), flags, request)
+               : UCS_ERR_NO_RESOURCE;
 }
 
-static FERRY_ALWAYS_INLINE bool send_at_once(const void *address, size_t count,
-                                             ompi_datatype_t *datatype, int rank, int tag,
-                                             ferry_comm_t *comm)
+static ferry_pml_request_t *new_send(const void *address, size_t count, ompi_datatype_t *datatype,
+                                     int rank, int tag, mca_pml_base_send_mode_t mode,
+                                     ompi_communicator_t *comm, unsigned flags)
 {
-    ferry_partner_t *partner = plain_partner(count, datatype, rank, comm);
-    return FERRY_LIKELY(partner != NULL) &&
-           ferry_send_at_once(comm, partner, rank, tag, ferry_host_first_byte(address, datatype),
-                              ferry_host_packed_size(count, datatype));
-}
-
-static FERRY_ALWAYS_INLINE ferry_lent_t lend(const void *address, size_t count,
-                                             ompi_datatype_t *datatype, int rank, int tag,
-                                             ferry_comm_t *comm, unsigned flags)
-{
-    ferry_partner_t *partner = plain_partner(count, datatype, rank, comm);
-    return FERRY_UNLIKELY(partner == NULL)
-               ? FERRY_NOT_SENT
-               : ferry_send_lend(comm, partner, rank, tag, ferry_host_first_byte(address, datatype),
-                                 ferry_host_packed_size(count, datatype), flags);
-}
-
-static ferry_request_t *new_send(const void *address, size_t count, ompi_datatype_t *datatype,
-                                 int rank, int tag, mca_pml_base_send_mode_t mode,
-                                 ompi_communicator_t *comm, unsigned flags)
-{
-    ferry_request_t *request = ferry_pml_request_new(address, count, datatype, rank, tag, comm);
+    ferry_pml_request_t *request = ferry_pml_request_new(address, count, datatype, rank, tag, comm);
     if (request != NULL) {
-        request->is_send = true;
-        request->synchronous = mode == MCA_PML_BASE_SEND_SYNCHRONOUS;
-        request->buffered = mode == MCA_PML_BASE_SEND_BUFFERED;
-        request->send_flags = flags;
-        request->partner = ferry_comm_partner(request->comm, rank);
+        request->is_buffered = mode == MCA_PML_BASE_SEND_BUFFERED;
+        request->super.is_send = true;
+        request->super.is_synchronous = mode == MCA_PML_BASE_SEND_SYNCHRONOUS;
+        request->super.send_flags = flags;
+        request->super.proc = ferry_comm_proc(request->super.comm, rank);
     }
     return request;
 }
 
-static int connect_to(ompi_communicator_t *comm, int rank)
+static int connect_to(ferry_comm_t *comm, int rank, ucs_status_t inline_status)
 {
-    return ferry_host_error(
-        ferry_peer_connect(&ferry_comm_partner(ferry_pml_comm(comm), rank)->peer));
+    return inline_status != UCS_ERR_NO_RESOURCE
+               ? OMPI_SUCCESS
+               : ferry_host_error(ferry_peer_connect(&ferry_comm_proc(comm, rank)->peer));
 }
 
-static void prepare(ferry_request_t *request)
+/* Under the lock. Without a `handle`, the request has no owner. */
+static int start_new(const void *address, size_t count, ompi_datatype_t *datatype, int rank,
+                     int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                     unsigned flags, ucs_status_t inline_status, void *bsend_copy,
+                     ompi_request_t **handle)
 {
+    int error = connect_to(ferry_pml_comm(comm), rank, inline_status);
+    if (error != OMPI_SUCCESS) {
+        return error;
+    }
+    ferry_pml_request_t *request = new_send(address, count, datatype, rank, tag, mode, comm, flags);
+    if (request == NULL) {
+        return MPI_ERR_NO_MEM;
+    }
+    request->bsend_copy = bsend_copy;
+    request->super.free_called = handle == NULL;
     ferry_pml_activate(request);
-    ferry_pml_describe(request, FERRY_TO_PACK);
-    ferry_host_set_envelope(&request->host, request->comm->rank, request->posted.pattern.tag,
-                            request->buffer.size);
+    bool is_complete = ferry_send_request_start(&request->super, inline_status);
+    if (handle != NULL) {
+        *handle = is_complete ? &ompi_request_empty : &request->ompi;
+    }
+    return OMPI_SUCCESS;
 }
 
-static void start(ferry_request_t *request)
-{
-    prepare(request);
-    ferry_send_start(request);
-}
-
-/* The copy is sent by a request that has no owner. */
 static int send_buffered(const void *address, size_t count, ompi_datatype_t *datatype, int rank,
                          int tag, ompi_communicator_t *comm)
 {
@@ -87,175 +83,117 @@ static int send_buffered(const void *address, size_t count, ompi_datatype_t *dat
         copy = mca_pml_base_bsend_request_alloc_buf(size);
     }
     ferry_buffer_t buffer;
-    ferry_host_packer_t packer;
-    ferry_host_describe(&buffer, &packer, address, count, datatype, FERRY_TO_PACK);
+    ferry_convertor_t convertor;
+    ferry_host_describe(&buffer, &convertor, address, count, datatype);
     ferry_buffer_pack(&buffer, 0, copy, size);
     ferry_buffer_release(&buffer);
 
-    ferry_enter();
-    int error = connect_to(comm, rank);
-    if (error == OMPI_SUCCESS) {
-        ferry_request_t *request =
-            new_send(copy, size, MPI_BYTE, rank, tag, MCA_PML_BASE_SEND_STANDARD, comm, 0);
-        if (request == NULL) {
-            error = MPI_ERR_NO_MEM;
-        } else {
-            request->host.bsend_copy = copy;
-            request->orphaned = true;
-            start(request);
-        }
-    }
-    ferry_leave();
+    ferry_worker_lock(worker);
+    int error = start_new(copy, size, MPI_BYTE, rank, tag, MCA_PML_BASE_SEND_STANDARD, comm, 0,
+                          UCS_ERR_NO_RESOURCE, copy, NULL);
+    ferry_worker_unlock(worker);
     if (error != OMPI_SUCCESS && copy != NULL) {
         mca_pml_base_bsend_request_free(copy);
     }
     return error;
 }
 
-/* Entered under the lock, which it leaves. */
+/* Entered under the lock, which it leaves. A blocking send has no `handle`. */
 static FERRY_NOINLINE int send_by_request(const void *address, size_t count,
                                           ompi_datatype_t *datatype, int rank, int tag,
                                           mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
-                                          unsigned flags, ferry_lent_t lent,
-                                          ompi_request_t **handle)
+                                          ucs_status_t inline_status, ompi_request_t **handle)
 {
     if (mode == MCA_PML_BASE_SEND_BUFFERED) {
-        ferry_leave();
-        *handle = &ompi_request_empty;
+        ferry_worker_unlock(worker);
         return send_buffered(address, count, datatype, rank, tag, comm);
     }
-    int error = lent == FERRY_IN_FLIGHT ? OMPI_SUCCESS : connect_to(comm, rank);
-    if (error == OMPI_SUCCESS) {
-        ferry_request_t *request = new_send(address, count, datatype, rank, tag, mode, comm, flags);
-        if (request == NULL) {
-            error = MPI_ERR_NO_MEM;
-        } else {
-            *handle = &request->host.base;
-            prepare(request);
-            if (lent == FERRY_IN_FLIGHT) {
-                ferry_send_adopt(request);
-            } else if (ferry_send_start(request)) {
-                *handle = &ompi_request_empty;
-            }
-        }
+    ompi_request_t *request;
+    int error = start_new(address, count, datatype, rank, tag, mode, comm,
+                          handle != NULL ? FERRY_SEND_MAY_WAIT : 0, inline_status, NULL, &request);
+    ferry_worker_unlock(worker);
+    if (FERRY_UNLIKELY(error != OMPI_SUCCESS)) {
+        return ferry_pml_not_started(error, tag, comm);
     }
-    ferry_leave();
-    return FERRY_LIKELY(error == OMPI_SUCCESS) ? error : ferry_pml_not_started(error, tag, comm);
-}
-
-/* Likewise. A send that is over at once gets the empty request. */
-static FERRY_ALWAYS_INLINE int send_past_ring(const void *address, size_t count,
-                                              ompi_datatype_t *datatype, int rank, int tag,
-                                              mca_pml_base_send_mode_t mode,
-                                              ompi_communicator_t *comm, unsigned flags,
-                                              ompi_request_t **handle)
-{
-    /* Once the message is in flight there is no way back, so a request must be at hand. */
-    ferry_lent_t lent = FERRY_LIKELY(is_standard(mode) && ferry_p2p.requests.free != NULL)
-                            ? lend(address, count, datatype, rank, tag, ferry_pml_comm(comm), flags)
-                            : FERRY_NOT_SENT;
-    if (FERRY_UNLIKELY(lent != FERRY_GONE)) {
-        return send_by_request(address, count, datatype, rank, tag, mode, comm, flags, lent,
-                               handle);
+    if (handle != NULL) {
+        *handle = request;
+    } else if (request != &ompi_request_empty) {
+        return ferry_pml_wait_and_free(
+            request, mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? "MPI_Ssend" : "MPI_Send",
+            MPI_STATUS_IGNORE);
     }
-    ferry_leave();
-    *handle = &ompi_request_empty;
     return OMPI_SUCCESS;
 }
 
-/* These two stand apart so that the ring's path saves no registers for them. */
-static FERRY_NOINLINE int isend_past_ring(const void *address, size_t count,
+static FERRY_ALWAYS_INLINE int start_send(const void *address, size_t count,
                                           ompi_datatype_t *datatype, int rank, int tag,
                                           mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
-                                          ompi_request_t **handle)
+                                          bool blocks, ompi_request_t **handle)
 {
-    return send_past_ring(address, count, datatype, rank, tag, mode, comm, FERRY_SEND_MAY_WAIT,
-                          handle);
-}
-
-static FERRY_NOINLINE int block_past_ring(const void *address, size_t count,
-                                          ompi_datatype_t *datatype, int rank, int tag,
-                                          mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
-{
-    ompi_request_t *request = &ompi_request_empty;
-    int error = send_past_ring(address, count, datatype, rank, tag, mode, comm, 0, &request);
-    if (FERRY_LIKELY(request == &ompi_request_empty)) {
-        return error;
+    ferry_worker_lock(worker);
+    if (!blocks) {
+        ferry_pml_notice_tag(tag);
+        *handle = &ompi_request_empty;
     }
-    return ferry_pml_conclude((ferry_request_t *)request,
-                              mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? "MPI_Ssend" : "MPI_Send",
-                              MPI_STATUS_IGNORE);
+    ucs_status_t status =
+        FERRY_LIKELY(is_standard(mode))
+            ? send_inline(address, count, datatype, rank, tag, ferry_pml_comm(comm),
+                          blocks ? 0 : FERRY_SEND_MAY_WAIT, ferry_request_peek(&ferry_pml_pt2pt))
+            : UCS_ERR_NO_RESOURCE;
+    if (FERRY_UNLIKELY(status != UCS_OK)) {
+        return send_by_request(address, count, datatype, rank, tag, mode, comm, status, handle);
+    }
+    ferry_worker_unlock(worker);
+    return OMPI_SUCCESS;
 }
 
 int ferry_pml_isend(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                     mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                     ompi_request_t **handle)
 {
-    ferry_enter();
-    ferry_pml_notice_tag(tag);
-    if (FERRY_LIKELY(is_standard(mode) &&
-                     send_at_once(address, count, datatype, rank, tag, ferry_pml_comm(comm)))) {
-        ferry_leave();
-        *handle = &ompi_request_empty;
-        return OMPI_SUCCESS;
-    }
-    return isend_past_ring(address, count, datatype, rank, tag, mode, comm, handle);
+    return start_send(address, count, datatype, rank, tag, mode, comm, false, handle);
 }
 
 int ferry_pml_send(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                    mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
-    ferry_enter();
-    if (FERRY_LIKELY(is_standard(mode) &&
-                     send_at_once(address, count, datatype, rank, tag, ferry_pml_comm(comm)))) {
-        ferry_leave();
-        return OMPI_SUCCESS;
-    }
-    return block_past_ring(address, count, datatype, rank, tag, mode, comm);
+    return start_send(address, count, datatype, rank, tag, mode, comm, true, NULL);
 }
 
 int ferry_pml_isend_init(const void *address, size_t count, ompi_datatype_t *datatype, int rank,
                          int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                          ompi_request_t **handle)
 {
-    ferry_enter();
+    ferry_worker_lock(worker);
     int error = ferry_pml_make_persistent(
         new_send(address, count, datatype, rank, tag, mode, comm, FERRY_SEND_MAY_WAIT), handle);
-    ferry_leave();
+    ferry_worker_unlock(worker);
     return error;
 }
 
-int ferry_pml_restart_send(ferry_request_t *request)
+int ferry_pml_restart_send(ferry_pml_request_t *request)
 {
-    const ferry_host_request_t *host = &request->host;
-    ompi_communicator_t *comm = host->base.req_mpi_object.comm;
-    int rank = request->posted.pattern.source;
-    int tag = request->posted.pattern.tag;
-    if (request->buffered) {
-        int error = send_buffered(host->address, host->count, host->datatype, rank, tag, comm);
+    ferry_comm_t *comm = request->super.comm;
+    int rank = request->super.posted.pattern.source;
+    int tag = request->super.posted.pattern.tag;
+    if (request->is_buffered) {
+        int error = send_buffered(request->address, request->count, request->datatype, rank, tag,
+                                  request->ompi.req_mpi_object.comm);
         if (error != OMPI_SUCCESS) {
             return error;
         }
     }
-
-    ferry_enter();
-    ferry_lent_t lent = request->buffered ? FERRY_GONE : FERRY_NOT_SENT;
-    if (!request->buffered && !request->synchronous) {
-        lent = send_at_once(host->address, host->count, host->datatype, rank, tag, request->comm)
-                   ? FERRY_GONE
-                   : lend(host->address, host->count, host->datatype, rank, tag, request->comm,
-                          request->send_flags);
+    ferry_worker_lock(worker);
+    ucs_status_t status = request->is_buffered ? UCS_OK : UCS_ERR_NO_RESOURCE;
+    if (!request->is_buffered && !request->super.is_synchronous) {
+        status = send_inline(request->address, request->count, request->datatype, rank, tag, comm,
+                             FERRY_SEND_MAY_WAIT, &request->super);
     }
-    int error = OMPI_SUCCESS;
-    if (lent == FERRY_GONE) {
+    int error = connect_to(comm, rank, status);
+    if (error == OMPI_SUCCESS) {
         ferry_pml_activate(request);
-        ferry_request_finish(request);
-    } else if (lent == FERRY_IN_FLIGHT) {
-        prepare(request);
-        ferry_send_adopt(request);
-    } else if ((error = connect_to(comm, rank)) == OMPI_SUCCESS) {
-        start(request);
+        ferry_send_request_start(&request->super, status);
     }
-    ferry_leave();
+    ferry_worker_unlock(worker);
     return error;
 }

@@ -1,17 +1,18 @@
 #include "ompi/pml/summary.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-#include "link/letter.h"
-#include "link/say.h"
+#include "core/log.h"
 #include "ompi/pml/needs.h"
 #include "ompi/pml/params.h"
-#include "p2p/leftovers.h"
+#include "pt2pt/pt2pt.h"
+#include "transport/control.h"
 
 #define BAR_WIDTH 30
 
 typedef struct tally {
-    ferry_leftovers_t leftovers;
+    ferry_unreceived_t leftovers;
     ferry_counters_t counters;
 } tally_t;
 
@@ -21,7 +22,7 @@ static ferry_peer_t *awaited_collector;
 
 static void add_to_total(const tally_t *tally)
 {
-    ferry_leftovers_merge(&total.leftovers, &tally->leftovers);
+    ferry_unreceived_merge(&total.leftovers, &tally->leftovers);
     ferry_counters_merge(&total.counters, &tally->counters);
 }
 
@@ -29,7 +30,7 @@ static void on_tally(ferry_peer_t *peer, const void *tally, size_t size)
 {
     (void)size;
     add_to_total(tally);
-    ferry_letter_send(peer, FERRY_DIAG_SUMMARY_ACK, NULL, 0);
+    ferry_control_send(peer, FERRY_DIAG_SUMMARY_ACK, NULL, 0);
 }
 
 static void on_tallied(ferry_peer_t *peer, const void *letter, size_t size)
@@ -42,17 +43,18 @@ void ferry_summary_listen(void)
 {
     total = (tally_t){0};
     awaited_collector = NULL;
-    ferry_letter_listen(FERRY_DIAG_SUMMARY, on_tally);
-    ferry_letter_listen(FERRY_DIAG_SUMMARY_ACK, on_tallied);
+    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_SUMMARY, on_tally);
+    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_SUMMARY_ACK, on_tallied);
 }
 
 static void print_routes(void)
 {
     ferry_peer_t *peer;
-    ucs_list_for_each (peer, &ferry_link.peers, in_peers) {
+    ucs_list_for_each (peer, &ferry_ompi_worker.peers, in_peers) {
         if (peer->status == UCS_OK) {
-            ferry_say("to %s: lane %s%s, transports %s", ferry_link_label(peer->name).text,
-                      ferry_lane_name(peer->lane), peer->attachable ? " and shared copy" : "",
+            ferry_log("to %s: lane %s%s, transports %s",
+                      ferry_worker_label(&ferry_ompi_worker, peer->name).text, peer->ep->ops->name,
+                      peer->prefers_cma ? " and shared copy" : "",
                       ferry_peer_transports(peer).text);
         }
     }
@@ -60,18 +62,17 @@ static void print_routes(void)
 
 void ferry_summary_submit(void)
 {
-    if (ferry_pml_params.verbose > (ferry_link.name.rank == 0 ? 0 : 1)) {
+    if (ferry_pml_params.verbose > (ferry_ompi_worker.name.rank == 0 ? 0 : 1)) {
         print_routes();
     }
-    ferry_leftovers_collect_all();
-    own = (tally_t){ferry_leftovers, ferry_counters};
-    ferry_leftovers.count = 0;
-    memset(ferry_leftovers.groups, 0, sizeof(ferry_leftovers.groups));
-    if (ferry_link.name.rank == 0) {
+    own = (tally_t){ferry_unreceived_collect_all(ferry_ompi_worker.pt2pt),
+                    ferry_ompi_worker.pt2pt->counters};
+    if (ferry_ompi_worker.name.rank == 0) {
         add_to_total(&own);
     } else if (own.leftovers.count > 0 || ferry_pml_params.summary) {
-        awaited_collector = ferry_peer_get((ferry_name_t){ferry_link.name.job, 0});
-        ferry_letter_send(awaited_collector, FERRY_DIAG_SUMMARY, &own, sizeof(own));
+        awaited_collector =
+            ferry_peer_get(&ferry_ompi_worker, (ferry_name_t){ferry_ompi_worker.name.job, 0});
+        ferry_control_send(awaited_collector, FERRY_DIAG_SUMMARY, &own, sizeof(own));
     }
 }
 
@@ -80,16 +81,17 @@ bool ferry_summary_is_in_transit(void)
     return awaited_collector != NULL && awaited_collector->status == UCS_OK;
 }
 
-static void write_leftovers(FILE *out, const ferry_leftovers_t *leftovers)
+static void write_leftovers(FILE *out, const ferry_unreceived_t *leftovers)
 {
     uint64_t unlisted = leftovers->count;
     fprintf(out,
             "at MPI_Finalize, %" PRIu64 " message%s had been sent but never received:", unlisted,
             unlisted == 1 ? "" : "s");
-    for (size_t i = 0; i < FERRY_LEFTOVER_GROUPS && leftovers->groups[i].count > 0; i++) {
-        const ferry_leftover_group_t *group = &leftovers->groups[i];
+    for (size_t i = 0; i < FERRY_UNRECEIVED_GROUPS && leftovers->groups[i].count > 0; i++) {
+        const ferry_unreceived_group_t *group = &leftovers->groups[i];
         fprintf(out, "%s %" PRIu64 " from %s to %s, %s", i == 0 ? "" : ";", group->count,
-                ferry_link_label(group->from).text, ferry_link_label(group->to).text,
+                ferry_worker_label(&ferry_ompi_worker, group->from).text,
+                ferry_worker_label(&ferry_ompi_worker, group->to).text,
                 ferry_tag_label(group->tag).text);
         unlisted -= group->count;
     }
@@ -118,7 +120,7 @@ static void write_histogram(FILE *out, const uint64_t *by_size)
 
 static void write_traffic(FILE *out, const ferry_counters_t *counters)
 {
-    fprintf(out, "summary of %u ranks\n  %-25s %14s %18s", ferry_link.job_size, "sent by",
+    fprintf(out, "summary of %u ranks\n  %-25s %14s %18s", ferry_ompi_worker.job_size, "sent by",
             "messages", "bytes");
     for (size_t i = 0; i < FERRY_TRAFFIC_VIEWS; i++) {
         ferry_traffic_t traffic = ferry_traffic_in(counters, &ferry_traffic_views[i]);
@@ -135,10 +137,10 @@ static void write_traffic(FILE *out, const ferry_counters_t *counters)
 void ferry_summary_print(void)
 {
     /* What came after the tally, or what rank 0 could not be told, is reported here. */
-    ferry_leftovers_collect_all();
-    ferry_leftovers_merge(&total.leftovers, &ferry_leftovers);
+    ferry_unreceived_t late = ferry_unreceived_collect_all(ferry_ompi_worker.pt2pt);
+    ferry_unreceived_merge(&total.leftovers, &late);
     if (awaited_collector != NULL) {
-        ferry_leftovers_merge(&total.leftovers, &own.leftovers);
+        ferry_unreceived_merge(&total.leftovers, &own.leftovers);
     }
 
     char text[6000];
@@ -146,12 +148,12 @@ void ferry_summary_print(void)
     if (total.leftovers.count > 0 && (out = fmemopen(text, sizeof(text), "w")) != NULL) {
         write_leftovers(out, &total.leftovers);
         fclose(out);
-        ferry_say("%s", text);
+        ferry_log("%s", text);
     }
-    if (ferry_pml_params.summary && ferry_link.name.rank == 0 &&
+    if (ferry_pml_params.summary && ferry_ompi_worker.name.rank == 0 &&
         (out = fmemopen(text, sizeof(text), "w")) != NULL) {
         write_traffic(out, &total.counters);
         fclose(out);
-        ferry_say("%s", text);
+        ferry_log("%s", text);
     }
 }

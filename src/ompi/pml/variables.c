@@ -4,11 +4,11 @@
 
 #include <opal/mca/base/mca_base_pvar.h>
 
-#include "p2p/counters.h"
+#include "pt2pt/counters.h"
 
 static uint64_t read_traffic(const ferry_traffic_view_t *view, bool bytes)
 {
-    ferry_traffic_t traffic = ferry_traffic_in(&ferry_counters, view);
+    ferry_traffic_t traffic = ferry_traffic_in(&ferry_pml_pt2pt.counters, view);
     return bytes ? traffic.bytes : traffic.messages;
 }
 
@@ -50,15 +50,15 @@ void ferry_variables_register(void)
         snprintf(help, sizeof(help), "Bytes sent %s", view->description);
         add(name, help, get_bytes, view);
     }
-    const ferry_counters_t *counters = &ferry_counters;
+    const ferry_counters_t *counters = &ferry_pml_pt2pt.counters;
     add("shared_copy_bytes", "Bytes that this rank copied by cross-memory attach", NULL,
         &counters->shared_copy_bytes);
     add("posted_depth", "Receives that wait for a message", NULL, &counters->posted.depth);
     add("posted_peak", "The most that ever did", NULL, &counters->posted.peak);
     add("unexpected_depth", "Messages that wait for a receive", NULL, &counters->unexpected.depth);
     add("unexpected_peak", "The most that ever did", NULL, &counters->unexpected.peak);
-    add("credit_stalls", "Sends that found their receiver out of room for early messages", NULL,
-        &counters->credit_stalls);
-    add("endpoints", "UCX endpoints that are open", NULL, &ferry_link.endpoint_count);
-    add("rings", "Rings that neighbours write to this rank", NULL, &ferry_link.ring_count);
+    add("credit_stalls", "Sends that found their receiver out of room for unexpected messages",
+        NULL, &counters->credit_stalls);
+    add("endpoints", "UCX endpoints that are open", NULL, &ferry_ompi_worker.endpoint_count);
+    add("rings", "Rings that local peers write to this rank", NULL, &ferry_ompi_worker.ring_count);
 }

@@ -43,9 +43,8 @@ static FERRY_ALWAYS_INLINE void await_one(ompi_request_t *request, const char *c
     ferry_host_end_turns(&waiting.wait, turns);
 }
 
-int ferry_pml_conclude(ferry_request_t *request, const char *call, ompi_status_public_t *status)
+int ferry_pml_wait_and_free(ompi_request_t *handle, const char *call, ompi_status_public_t *status)
 {
-    ompi_request_t *handle = &request->host.base;
     await_one(handle, call);
     if (status != MPI_STATUS_IGNORE) {
         OMPI_COPY_STATUS(status, handle->req_status, false);

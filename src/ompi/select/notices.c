@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "ompi/common/directory.h"
+#include "ompi/common/modex.h"
 
 enum {
     ABORT_TIMEOUT_SECONDS = 10 /* expires only if the run-time fails to end the job */
@@ -45,7 +45,7 @@ void ferry_notices_print(ferry_verdict_t *verdict, const char *headline, unsigne
 {
     const char *text = ferry_report_notices(verdict, scopes, false);
     if (*text != '\0') {
-        fprintf(stderr, "ferry: %s: %s\n%s", ferry_directory_label(ferry_own_name()).text, headline,
+        fprintf(stderr, "ferry: %s: %s\n%s", ferry_modex_label(ferry_own_name()).text, headline,
                 text);
     }
 }

@@ -1,7 +1,7 @@
 /* Ranks that select different PMLs cannot communicate, so the job ends with the reason. */
 #include "ompi/select/peers.h"
 
-#include "ompi/common/directory.h"
+#include "ompi/common/modex.h"
 #include "ompi/select/notices.h"
 #include "ompi/select/selection.h"
 #include "ompi/workarounds/init_fences.h"
@@ -55,8 +55,8 @@ static void report_mismatch(ferry_name_t with, ferry_name_t without, const char 
     ferry_notify(verdict, FERRY_NOTICE_RANKS_DIFFER,
                  "Run ferry-info on both hosts and make their installation and settings alike, or "
                  "set pml=^ferry for the whole job",
-                 "%s uses ferry, but %s does not: %s.%s", ferry_directory_label(with).text,
-                 ferry_directory_label(without).text,
+                 "%s uses ferry, but %s does not: %s.%s", ferry_modex_label(with).text,
+                 ferry_modex_label(without).text,
                  record.exists ? record.reason
                                : "ferry is not installed there, or another PML was named",
                  suffix);

@@ -1,7 +1,7 @@
 /* Notices about the route between two ranks that both use ferry. */
 #include "ompi/select/peers.h"
 
-#include "ompi/common/directory.h"
+#include "ompi/common/modex.h"
 #include "ompi/select/notices.h"
 #include "select/notice.h"
 
@@ -52,8 +52,8 @@ void ferry_peers_check_transports(ferry_verdict_t *verdict)
                          fix),
             "%s has opened %s, but %s has opened %s. %s, which slows every rank that waits for "
             "them.",
-            ferry_directory_label(name).text, ferry_transport_set_text(arena, leader.transports),
-            ferry_directory_label(self).text,
+            ferry_modex_label(name).text, ferry_transport_set_text(arena, leader.transports),
+            ferry_modex_label(self).text,
             ferry_transport_set_text(arena, ferry_record_get(self, NULL).transports),
             local ? "They share a node but no shared-memory transport, so their messages cross the "
                     "network"
@@ -101,7 +101,7 @@ void ferry_peers_check_addresses(ferry_verdict_t *verdict)
                                   ferry_names_join(arena, &here.distinct, ",")),
                      "The interface %s has the same address here as for %s. If UCX picks it, the "
                      "connection comes back to this host and fails.",
-                     here.shared, ferry_directory_label(last).text);
+                     here.shared, ferry_modex_label(last).text);
     }
 }
 
@@ -118,7 +118,7 @@ bool ferry_peers_check_reachable(ferry_name_t name, ferry_record_t peer)
             "Bring up an interface that joins the two hosts, and name it in UCX_NET_DEVICES",
             "%s can be reached only at addresses that this host has too, such as that of "
             "%s, so a connection would come back here.",
-            ferry_directory_label(name).text, find_overlap(arena, own, peer).shared);
+            ferry_modex_label(name).text, find_overlap(arena, own, peer).shared);
         ferry_notices_print(verdict, "a peer cannot be reached.", FERRY_SCOPE_ALL);
     }
     ferry_verdict_free(verdict);

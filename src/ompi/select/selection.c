@@ -9,8 +9,8 @@
 #include <ompi/mca/pml/base/base.h>
 #include <opal/mca/btl/base/base.h>
 
-#include "ompi/common/directory.h"
 #include "ompi/common/mca.h"
+#include "ompi/common/modex.h"
 #include "ompi/compat/abi.h"
 #include "ompi/select/notices.h"
 #include "ompi/select/parameters.h"
@@ -82,7 +82,7 @@ static void show_tables(const ferry_settings_t *settings)
     FILE *stream = ferry_must(open_memstream(&text, &length));
     ferry_report_tables(stream, inventory, settings, verdict, false);
     fclose(stream);
-    fprintf(stderr, "ferry: %s: priority %d: %s.\n%s", ferry_directory_label(ferry_own_name()).text,
+    fprintf(stderr, "ferry: %s: priority %d: %s.\n%s", ferry_modex_label(ferry_own_name()).text,
             verdict->priority, verdict->summary, text);
     free(text);
 }

@@ -5,7 +5,7 @@
 #include <ompi/communicator/communicator.h>
 #include <pthread.h>
 
-#include "link/say.h"
+#include "core/log.h"
 #include "ompi/compat/fence.h"
 #include "ompi/workarounds/imports.h"
 #include "ompi/workarounds/notice.h"

@@ -6,10 +6,10 @@
 #include <opal/runtime/opal_progress.h>
 #include <unistd.h>
 
+#include "core/log.h"
 #include "diag/diag.h"
-#include "link/card.h"
-#include "link/letter.h"
-#include "link/say.h"
+#include "transport/address.h"
+#include "transport/control.h"
 
 #define NO_RANK UINT32_MAX
 #define POLLS_BEFORE_SLEEPING 200
@@ -44,10 +44,11 @@ static ferry_peer_t *reachable(const edge_t *edge)
     if (edge->rank == NO_RANK) {
         return NULL;
     }
-    ferry_peer_t *peer = ferry_peer_get((ferry_name_t){ferry_link.name.job, edge->rank});
+    ferry_peer_t *peer =
+        ferry_peer_get(&ferry_ompi_worker, (ferry_name_t){ferry_ompi_worker.name.job, edge->rank});
     unsigned transports = FERRY_CAN_SHARE_MEMORY | FERRY_CAN_RDMA | FERRY_CAN_TCP;
     return !UCS_STATUS_IS_ERR(peer->status) && ferry_peer_identify(peer) &&
-                   (peer->card->abilities & ferry_link.abilities & transports) &&
+                   (peer->address->abilities & ferry_ompi_worker.abilities & transports) &&
                    ferry_peer_connect(peer) == UCS_OK
                ? peer
                : NULL;
@@ -57,19 +58,19 @@ static void notify(const edge_t *edge)
 {
     ferry_peer_t *peer = reachable(edge);
     if (peer != NULL) {
-        ferry_letter_send(peer, FERRY_DIAG_NODE_BARRIER, NULL, 0);
+        ferry_control_send(peer, FERRY_DIAG_NODE_BARRIER, NULL, 0);
     }
 }
 
 static void wait_for(const edge_t *edge)
 {
     for (unsigned polls = 0; !edge->has_arrived && reachable(edge) != NULL; polls++) {
-        ferry_leave();
+        ferry_worker_unlock(&ferry_ompi_worker);
         opal_progress();
         if (polls > POLLS_BEFORE_SLEEPING) {
             usleep(100);
         }
-        ferry_enter();
+        ferry_worker_lock(&ferry_ompi_worker);
     }
 }
 
@@ -79,14 +80,14 @@ void ferry_node_barrier(void)
         return;
     }
     has_entered = true;
-    ferry_enter();
+    ferry_worker_lock(&ferry_ompi_worker);
     wait_for(&edges[LEFT]);
     wait_for(&edges[RIGHT]);
     notify(&edges[PARENT]);
     wait_for(&edges[PARENT]);
     notify(&edges[LEFT]);
     notify(&edges[RIGHT]);
-    ferry_leave();
+    ferry_worker_unlock(&ferry_ompi_worker);
 }
 
 static int by_rank(const void *a, const void *b)
@@ -117,5 +118,5 @@ void ferry_node_barrier_init(void)
     }
     free(procs);
     has_entered = false;
-    ferry_letter_listen(FERRY_DIAG_NODE_BARRIER, on_message);
+    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_NODE_BARRIER, on_message);
 }

@@ -24,9 +24,8 @@ static void report(const char *command)
     has_reported = true;
 }
 
-void ferry_sysv_mode_restrict(const void *newest)
+void ferry_sysv_mode_restrict(void)
 {
-    (void)newest;
     struct shm_info table;
     int last = shmctl(0, SHM_INFO, (struct shmid_ds *)&table);
     if (last < 0 && errno != ENOSYS) { /* a kernel without System V has no such segments */

@@ -7,7 +7,7 @@
 #define FERRY_OMPI_WORKAROUNDS_SYSV_MODE_H
 
 /* Closes to other users the segments that UCX has made in this process so far. It is the
- * host's service protect_segments, and has no need of the address. */
-void ferry_sysv_mode_restrict(const void *newest);
+ * host's service protect_segments. */
+void ferry_sysv_mode_restrict(void);
 
 #endif

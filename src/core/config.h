@@ -1,0 +1,28 @@
+/* The settings of a worker. Each is the MCA parameter pml_ferry_NAME, which docs/parameters.md
+ * describes. */
+#ifndef FERRY_CORE_CONFIG_H
+#define FERRY_CORE_CONFIG_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct ferry_config {
+    bool ring;
+    bool shared_copy;
+    bool coalesce;
+    unsigned ring_after;
+    size_t ring_size;
+    size_t ring_budget;
+    size_t ring_fragment;
+    size_t ring_eager_limit;
+    size_t ring_far_eager_limit;
+    size_t ucp_eager_limit;
+    size_t ucp_blocking_eager_limit;
+    size_t tcp_eager_limit;
+    size_t tcp_fragment;
+    size_t copy_chunk;
+    size_t credit_allowance;
+    size_t credit_budget;
+} ferry_config_t;
+
+#endif

@@ -1,0 +1,46 @@
+#include "pt2pt/counters.h"
+
+#define ALL (~0U)
+
+const ferry_traffic_view_t ferry_traffic_views[FERRY_TRAFFIC_VIEWS] = {
+    {"ring", "to peers with a ring", ALL, 1U << FERRY_EP_RING},
+    {"ucp", "through UCX's own transports", ALL, 1U << FERRY_EP_NETWORK},
+    {"self", "to this rank itself", ALL, 1U << FERRY_EP_SELF},
+    {"eager", "before their receive was known", 1U << FERRY_EAGER, ALL},
+    {"rendezvous", "once their receive was known", 1U << FERRY_RENDEZVOUS, ALL},
+};
+
+static void add_traffic(ferry_traffic_t *total, const ferry_traffic_t *part)
+{
+    total->messages += part->messages;
+    total->bytes += part->bytes;
+}
+
+ferry_traffic_t ferry_traffic_in(const ferry_counters_t *counters, const ferry_traffic_view_t *view)
+{
+    ferry_traffic_t total = {0};
+    for (unsigned protocol = 0; protocol < FERRY_PROTOCOLS; protocol++) {
+        for (unsigned kind = 0; kind < FERRY_EP_KINDS; kind++) {
+            if ((view->protocols >> protocol & 1) && (view->ep_kinds >> kind & 1)) {
+                add_traffic(&total, &counters->sent[protocol][kind]);
+            }
+        }
+    }
+    return total;
+}
+
+void ferry_counters_merge(ferry_counters_t *total, const ferry_counters_t *part)
+{
+    for (unsigned protocol = 0; protocol < FERRY_PROTOCOLS; protocol++) {
+        for (unsigned kind = 0; kind < FERRY_EP_KINDS; kind++) {
+            add_traffic(&total->sent[protocol][kind], &part->sent[protocol][kind]);
+        }
+    }
+    for (unsigned class = 0; class < FERRY_SIZE_CLASSES; class ++) {
+        total->sent_by_size[class] += part->sent_by_size[class];
+    }
+    total->posted.peak = FERRY_MAX(total->posted.peak, part->posted.peak);
+    total->unexpected.peak = FERRY_MAX(total->unexpected.peak, part->unexpected.peak);
+    total->shared_copy_bytes += part->shared_copy_bytes;
+    total->credit_stalls += part->credit_stalls;
+}

@@ -1,0 +1,211 @@
+#include "pt2pt/receive.h"
+
+#include "pt2pt/rendezvous.h"
+
+static const ferry_status_t empty_status = {.envelope = {FERRY_ANY_SOURCE, FERRY_ANY_TAG}};
+
+static FERRY_ALWAYS_INLINE void set_status(ferry_request_t *request, ferry_pattern_t envelope,
+                                           size_t size)
+{
+    request->status = (ferry_status_t){.envelope = envelope, .size = size};
+    if (FERRY_UNLIKELY(size > request->buffer.size)) {
+        request->status.size = request->buffer.size;
+        request->status.error = UCS_ERR_MESSAGE_TRUNCATED;
+    }
+}
+
+/* For a message that is all here, and whose sender wants no answer. */
+static FERRY_ALWAYS_INLINE void receive_whole(ferry_request_t *request, ferry_pattern_t envelope,
+                                              const void *data, size_t size)
+{
+    set_status(request, envelope, size);
+    ferry_buffer_unpack(&request->buffer, 0, data, size);
+    ferry_request_complete(request);
+}
+
+static void receive_eager(ferry_request_t *request, const ferry_match_t *match, const void *data,
+                          size_t length)
+{
+    ferry_peer_t *peer = &match->proc->peer;
+    if (match->send_id != 0) {
+        /* The receive lasts until the answer has left: the program's next step may be one that
+         * makes no progress, such as MPI_Comm_accept. */
+        ferry_rendezvous_send_ats(request, match);
+    }
+    if (length < match->size) {
+        peer->sink = &request->sink;
+    }
+    ferry_request_unpack(request, data, length);
+}
+
+/* `data` is the first `length` bytes of an eager message. */
+static void receive(ferry_request_t *request, ferry_pattern_t envelope, const ferry_match_t *match,
+                    const void *data, size_t length)
+{
+    set_status(request, envelope, match->size);
+    request->state = FERRY_REQUEST_RECEIVING;
+    request->proc = match->proc;
+    request->offset = 0;
+    request->remaining = match->size;
+    request->refcount = 1;
+    ferry_request_await_peer(request);
+    if (FERRY_UNLIKELY(match->proc->peer.is_dead)) {
+        ferry_request_fail(request, match->proc->peer.status);
+    } else if (match->type == FERRY_MESSAGE_EAGER) {
+        receive_eager(request, match, data, length);
+    } else if (match->type == FERRY_MESSAGE_RTS) {
+        ferry_rendezvous_answer_rts(request, match);
+    } else if (match->type == FERRY_MESSAGE_RGET) {
+        ferry_rendezvous_get(request, match->descriptor, match->size);
+    }
+    ferry_request_release(request);
+}
+
+void ferry_recv_request_match(ferry_request_t *request, ferry_message_t *message)
+{
+    const ferry_match_t *match = &message->match;
+    if (match->send_id == 0 && message->arrived == match->size) {
+        receive_whole(request, message->entry.envelope, message->data, match->size);
+    } else {
+        receive(request, message->entry.envelope, match, message->data, message->arrived);
+    }
+    if (FERRY_UNLIKELY(match->type == FERRY_MESSAGE_FETCHING)) {
+        message->receive = request;
+    } else {
+        ferry_message_free(message);
+    }
+}
+
+/* NULL unless the source is a single rank, and dead. */
+static ferry_proc_t *dead_source(ferry_comm_t *comm, int source)
+{
+    if (FERRY_LIKELY(!comm->pt2pt->a_peer_failed) || source == FERRY_ANY_SOURCE) {
+        return NULL;
+    }
+    ferry_proc_t *proc = ferry_comm_proc(comm, source);
+    return proc->peer.is_dead ? proc : NULL;
+}
+
+bool ferry_recv_request_refuse(ferry_request_t *request)
+{
+    request->proc = dead_source(request->comm, request->posted.pattern.source);
+    if (request->proc == NULL) {
+        return false;
+    }
+    request->status = empty_status;
+    request->refcount = 0;
+    ferry_request_await_peer(request);
+    ferry_request_fail(request, request->proc->peer.status);
+    return true;
+}
+
+ferry_message_t *ferry_probe(ferry_comm_t *comm, ferry_pattern_t pattern, ucs_status_t *status)
+{
+    ferry_message_t *message = ferry_message_find(comm, pattern);
+    comm->pt2pt->missed_probe_comm = message == NULL ? comm : NULL;
+    comm->pt2pt->missed_probe = pattern;
+    *status = UCS_OK;
+    if (message == NULL) {
+        ferry_receive_expect(comm, pattern.source);
+        ferry_proc_t *dead = dead_source(comm, pattern.source);
+        if (dead != NULL) {
+            ferry_peer_report_failure(&dead->peer);
+            *status = dead->peer.status;
+        }
+    }
+    return message;
+}
+
+static FERRY_ALWAYS_INLINE void unpost(ferry_comm_t *comm, ferry_posted_t *posted)
+{
+    ferry_posted_remove(&comm->posted, posted);
+    comm->pt2pt->counters.posted.depth--;
+}
+
+void ferry_recv_request_unpost(ferry_request_t *request)
+{
+    unpost(request->comm, &request->posted);
+    request->status = empty_status;
+}
+
+static FERRY_ALWAYS_INLINE ferry_request_t *take_posted(ferry_comm_t *comm,
+                                                        ferry_pattern_t envelope)
+{
+    ferry_posted_t *posted = ferry_posted_find(&comm->posted, envelope);
+    if (posted == NULL) {
+        return NULL;
+    }
+    unpost(comm, posted);
+    return ucs_container_of(posted, ferry_request_t, posted);
+}
+
+static FERRY_NOINLINE void keep_short(ferry_proc_t *proc, ferry_comm_t *comm, const void *header,
+                                      const void *data, size_t length)
+{
+    ferry_envelope_t wire = ferry_envelope_read(header);
+    ferry_match_t match = {.proc = proc, .size = length, .context = wire.context};
+    ferry_message_keep(comm, (ferry_pattern_t){wire.source, wire.tag}, &match, data, length);
+}
+
+/* The time of a tiny message is this path's length. */
+static void on_eager_short(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    ferry_envelope_t wire = ferry_envelope_read(header);
+    ferry_comm_t *comm = ferry_comm_of_message(ferry_proc_of(peer), wire);
+    ferry_pattern_t envelope = {wire.source, wire.tag};
+    ferry_request_t *request = take_posted(comm, envelope);
+    if (FERRY_LIKELY(request != NULL)) {
+        receive_whole(request, envelope, data, length);
+    } else {
+        keep_short(ferry_proc_of(peer), comm, header, data, length);
+    }
+}
+
+static void on_match(ferry_peer_t *peer, const void *wire, ferry_match_t *match, const void *data,
+                     size_t length)
+{
+    ferry_match_header_t header;
+    memcpy(&header, wire, sizeof(header));
+    match->proc = ferry_proc_of(peer);
+    match->size = header.size;
+    match->send_id = header.send_id;
+    match->context = header.envelope.context;
+    match->is_eager_rts = header.is_eager_rts;
+    ferry_comm_t *comm = ferry_comm_of_message(match->proc, header.envelope);
+    ferry_pattern_t envelope = {header.envelope.source, header.envelope.tag};
+    ferry_request_t *request = take_posted(comm, envelope);
+    if (request != NULL) {
+        receive(request, envelope, match, data, length);
+    } else {
+        ferry_message_keep(comm, envelope, match, data, length);
+    }
+}
+
+static void on_eager(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    on_match(peer, header, &(ferry_match_t){.type = FERRY_MESSAGE_EAGER}, data, length);
+}
+
+static void on_rts(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    (void)data, (void)length;
+    ferry_rts_header_t rts;
+    memcpy(&rts, header, sizeof(rts));
+    on_match(peer, header, &(ferry_match_t){.type = FERRY_MESSAGE_RTS, .address = rts.address},
+             NULL, 0);
+}
+
+static void on_rget(ferry_peer_t *peer, const void *header, const void *descriptor, size_t length)
+{
+    (void)length;
+    on_match(peer, header, &(ferry_match_t){.type = FERRY_MESSAGE_RGET, .descriptor = descriptor},
+             NULL, 0);
+}
+
+void ferry_receive_init(ferry_worker_t *worker)
+{
+    worker->handlers[FERRY_AM_EAGER_SHORT] = on_eager_short;
+    worker->handlers[FERRY_AM_EAGER] = on_eager;
+    worker->handlers[FERRY_AM_RTS] = on_rts;
+    worker->handlers[FERRY_AM_RGET] = on_rget;
+}

@@ -1,0 +1,4 @@
+libferry_la_SOURCES += \
+    src/transport/shm/ring.h \
+    src/transport/shm/setup.c src/transport/shm/setup.h \
+    src/transport/shm/shm.c src/transport/shm/shm.h

@@ -1,0 +1,89 @@
+/* The state that the files of this folder share. Each fragment is one UCP active message:
+ *
+ *   UCP's header: | sender's rank 4 | sequence 3, type 1 | sender's job 4 | message's header |
+ *
+ * The job is there only between different jobs, which the active message's id tells. UCP promises
+ * no order, hence the sequence number. With the 12 bytes of a short MPI message's header, 8 bytes
+ * of payload still fit the first cache line of UCX's shared-memory queue. */
+#ifndef FERRY_TRANSPORT_UCP_IFACE_H
+#define FERRY_TRANSPORT_UCP_IFACE_H
+
+#include "transport/pending.h"
+#include "transport/reorder.h"
+#include "transport/ucp/ucp.h"
+
+enum {
+    FERRY_UCP_ID_SAME_JOB,
+    FERRY_UCP_ID_FOREIGN,
+    FERRY_UCP_IDS
+};
+
+typedef struct ferry_ucp_prefix {
+    uint32_t rank;
+    uint32_t sequence_and_type;
+    uint32_t job;
+} ferry_ucp_prefix_t;
+
+static inline size_t ferry_ucp_prefix_size(unsigned id)
+{
+    return id == FERRY_UCP_ID_FOREIGN ? sizeof(ferry_ucp_prefix_t)
+                                      : offsetof(ferry_ucp_prefix_t, job);
+}
+
+typedef struct ferry_ucp_iface {
+    ferry_iface_t super;
+    ucp_context_h context;
+    ucp_worker_h handle;
+    ferry_callback_t progress;
+    uint32_t operation_count;
+    size_t max_fragment;             /* the payload that fits one on all of UCX's transports */
+    const void *arriving_descriptor; /* of the rendezvous whose UCP callback is running */
+    struct ferry_ucp_operation
+        *spare; /* for the next send, should UCP not be done with it at once */
+    ucp_request_param_t spare_params;
+    ucp_datatype_t sink_datatype;
+    ferry_pool_t operations;
+    ferry_pool_t bounce_buffers;
+} ferry_ucp_iface_t;
+
+typedef struct ferry_ucp_ep {
+    ferry_ep_t super;
+    ucp_ep_h handle;
+    unsigned id;
+    uint32_t next_sequence;
+    uint32_t max_outstanding;
+    ferry_reorder_t reorder;
+    ucs_list_link_t operations;
+
+    /* Coalescing */
+    uint32_t burst_poll; /* the poll after which the current burst of sends began */
+    uint32_t burst_length;
+    uint32_t burst_ms; /* when a send was last considered for holding */
+    size_t held_bytes;
+} ferry_ucp_ep_t;
+
+static inline ferry_ucp_iface_t *ferry_ucp_iface_of(const ferry_ucp_ep_t *ep)
+{
+    return (ferry_ucp_iface_t *)ep->super.iface;
+}
+
+/* send.c */
+void ferry_ucp_reserve_spare(ferry_ucp_iface_t *iface);
+ucs_status_t ferry_ucp_send_immediate(ferry_ep_t *ep, unsigned type, unsigned flags,
+                                      const void *header, size_t header_size, const void *data,
+                                      size_t length, ferry_completion_t *completion);
+bool ferry_ucp_send_pending(ferry_ep_t *ep, ferry_pending_send_t *send);
+
+/* rndv.c */
+ucs_status_t ferry_ucp_rndv_init(ferry_ucp_iface_t *iface);
+void ferry_ucp_rndv_receive(ferry_ep_t *ep, const void *descriptor, const ferry_buffer_t *buffer,
+                            ferry_sink_t *sink, size_t length, ferry_completion_t *completion);
+void ferry_ucp_rndv_release(ferry_ep_t *ep, const void *descriptor);
+
+/* memory.c */
+bool ferry_ucp_mem_alloc(ferry_ep_t *ep, size_t size, ferry_shared_memory_t *memory);
+void ferry_ucp_mem_free(ferry_ep_t *ep, void *handle);
+void *ferry_ucp_mem_attach(ferry_ep_t *ep, uint64_t address, const void *key, void **handle);
+void ferry_ucp_mem_detach(ferry_ep_t *ep, void *handle);
+
+#endif
