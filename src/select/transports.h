@@ -23,7 +23,7 @@ typedef enum ferry_role {
 enum {
     FERRY_TRAIT_NEEDS_WIREUP = 1 << 0, /* connects endpoints with the help of another transport */
     FERRY_TRAIT_RELIABLE = 1 << 1, /* RC or DC: the card reads and writes remote memory itself */
-    FERRY_TRAIT_ATTACHES = 1 << 2, /* copies by cross-memory attach */
+    FERRY_TRAIT_CMA = 1 << 2,      /* copies by cross-memory attach */
     FERRY_TRAIT_MAPS = 1 << 3      /* reaches a local peer's memory through a kernel module */
 };
 

@@ -1,4 +1,4 @@
 mca_pml_ferry_la_SOURCES += \
     src/ompi/common/modex.c src/ompi/common/modex.h \
     src/ompi/common/mca.c src/ompi/common/mca.h \
-    src/ompi/common/mca_review.c src/ompi/common/mca_review.h
+    src/ompi/common/mca_validate.c

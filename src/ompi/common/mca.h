@@ -24,6 +24,10 @@ ferry_misread_t ferry_mca_read(ferry_arena_t *arena, const char *text, mca_base_
 /* Every MCA parameter that is set, once, with the value that the host goes by. */
 ferry_setting_t *ferry_mca_settings(ferry_arena_t *arena, size_t *count);
 
+/* Adds a notice for each setting that is meant for ferry and has not taken effect. Both components
+ * must have registered their parameters, if the host loads them. Only pml/ferry links it. */
+void ferry_mca_validate(ferry_verdict_t *verdict);
+
 /* These use none of the host's structures, so they work in any Open MPI. */
 
 /* The value of a string parameter, such as "^ucx" for "pml"; never NULL. */

@@ -127,7 +127,7 @@ static const char *running_library(ferry_arena_t *arena)
     return ferry_printable(arena, library.dli_fname);
 }
 
-void ferry_abi_judge(ferry_verdict_t *verdict)
+void ferry_abi_check(ferry_verdict_t *verdict)
 {
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
     const char *compiled = describe(arena, compiled_build(arena));
@@ -147,7 +147,7 @@ void ferry_abi_judge(ferry_verdict_t *verdict)
 bool ferry_abi_matches(void)
 {
     ferry_verdict_t *verdict = ferry_verdict_new(NULL);
-    ferry_abi_judge(verdict);
+    ferry_abi_check(verdict);
     bool matches = verdict->notice_count == 0;
     ferry_verdict_free(verdict);
     return matches;
@@ -156,7 +156,7 @@ bool ferry_abi_matches(void)
 void ferry_abi_report(const char *headline)
 {
     ferry_verdict_t *verdict = ferry_verdict_new(NULL);
-    ferry_abi_judge(verdict);
+    ferry_abi_check(verdict);
     fprintf(stderr, "ferry: %s\n%s", headline,
             ferry_report_notices(verdict, FERRY_SCOPE_ALL, false));
     ferry_verdict_free(verdict);

@@ -8,7 +8,7 @@
 bool ferry_abi_matches(void);
 
 /* If it does not, makes the verdict decline, with a notice that names both builds. */
-void ferry_abi_judge(ferry_verdict_t *verdict);
+void ferry_abi_check(ferry_verdict_t *verdict);
 /* Prints that notice. */
 void ferry_abi_report(const char *headline);
 /* Whether this is rank 0, by the launcher's variables and not the host's structures. */

@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "ompi/common/mca.h"
-#include "ompi/common/mca_review.h"
 #include "ompi/compat/abi.h"
 #include "ompi/pml/pml.h"
 #include "select/notice.h"
@@ -252,7 +251,7 @@ bool ferry_params_complete(void)
 void ferry_params_review(ferry_verdict_t *verdict)
 {
     if (!ferry_abi_matches()) { /* ferry-info may have found the components of another build */
-        ferry_abi_judge(verdict);
+        ferry_abi_check(verdict);
         return;
     }
     const char *fault = complete(ferry_verdict_arena(verdict));
@@ -266,5 +265,5 @@ void ferry_params_review(ferry_verdict_t *verdict)
     } else {
         review_ring(verdict);
     }
-    ferry_mca_review(verdict);
+    ferry_mca_validate(verdict);
 }

@@ -112,7 +112,7 @@ static void notify_unusable(ferry_verdict_t *verdict, const ferry_preview_t *pre
 {
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
     bool any_missing = false;
-    ferry_abi_judge(verdict);
+    ferry_abi_check(verdict);
     ferry_for_each (component, preview->components, FERRY_COUNT(preview->components)) {
         const char *framework = component->framework;
         if (component->path == NULL && !any_missing) { /* the fix is the same for both */

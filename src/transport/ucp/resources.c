@@ -58,7 +58,7 @@ unsigned ferry_resource_abilities(const char *transport, const char *device)
     const ferry_transport_t *known = ferry_transport_find(transport);
     unsigned traits = known != NULL ? known->traits : 0;
     unsigned abilities = (traits & FERRY_TRAIT_MAPS ? FERRY_CAN_MAP : 0) |
-                         (traits & FERRY_TRAIT_ATTACHES ? FERRY_CAN_ATTACH : 0);
+                         (traits & FERRY_TRAIT_CMA ? FERRY_CAN_ATTACH : 0);
     switch (
         ferry_resource_role(&(ferry_resource_t){.transport = transport,
                                                 .device = device,

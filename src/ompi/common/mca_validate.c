@@ -1,6 +1,5 @@
+/* Notices about MCA parameters that were meant for ferry and have not taken effect. */
 #include "ompi/common/mca.h"
-
-#include "ompi/common/mca_review.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,8 +69,8 @@ static const char *value_in_use(ferry_verdict_t *verdict, const mca_base_var_t *
     }
 }
 
-static void review_value(ferry_verdict_t *verdict, const ferry_setting_t *setting,
-                         const mca_base_var_t *variable)
+static void validate_value(ferry_verdict_t *verdict, const ferry_setting_t *setting,
+                           const mca_base_var_t *variable)
 {
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
     ferry_misread_t misread =
@@ -125,8 +124,8 @@ static bool is_meant_for_ferry(const ferry_names_t *names, const char *name)
     return strcasestr(name, "ferry") != NULL || ferry_names_nearest(names, name, MAX_TYPOS) != NULL;
 }
 
-static void review_name(ferry_verdict_t *verdict, const ferry_setting_t *setting,
-                        const ferry_names_t *names)
+static void validate_name(ferry_verdict_t *verdict, const ferry_setting_t *setting,
+                          const ferry_names_t *names)
 {
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
     const char *nearest = nearest_name(arena, names, setting->name);
@@ -140,7 +139,7 @@ static void review_name(ferry_verdict_t *verdict, const ferry_setting_t *setting
                  nearest != NULL ? ferry_format(arena, " (nearest valid: %s)", nearest) : "");
 }
 
-static void review_silenced_codes(ferry_verdict_t *verdict, const ferry_setting_t *setting)
+static void validate_silenced_codes(ferry_verdict_t *verdict, const ferry_setting_t *setting)
 {
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
     ferry_names_t codes = {0};
@@ -166,7 +165,7 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const ferry_setting_t *)a)->name, ((const ferry_setting_t *)b)->name);
 }
 
-void ferry_mca_review(ferry_verdict_t *verdict)
+void ferry_mca_validate(ferry_verdict_t *verdict)
 {
     ferry_arena_t *arena = ferry_verdict_arena(verdict);
     ferry_names_t names = own_names(arena);
@@ -179,11 +178,11 @@ void ferry_mca_review(ferry_verdict_t *verdict)
     ferry_for_each (setting, settings, count) {
         const mca_base_var_t *variable = variable_named(setting->name);
         if (variable == NULL && is_meant_for_ferry(&names, setting->name)) {
-            review_name(verdict, setting, &names);
+            validate_name(verdict, setting, &names);
         } else if (strcmp(setting->name, "pml_ferry_silence") == 0) {
-            review_silenced_codes(verdict, setting);
+            validate_silenced_codes(verdict, setting);
         } else if (variable != NULL && ferry_names_contain(&names, setting->name)) {
-            review_value(verdict, setting, variable);
+            validate_value(verdict, setting, variable);
         }
     }
 }
