@@ -119,6 +119,7 @@ struct ferry_worker {
     uint64_t patient_from_ms; /* transport/push.c */
 
     /* The layers above, each NULL until it opens */
+    struct ferry_devices *devices; /* stays NULL on a machine without a GPU */
     struct ferry_pt2pt *pt2pt;
     struct ferry_diag *diag;
     struct ferry_rma *rma;

@@ -64,7 +64,8 @@ static service_t *open_service(ferry_peer_t *peer, const void *wire)
         reply(peer, header, MPI_ERR_RMA_RANGE);
         return NULL;
     }
-    const ferry_gpu_t *device = window->device == NULL ? NULL : ferry_device_at((void *)place.base);
+    const ferry_gpu_t *device =
+        window->device == NULL ? NULL : ferry_device_at(&ferry_ompi_worker, (void *)place.base);
     bool staged = !ferry_rma_bulk_reaches(peer, device);
     service_t *service = ferry_require_memory(
         malloc(sizeof(*service) + (staged ? header.length : 0)), "a one-sided operation");

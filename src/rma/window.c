@@ -26,8 +26,9 @@ static void init(ferry_window_t *window, const ferry_window_setup_t *setup)
     window->rank_count = setup->rank_count;
     window->flavor = setup->flavor;
     window->base = setup->base;
-    if (ferry_devices_watched && setup->flavor == MPI_WIN_FLAVOR_CREATE && setup->size > 0) {
-        window->device = ferry_device_at(setup->base);
+    if (ferry_devices_present(&ferry_ompi_worker) && setup->flavor == MPI_WIN_FLAVOR_CREATE &&
+        setup->size > 0) {
+        window->device = ferry_device_at(&ferry_ompi_worker, setup->base);
     }
     window->plain = !ferry_window_is_dynamic(window) && window->device == NULL;
     ucs_list_head_init(&window->busy);
@@ -58,7 +59,8 @@ static ferry_member_t introduce(const ferry_window_t *window, const ferry_window
                             .nic_locks = (uint8_t)ferry_rma.settings.nic_locks,
                             .nic_abilities = (uint8_t)ferry_nic_abilities(),
                             .on_device = window->device != NULL ||
-                                         (ferry_window_is_dynamic(window) && ferry_devices_usable),
+                                         (ferry_window_is_dynamic(window) &&
+                                          ferry_devices_supported(&ferry_ompi_worker)),
                             .refused = ferry_device_is_refused(window->device)};
 }
 
@@ -199,7 +201,7 @@ static int check_flavor(const ferry_window_t *window, int flavor, const char *ca
 
 static int admit_device(ferry_window_t *window, uintptr_t start)
 {
-    const ferry_gpu_t *device = ferry_device_at((void *)start);
+    const ferry_gpu_t *device = ferry_device_at(&ferry_ompi_worker, (void *)start);
     if (ferry_device_is_refused(device)) {
         return MPI_ERR_BUFFER;
     }
@@ -209,7 +211,7 @@ static int admit_device(ferry_window_t *window, uintptr_t start)
                             "osc_ferry_mode at auto.");
     }
     if (device != NULL) {
-        window->device = &ferry_mixed_memory;
+        window->device = ferry_device_mixed(&ferry_ompi_worker);
     }
     return MPI_SUCCESS;
 }
@@ -240,7 +242,8 @@ static int attach(ferry_window_t *window, uintptr_t start, size_t size)
                             size, start, other->size, other->start);
     }
     ferry_region_t region = {.start = start, .size = size};
-    int error = ferry_devices_watched && size > 0 ? admit_device(window, start) : MPI_SUCCESS;
+    int error = ferry_devices_present(&ferry_ompi_worker) && size > 0 ? admit_device(window, start)
+                                                                      : MPI_SUCCESS;
     if (error == MPI_SUCCESS && window->nic != NULL) {
         error = ferry_nic_attach(window, &region);
     }

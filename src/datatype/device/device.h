@@ -1,21 +1,23 @@
-/* Memory that the CPU must not touch. A route recognises it and copies to and from it:
+/* GPU memory, which the CPU must not touch. The first of these that recognises an address decides:
  *
- *   UCX    its transports serve the memory's type (datatype/device/ucx.c);
- *   host   Open MPI's own accelerator support does;
- *   none   only the vendor's driver knows the memory, which is then refused
- * (datatype/device/drivers.c).
+ *   UCX          if its transports serve the memory's type, it copies (ucx.c);
+ *   Open MPI     if its accelerator support is on, that copies;
+ *   the driver   if only the vendor's driver knows the memory, it is refused (drivers.c).
  *
- * Any thread may call these, with or without the link's lock, and from a frame's handler. */
+ * Any thread may call these, with or without the worker's lock, and from an active message's
+ * handler. */
 #ifndef FERRY_DATATYPE_DEVICE_DEVICE_H
 #define FERRY_DATATYPE_DEVICE_DEVICE_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <ucp/api/ucp_def.h>
 #include <ucs/memory/memory_type.h>
 
+#include "core/worker.h"
 #include "datatype/layout.h"
-#include "export.h"
 
+typedef struct ferry_devices ferry_devices_t;
+
+/* A kind of device memory. Host memory is NULL. */
 typedef struct ferry_gpu ferry_gpu_t;
 struct ferry_gpu {
     /* One side is host memory. It returns when the bytes are there, and ends the job if it fails.
@@ -24,8 +26,10 @@ struct ferry_gpu {
                  bool to_device);
     /* What UCP is told. UCS_MEMORY_TYPE_HOST means that UCP must not be given the memory. */
     ucs_memory_type_t ucp_type;
+    ferry_devices_t *devices;
 };
 
+/* Open MPI's own support for GPUs. */
 typedef struct ferry_accelerator {
     ferry_gpu_t device;
     bool (*holds)(const void *address);
@@ -33,19 +37,33 @@ typedef struct ferry_accelerator {
     bool may_be_off; /* and then holds nothing, so the driver is asked too */
 } ferry_accelerator_t;
 
-/* False where there is no GPU. Nothing below may be called then, but to open and close. */
-extern FERRY_INTERNAL bool ferry_devices_watched;
-/* Some route can copy. */
-extern FERRY_INTERNAL bool ferry_devices_usable;
-/* For a layout whose blocks may differ in kind: each copy looks its address up. */
-extern FERRY_INTERNAL const ferry_gpu_t ferry_mixed_memory;
+/* Sets worker->devices if the machine has a GPU. Call it once the transports are open, and before
+ * the worker's address is published. `accelerator` may be NULL. */
+FERRY_INTERNAL void ferry_devices_open(ferry_worker_t *worker, ucp_context_h context,
+                                       const ferry_accelerator_t *accelerator);
+/* After the last buffer and window are released. */
+FERRY_INTERNAL void ferry_devices_close(ferry_worker_t *worker);
 
-/* After ferry_link_open, and before a card is made. `accelerator` is the host's, or NULL. */
-FERRY_INTERNAL void ferry_devices_open(const ferry_accelerator_t *accelerator);
-FERRY_INTERNAL void ferry_devices_close(void);
+static inline bool ferry_devices_present(const ferry_worker_t *worker)
+{
+    return FERRY_UNLIKELY(worker->devices != NULL);
+}
 
-/* NULL for host memory. The first refusal is explained. */
-FERRY_INTERNAL const ferry_gpu_t *ferry_device_at(const void *address);
+/* Whether UCX or Open MPI supports any GPU here. */
+FERRY_INTERNAL bool ferry_devices_supported(const ferry_worker_t *worker);
+
+/* The first refusal is explained. */
+FERRY_INTERNAL const ferry_gpu_t *ferry_device_at(const ferry_worker_t *worker,
+                                                  const void *address);
+/* For a layout whose blocks may differ in kind: each copy looks its address up. Only where devices
+ * are present, as are the next two. */
+FERRY_INTERNAL const ferry_gpu_t *ferry_device_mixed(const ferry_worker_t *worker);
+/* For a buffer that is not empty, by its first and last bytes. */
+FERRY_INTERNAL const ferry_gpu_t *ferry_device_of_span(const ferry_worker_t *worker,
+                                                       uintptr_t first, uintptr_t last);
+/* Looks at every block, for a type that is built of addresses. */
+FERRY_INTERNAL const ferry_gpu_t *ferry_device_of_blocks(const ferry_worker_t *worker,
+                                                         const ferry_layout_t *layout);
 
 static inline bool ferry_device_is_refused(const ferry_gpu_t *device)
 {
@@ -57,17 +75,12 @@ static inline bool ferry_device_suits_ucp(const ferry_gpu_t *device)
     return device->ucp_type != UCS_MEMORY_TYPE_HOST;
 }
 
-/* For a device, and for NULL. */
 static inline ucs_memory_type_t ferry_device_ucp_type(const ferry_gpu_t *device)
 {
     return device == NULL ? UCS_MEMORY_TYPE_HOST : device->ucp_type;
 }
 
-/* For a buffer that is not empty, by its first and last bytes. */
-FERRY_INTERNAL const ferry_gpu_t *ferry_device_of_span(uintptr_t first, uintptr_t last);
-/* Looks at every block, for a type that is built of addresses. */
-FERRY_INTERNAL const ferry_gpu_t *ferry_device_of_blocks(const ferry_layout_t *layout);
-/* As ferry_cursor_gather and ferry_cursor_scatter. Gaps are never written. */
+/* ferry_cursor_gather and ferry_cursor_scatter, for any kind of memory that is not refused. */
 FERRY_INTERNAL void ferry_device_gather(const ferry_gpu_t *device, ferry_cursor_t *cursor,
                                         void *packed, size_t length);
 FERRY_INTERNAL void ferry_device_scatter(const ferry_gpu_t *device, ferry_cursor_t *cursor,

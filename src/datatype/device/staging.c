@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/log.h"
-#include "core/worker.h"
+#include "datatype/device/state.h"
 
 #define STAGE_BYTES ((size_t)512 * 1024)
 
@@ -82,7 +82,7 @@ static void unpack(ferry_convertor_t *super, size_t offset, const void *packed, 
 static void release(ferry_convertor_t *super)
 {
     ferry_device_convertor_t *convertor = (ferry_device_convertor_t *)super;
-    if (convertor->unwritten > 0 && !ferry_ompi_worker.endpoints_closed) {
+    if (convertor->unwritten > 0 && !convertor->device->devices->worker->endpoints_closed) {
         write_device(convertor, convertor->stage, convertor->unwritten);
     }
     free(convertor->stage);

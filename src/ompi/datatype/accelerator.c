@@ -39,8 +39,8 @@ static void copy(const ferry_gpu_t *device, void *to, const void *from, size_t l
 
 const ferry_accelerator_t *ferry_host_accelerator(void)
 {
-    static ferry_accelerator_t accelerator = {.device = {copy, UCS_MEMORY_TYPE_HOST},
-                                              .holds = holds};
+    static ferry_accelerator_t accelerator = {
+        .device = {.copy = copy, .ucp_type = UCS_MEMORY_TYPE_HOST}, .holds = holds};
     accelerator.type = strcmp(component_name(), "cuda") == 0   ? UCS_MEMORY_TYPE_CUDA
                        : strcmp(component_name(), "rocm") == 0 ? UCS_MEMORY_TYPE_ROCM
                                                                : UCS_MEMORY_TYPE_UNKNOWN;
@@ -71,7 +71,10 @@ static void copy(const ferry_gpu_t *device, void *to, const void *from, size_t l
 const ferry_accelerator_t *ferry_host_accelerator(void)
 {
     static const ferry_accelerator_t accelerator = {
-        {copy, UCS_MEMORY_TYPE_HOST}, holds, UCS_MEMORY_TYPE_CUDA, .may_be_off = true};
+        {.copy = copy, .ucp_type = UCS_MEMORY_TYPE_HOST},
+        holds,
+        UCS_MEMORY_TYPE_CUDA,
+        .may_be_off = true};
     return opal_cuda_check_one_buf != NULL && opal_cuda_memcpy_sync != NULL ? &accelerator : NULL;
 }
 

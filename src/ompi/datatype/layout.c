@@ -117,16 +117,17 @@ const ferry_gpu_t *ferry_host_device_of(const void *address, size_t count,
     }
     uintptr_t first = (uintptr_t)ferry_host_first_byte(address, datatype);
     if (ferry_host_is_contiguous(count, datatype)) {
-        return ferry_device_at((void *)first);
+        return ferry_device_at(&ferry_ompi_worker, (void *)first);
     }
     if (address != MPI_BOTTOM) {
-        return ferry_device_of_span(first, (uintptr_t)address + (uintptr_t)type->true_ub - 1);
+        return ferry_device_of_span(&ferry_ompi_worker, first,
+                                    (uintptr_t)address + (uintptr_t)type->true_ub - 1);
     }
     ferry_layout_t layout = {0};
     if (!ferry_host_lay_out(&layout, count, datatype)) {
         ferry_out_of_memory("the blocks of a datatype");
     }
-    const ferry_gpu_t *device = ferry_device_of_blocks(&layout);
+    const ferry_gpu_t *device = ferry_device_of_blocks(&ferry_ompi_worker, &layout);
     ferry_layout_free(&layout);
     return device;
 }

@@ -8,7 +8,7 @@ static ompi_osc_base_module_t usual;
 
 static bool is_on_device(const void *address, int count)
 {
-    return count > 0 && ferry_device_at(address) != NULL;
+    return count > 0 && ferry_device_at(&ferry_ompi_worker, address) != NULL;
 }
 
 static bool is_own_device(ompi_win_t *win, int rank)
@@ -77,7 +77,7 @@ static int fetch_and_op(const void *operand, void *result, ompi_datatype_t *data
 
 static bool read_element(char *to, const void *from, size_t size)
 {
-    const ferry_gpu_t *device = ferry_device_at(from);
+    const ferry_gpu_t *device = ferry_device_at(&ferry_ompi_worker, from);
     if (device == NULL) {
         memcpy(to, from, size);
     } else if (!ferry_device_is_refused(device)) {
@@ -114,7 +114,7 @@ void ferry_osc_devices_init(void)
 
 void ferry_osc_watch_devices(ompi_osc_base_module_t *module)
 {
-    if (ferry_devices_watched) {
+    if (ferry_devices_present(&ferry_ompi_worker)) {
         module->osc_put = put;
         module->osc_get = get;
         module->osc_accumulate = accumulate;

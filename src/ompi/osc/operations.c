@@ -138,7 +138,7 @@ static FERRY_NOINLINE int perform(const call_t *call)
         error = lay_out(call, &operation);
     }
     if (error == MPI_SUCCESS && operation.length > 0) {
-        if (FERRY_UNLIKELY(ferry_devices_watched)) {
+        if (ferry_devices_present(&ferry_ompi_worker)) {
             operation.operand_device = device_of(&call->operand, &operation.operand);
             operation.result_device = device_of(&call->result, &operation.result);
         }

@@ -121,7 +121,7 @@ static int imrecv(void *address, size_t count, ompi_datatype_t *datatype, ompi_m
 
 void ferry_pml_watch_devices(mca_pml_base_module_t *module)
 {
-    if (!ferry_devices_watched) {
+    if (!ferry_devices_present(&ferry_ompi_worker)) {
         return;
     }
     usual = *module;

@@ -18,6 +18,7 @@
 #include "ompi/workarounds/sysv_mode.h"
 #include "transport/self/self.h"
 #include "transport/shm/shm.h"
+#include "transport/ucp/ucp.h"
 
 ferry_pt2pt_t ferry_pml_pt2pt;
 static bool is_open;
@@ -77,7 +78,8 @@ static ucs_status_t open_worker(const ucp_config_t *config, const char **failed_
     ferry_pml_diag_open();
     ferry_summary_listen();
     if (ferry_pml_params.gpu) {
-        ferry_devices_open(ferry_host_accelerator());
+        ferry_devices_open(&ferry_ompi_worker, ferry_ucp_context(&ferry_ompi_worker),
+                           ferry_host_accelerator());
     }
     *failed_step = "publishing the UCX address through PMIx";
     return ferry_modex_send_address(&ferry_ompi_worker);
@@ -119,7 +121,7 @@ void ferry_pml_close(void)
             ferry_pt2pt_close(&ferry_pml_pt2pt);
         }
         ferry_worker_cleanup(&ferry_ompi_worker);
-        ferry_devices_close();
+        ferry_devices_close(&ferry_ompi_worker);
         ferry_memory_hooks_close();
     }
 }
