@@ -1,14 +1,14 @@
 /*
- * The flow control of src/p2p/credit.c, budget.c and send.c. The inlines have the names of the
- * functions there. Each runs under the link's lock, and so is one atomic step here.
+ * The flow control of src/pt2pt/credit.c, budget.c and send.c. The inlines have the names of the
+ * functions there. Each runs under the worker's lock, and so is one atomic step here.
  *
  * Two senders share one receiver's budget, and every message costs 1, as does a step of credit.
- * Parcels from a sender keep their order, and its lane holds LANE of them. Notices may pass each
+ * Active messages from a sender keep their order, and its transport holds ROOM of them. Credit messages may pass each
  * other. The receiver's program takes messages in any order, or insists on the last before any.
- * Fetching an early offer is one step. Cancels, failures, pings and tickets are left out.
+ * Fetching an eager RTS is one step. Cancels, failures, pings and RGET are left out.
  *
  * Checked: no deadlock; messages arrive in the order sent; what is held stays within the limit and,
- * for each sender, its allowance and its lane; no send lacks credit if all messages fit the budget.
+ * for each sender, its allowance and its transport; no send lacks credit if all messages fit the budget.
  *
  * models.suite requires that each BROKEN_ variant fails.
  */
@@ -28,96 +28,96 @@
 #define RIVAL_MESSAGES 1
 #endif
 #define SENDERS 2
-#define LANE 1
+#define ROOM 1
 #define TOTAL(s) (s == 0 -> MESSAGES : RIVAL_MESSAGES)
 
-mtype = {EAGER, OFFER};
+mtype = {EAGER, RTS};
 
-chan forth[SENDERS] = [LANE] of {mtype, byte};
-/* The notices under way: 0 for none, or 1 + is_full, by their numbers. */
-#define MOST_NOTICES (2 * MESSAGES + 1)
+chan forth[SENDERS] = [ROOM] of {mtype, byte};
+/* The credit messages under way: 0 for none, or 1 + is_full, by their numbers. */
+#define MOST_CREDITS (2 * MESSAGES + 1)
 
-typedef partner {
+typedef proc {
     /* At the sender */
     byte started;
-    byte launched; /* those between are queued */
-    byte early_offers_out;
+    byte sent; /* those between are queued */
+    byte eager_rts_sent;
     bool is_full;
-    byte notices_heard;
-    byte notices[MOST_NOTICES];
+    byte credit_received;
+    byte credits[MOST_CREDITS];
     /* At the receiver */
     byte held;
     bool is_stopped;
-    byte notices_sent;
+    byte credit_sent;
     byte arrived;
     byte received;
     mtype unexpected[MESSAGES]
 };
 
-partner p[SENDERS];
+proc p[SENDERS];
 byte limit = BUDGET;
 
 #define HELD (p[0].held + p[1].held)
 #define FITS(s) (HELD < limit || p[s].held < ALLOWANCE)
-#define HAS_NOTICE(s) (p[s].notices_heard < p[s].notices_sent)
+#define HAS_CREDIT_MESSAGE(s) (p[s].credit_received < p[s].credit_sent)
 
 inline check() {
-    assert(HELD <= limit + SENDERS * (ALLOWANCE + LANE + 1))
+    assert(HELD <= limit + SENDERS * (ALLOWANCE + ROOM + 1))
 }
 
-inline notify(s) {
-    p[s].notices[p[s].notices_sent] = 1 + p[s].is_stopped;
-    p[s].notices_sent++
+inline send_credit(s) {
+    p[s].credits[p[s].credit_sent] = 1 + p[s].is_stopped;
+    p[s].credit_sent++
 }
 
 inline stop(s) {
     if
-    :: !p[s].is_stopped -> p[s].is_stopped = true; notify(s)
+    :: !p[s].is_stopped -> p[s].is_stopped = true; send_credit(s)
     :: else
     fi
 }
 
 /* Any that is under way may come next. */
-inline on_notice(s) {
-    select(nth : 1 .. p[s].notices_sent);
+inline on_credit(s) {
+    select(nth : 1 .. p[s].credit_sent);
     if
-#ifdef BROKEN_BELIEVES_OLD_NOTICES
-    :: p[s].notices[nth - 1] != 0 ->
-        p[s].is_full = p[s].notices[nth - 1] - 1;
-        p[s].notices[nth - 1] = 0;
-        p[s].notices_heard++
+#ifdef BROKEN_BELIEVES_OLD_CREDIT
+    :: p[s].credits[nth - 1] != 0 ->
+        p[s].is_full = p[s].credits[nth - 1] - 1;
+        p[s].credits[nth - 1] = 0;
+        p[s].credit_received++
 #else
-    :: nth > p[s].notices_heard ->
-        p[s].is_full = p[s].notices[nth - 1] - 1;
-        p[s].notices_heard = nth
+    :: nth > p[s].credit_received ->
+        p[s].is_full = p[s].credits[nth - 1] - 1;
+        p[s].credit_received = nth
 #endif
     :: else
     fi
 }
 
-inline ferry_send_launch(s, number) {
+inline ferry_send_by_protocol(s, number) {
     if
     :: p[s].is_full ->
         assert(MESSAGES + RIVAL_MESSAGES > BUDGET);
-        p[s].early_offers_out++;
-        forth[s]!OFFER(number)
+        p[s].eager_rts_sent++;
+        forth[s]!RTS(number)
     :: else -> forth[s]!EAGER(number)
     fi;
-    p[s].launched++
+    p[s].sent++
 }
 
 /* A send that takes a step of credit has polled first. */
 #ifdef BROKEN_NEVER_POLLS
 #define HAS_POLLED(s) true
 #else
-#define HAS_POLLED(s) !HAS_NOTICE(s)
+#define HAS_POLLED(s) !HAS_CREDIT_MESSAGE(s)
 #endif
 #ifdef BROKEN_WAITS_FOR_CREDIT
-#define MAY_LAUNCH(s) (HAS_POLLED(s) && !p[s].is_full)
+#define MAY_SEND(s) (HAS_POLLED(s) && !p[s].is_full)
 #else
-#define MAY_LAUNCH(s) HAS_POLLED(s)
+#define MAY_SEND(s) HAS_POLLED(s)
 #endif
-#define IS_BLOCKED(s) (BLOCKING && s == 0 && (p[s].early_offers_out > 0 || p[s].launched < p[s].started))
+#define IS_BLOCKED(s) (BLOCKING && s == 0 && (p[s].eager_rts_sent > 0 || p[s].sent < p[s].started))
 
 proctype sender(byte s) {
     byte nth;
@@ -126,15 +126,15 @@ end:
     :: atomic {
         if
         :: p[s].started < TOTAL(s) && !IS_BLOCKED(s) -> p[s].started++
-        :: p[s].launched < p[s].started && len(forth[s]) < LANE && MAY_LAUNCH(s) ->
+        :: p[s].sent < p[s].started && len(forth[s]) < ROOM && MAY_SEND(s) ->
 #ifdef BROKEN_SENDS_OVERTAKE
-            ferry_send_launch(s, p[s].started - 1)
+            ferry_send_by_protocol(s, p[s].started - 1)
 #else
-            ferry_send_launch(s, p[s].launched)
+            ferry_send_by_protocol(s, p[s].sent)
 #endif
-        :: HAS_NOTICE(s) -> on_notice(s)
+        :: HAS_CREDIT_MESSAGE(s) -> on_credit(s)
         fi;
-        assert(HAS_NOTICE(s) || p[s].is_full == p[s].is_stopped);
+        assert(HAS_CREDIT_MESSAGE(s) || p[s].is_full == p[s].is_stopped);
         nth = 0
     }
     od
@@ -143,52 +143,52 @@ end:
 inline ferry_message_fetch(s, which) {
     p[s].unexpected[which] = EAGER;
     p[s].held++;
-    p[s].early_offers_out--
+    p[s].eager_rts_sent--
 }
 
-inline relieve(s) {
+inline resume(s) {
     at = 0;
     do
-    :: at == MESSAGES -> p[s].is_stopped = false; notify(s); break
-    :: at < MESSAGES && p[s].unexpected[at] != OFFER -> at++
-    :: at < MESSAGES && p[s].unexpected[at] == OFFER && FITS(s) -> ferry_message_fetch(s, at)
+    :: at == MESSAGES -> p[s].is_stopped = false; send_credit(s); break
+    :: at < MESSAGES && p[s].unexpected[at] != RTS -> at++
+    :: at < MESSAGES && p[s].unexpected[at] == RTS && FITS(s) -> ferry_message_fetch(s, at)
     :: else -> break
     od;
     at = 0
 }
 
-inline relieve_if(condition, s) {
+inline resume_if(condition, s) {
     if
-    :: p[s].is_stopped && (condition) -> relieve(s)
+    :: p[s].is_stopped && (condition) -> resume(s)
     :: else
     fi
 }
 
 inline ferry_budget_give_back(s) {
     if
-    :: HELD <= limit * 3 / 4 -> relieve_if(true, 0); relieve_if(true, 1)
-    :: else -> relieve_if(p[s].held <= ALLOWANCE / 2, s)
+    :: HELD <= limit * 3 / 4 -> resume_if(true, 0); resume_if(true, 1)
+    :: else -> resume_if(p[s].held <= ALLOWANCE / 2, s)
     fi
 }
 
 /* The receiver's progress loop. A message that finds its receive posted is taken in the next step. */
 proctype arrivals(byte s) {
-    mtype kind;
+    mtype what;
     byte nth;
 end:
     do
     :: atomic {
-        forth[s]?kind(nth);
+        forth[s]?what(nth);
         assert(nth == p[s].arrived);
         p[s].arrived++;
-        p[s].unexpected[nth] = kind;
+        p[s].unexpected[nth] = what;
         if
-        :: !FITS(s) -> stop(s); p[s].held = p[s].held + (kind == EAGER)
-        :: FITS(s) && kind == OFFER -> ferry_message_fetch(s, nth)
-        :: FITS(s) && kind == EAGER -> p[s].held++
+        :: !FITS(s) -> stop(s); p[s].held = p[s].held + (what == EAGER)
+        :: FITS(s) && what == RTS -> ferry_message_fetch(s, nth)
+        :: FITS(s) && what == EAGER -> p[s].held++
         fi;
         check();
-        kind = 0; nth = 0
+        what = 0; nth = 0
     }
     od
 }
@@ -202,13 +202,13 @@ proctype program(byte s) {
         p[s].received < p[s].arrived ->
         select(nth : 0 .. MESSAGES - 1);
         do
-        :: p[s].unexpected[nth] != EAGER && p[s].unexpected[nth] != OFFER ->
+        :: p[s].unexpected[nth] != EAGER && p[s].unexpected[nth] != RTS ->
             nth = (nth + 1) % MESSAGES
         :: else -> break
         od;
         if
         :: p[s].unexpected[nth] == EAGER -> p[s].held--
-        :: else -> p[s].early_offers_out--
+        :: else -> p[s].eager_rts_sent--
         fi;
         p[s].unexpected[nth] = 0;
         p[s].received++;
@@ -220,19 +220,19 @@ proctype program(byte s) {
     p[s].arrived == TOTAL(s)
 }
 
-/* The watch finds a cycle of waits only when nothing else can move. */
-proctype on_ask() {
+/* diag finds a cycle of waits only when nothing else can move. */
+proctype on_request() {
     byte at;
 end:
     do
     :: atomic {
-#ifdef BROKEN_NEVER_LENDS
+#ifdef BROKEN_NEVER_GRANTS
         false ->
 #else
-        timeout && IS_BLOCKED(0) && p[0].early_offers_out > 0 ->
+        timeout && IS_BLOCKED(0) && p[0].eager_rts_sent > 0 ->
 #endif
         limit = (FITS(0) -> limit : HELD + 1);
-        relieve_if(true, 0)
+        resume_if(true, 0)
     }
     od
 }
@@ -241,6 +241,6 @@ init {
     atomic {
         run sender(0); run arrivals(0); run program(0);
         run sender(1); run arrivals(1); run program(1);
-        run on_ask()
+        run on_request()
     }
 }

@@ -1,10 +1,10 @@
 /*
- * The shutdown of src/link/shutdown.c and src/ompi/pml/finalize.c. The inlines have the names of
+ * The shutdown of src/transport/shutdown.c and src/ompi/pml/finalize.c. The inlines have the names of
  * the functions there.
  *
  * Ranks 0 and 1 are one job. Rank 2 is another, which talks to rank 1, and which MPI still
  * connects to it unless DISCONNECTED. Each may send each of its peers an eager message, or an
- * offer whose request it frees, and receives what was sent to it. No barrier comes before
+ * RTS whose request it frees, and receives what was sent to it. No barrier comes before
  * MPI_Finalize, and the host's own fence, which is optional, is left out.
  *
  * UCX is taken at its least helpful. A flush needs the peer's progress. What is sent to a process
@@ -20,14 +20,14 @@
 #define DISCONNECTED false
 #endif
 
-mtype = {NOTHING, EAGER, OFFER, ACCEPT, DATA, GOODBYE, TALLY, TALLIED, FLUSH, FLUSHED, RESET};
+mtype = {NOTHING, EAGER, RTS, CTS, DATA, FIN, TALLY, TALLIED, FLUSH, FLUSHED, RESET};
 
-/* A peer, as one rank sees it. Peers 0 and 1 are the two ends of the link within the job, and
- * peers 2 and 3 those of the link between the jobs. */
+/* A peer, as one rank sees it. Peers 0 and 1 are the two ends of the connection within the job, and
+ * peers 2 and 3 those of the one between the jobs. */
 #define OWNER(n) ((n + 1) / 2)
 #define FAR(n) (n ^ 1)
 #define IS_FOREIGN(n) (n >= 2)
-#define MUST_HEAR_GOODBYE(n) (IS_FOREIGN(n) && !DISCONNECTED)
+#define NEEDS_FIN(n) (IS_FOREIGN(n) && !DISCONNECTED)
 
 typedef peer {
     mtype planned;
@@ -35,17 +35,17 @@ typedef peer {
     bool out_of_use; /* its status is an error */
     bool send_pending;
     bool heard_from;
-    bool offered;
+    bool has_rts;
     bool delivered;
-    bool said_goodbye;
-    bool heard_goodbye;
-    bool must_part;
+    bool fin_sent;
+    bool fin_received;
+    bool must_answer;
     bool closing
 };
 
 peer p[4];
 chan inbox[4] = [6] of {mtype};
-bool muted[3];
+bool endpoints_closed[3];
 bool gone[3];
 byte fences[3];
 bool awaits_collector;
@@ -61,21 +61,21 @@ inline transmit(n, what) {
     fi
 }
 
-inline ferry_send(n, kind) {
+inline ferry_send(n, what) {
     if
-    :: muted[me] || p[n].out_of_use
-    :: else -> p[n].has_endpoint = true; transmit(n, kind)
+    :: endpoints_closed[me] || p[n].out_of_use
+    :: else -> p[n].has_endpoint = true; transmit(n, what)
     fi
 }
 
-inline say_goodbye(n) {
+inline send_fin(n) {
     if
-    :: !p[n].said_goodbye && !p[n].out_of_use -> p[n].said_goodbye = true; ferry_send(n, GOODBYE)
+    :: !p[n].fin_sent && !p[n].out_of_use -> p[n].fin_sent = true; ferry_send(n, FIN)
     :: else
     fi
 }
 
-inline close_endpoint(n) {
+inline close_endpoints(n) {
     if
     :: STATUS_OK(n) -> p[n].closing = true; transmit(n, FLUSH)
     :: else
@@ -84,40 +84,40 @@ inline close_endpoint(n) {
     p[n].out_of_use = true
 }
 
-inline ferry_shutdown_part(n) {
-    p[n].must_part = false;
+inline ferry_shutdown_answer_fin(n) {
+    p[n].must_answer = false;
     if
-    :: p[n].has_endpoint || MUST_HEAR_GOODBYE(FAR(n)) -> say_goodbye(n)
+    :: p[n].has_endpoint || NEEDS_FIN(FAR(n)) -> send_fin(n)
     :: else
     fi;
-    close_endpoint(n)
+    close_endpoints(n)
 }
 
-inline on_frame(n) {
+inline dispatch(n) {
     if
-    :: frame == EAGER || frame == DATA -> p[n].heard_from = true; p[n].delivered = true
-    :: frame == OFFER -> p[n].heard_from = true; p[n].offered = true
-    :: frame == ACCEPT -> p[n].heard_from = true; ferry_send(n, DATA); p[n].send_pending = false
-    :: frame == GOODBYE -> p[n].heard_goodbye = true; p[n].must_part = true
-    :: frame == TALLY -> ferry_send(n, TALLIED)
-    :: frame == TALLIED -> awaits_collector = false
-    :: frame == FLUSH -> transmit(n, FLUSHED)
-    :: frame == FLUSHED -> p[n].closing = false
-    :: frame == RESET -> p[n].out_of_use = true
+    :: type == EAGER || type == DATA -> p[n].heard_from = true; p[n].delivered = true
+    :: type == RTS -> p[n].heard_from = true; p[n].has_rts = true
+    :: type == CTS -> p[n].heard_from = true; ferry_send(n, DATA); p[n].send_pending = false
+    :: type == FIN -> p[n].fin_received = true; p[n].must_answer = true
+    :: type == TALLY -> ferry_send(n, TALLIED)
+    :: type == TALLIED -> awaits_collector = false
+    :: type == FLUSH -> transmit(n, FLUSHED)
+    :: type == FLUSHED -> p[n].closing = false
+    :: type == RESET -> p[n].out_of_use = true
     fi;
-    frame = 0
+    type = 0
 }
 
 inline send_as_planned(n) {
     if
     :: p[n].planned != NOTHING ->
-        p[n].send_pending = p[n].planned == OFFER;
+        p[n].send_pending = p[n].planned == RTS;
         ferry_send(n, p[n].planned)
     :: else
     fi
 }
 
-inline ferry_link_close(n) {
+inline ferry_transports_close(n) {
     if
     :: len(inbox[FAR(n)]) > 0 && !gone[OWNER(FAR(n))] ->
         assert(IS_FOREIGN(n));
@@ -133,19 +133,19 @@ inline ferry_link_close(n) {
     :: inbox[n]?_
     :: empty(inbox[n]) -> break
     od;
-    p[n].heard_from = 0; p[n].said_goodbye = 0; p[n].heard_goodbye = 0;
-    p[n].must_part = 0; p[n].closing = 0
+    p[n].heard_from = 0; p[n].fin_sent = 0; p[n].fin_received = 0;
+    p[n].must_answer = 0; p[n].closing = 0
 }
 
-inline ferry_shutdown_say_goodbye(n) {
+inline ferry_shutdown_send_fins(n) {
     if
-#ifdef BROKEN_LEAVES_THE_ANSWER_TO_A_CHORE
-    :: IS_FOREIGN(n) && !p[n].heard_goodbye && (p[n].has_endpoint || p[n].heard_from) ->
+#ifdef BROKEN_LEAVES_THE_ANSWER_TO_A_CALLBACK
+    :: IS_FOREIGN(n) && !p[n].fin_received && (p[n].has_endpoint || p[n].heard_from) ->
 #else
-    :: IS_FOREIGN(n) && (p[n].heard_goodbye -> MUST_HEAR_GOODBYE(FAR(n))
+    :: IS_FOREIGN(n) && (p[n].fin_received -> NEEDS_FIN(FAR(n))
                                              : p[n].has_endpoint || p[n].heard_from) ->
 #endif
-        say_goodbye(n)
+        send_fin(n)
     :: else
     fi
 }
@@ -159,10 +159,10 @@ inline ferry_shutdown_say_goodbye(n) {
 #else
 #define FOREIGN_RECEIVER (IS_FOREIGN(last) && p[last].send_pending && STATUS_OK(last))
 #endif
-#ifdef BROKEN_NO_WAIT_FOR_GOODBYE
+#ifdef BROKEN_NO_WAIT_FOR_FIN
 #define AWAITED_PEER false
 #else
-#define AWAITED_PEER (p[last].said_goodbye && STATUS_OK(last) && MUST_HEAR_GOODBYE(last))
+#define AWAITED_PEER (p[last].fin_sent && STATUS_OK(last) && NEEDS_FIN(last))
 #endif
 #define CLOSING_PEER (!IS_FOREIGN(first) && p[first].closing)
 
@@ -177,7 +177,7 @@ inline ferry_shutdown_say_goodbye(n) {
 
 /* Rank 1 has two peers. The others have one, so that `first` and `last` are the same. */
 proctype rank(byte me; byte first; byte last) {
-    mtype frame;
+    mtype type;
     byte step;
 
     atomic {
@@ -189,15 +189,15 @@ proctype rank(byte me; byte first; byte last) {
     };
     do
     /* Progress */
-    :: atomic { inbox[first]?frame -> on_frame(first) }
-    :: atomic { inbox[last]?frame -> on_frame(last) }
+    :: atomic { inbox[first]?type -> dispatch(first) }
+    :: atomic { inbox[last]?type -> dispatch(last) }
     :: atomic {
-        p[last].must_part && empty(inbox[first]) && empty(inbox[last]) -> ferry_shutdown_part(last)
+        p[last].must_answer && empty(inbox[first]) && empty(inbox[last]) -> ferry_shutdown_answer_fin(last)
     }
 
     /* The program */
-    :: atomic { p[first].offered -> p[first].offered = false; ferry_send(first, ACCEPT) }
-    :: atomic { p[last].offered -> p[last].offered = false; ferry_send(last, ACCEPT) }
+    :: atomic { p[first].has_rts -> p[first].has_rts = false; ferry_send(first, CTS) }
+    :: atomic { p[last].has_rts -> p[last].has_rts = false; ferry_send(last, CTS) }
     :: atomic {
         step == 0 && RECEIVED(first) && RECEIVED(last) && !(DISCONNECTS && p[last].send_pending) ->
         disconnecting = disconnecting + DISCONNECTS;
@@ -211,30 +211,30 @@ proctype rank(byte me; byte first; byte last) {
         :: me == 1 -> awaits_collector = true; ferry_send(first, TALLY)
         :: true
         fi;
-        ferry_shutdown_say_goodbye(last);
+        ferry_shutdown_send_fins(last);
         step++
     }
     :: atomic { step == 2 && !AWAITED_PEER && !(me == 1 && awaits_collector) -> fences[me]++; step++ }
     :: atomic {
-        step == 3 && FENCED -> muted[me] = true; close_endpoint(first); close_endpoint(last); step++
+        step == 3 && FENCED -> endpoints_closed[me] = true; close_endpoints(first); close_endpoints(last); step++
     }
     :: atomic { step == 4 && !CLOSING_PEER -> fences[me]++; step++ }
     :: atomic {
         step == 5 && FENCED ->
-        ferry_link_close(first); ferry_link_close(last); gone[me] = true; break
+        ferry_transports_close(first); ferry_transports_close(last); gone[me] = true; break
     }
     od
 }
 
 init {
     byte n;
-    /* The search with DISCONNECTED is larger, so there the job's own traffic is all offers. */
+    /* The search with DISCONNECTED is larger, so there the job's own traffic is all RTS. */
     atomic {
         for (n : 0 .. 3) {
             if
             :: IS_FOREIGN(n) || !DISCONNECTED -> p[n].planned = NOTHING
             :: IS_FOREIGN(n) || !DISCONNECTED -> p[n].planned = EAGER
-            :: p[n].planned = OFFER
+            :: p[n].planned = RTS
             fi
         }
         n = 0;
