@@ -21,7 +21,7 @@ static void on_finalize(void)
     ferry_worker_lock(&ferry_ompi_worker);
     ferry_ompi_worker.program_has_ended = true;
     ferry_worker_unlock(&ferry_ompi_worker);
-    ferry_node_barrier();
+    ferry_node_barrier(&ferry_ompi_worker);
 }
 
 static void on_world_finalized(void)
@@ -55,7 +55,7 @@ static void hook_mpi_finalize(void)
 void ferry_pml_hooks_open(void)
 {
     ferry_compat_open(on_finalize, on_world_finalized);
-    ferry_node_barrier_init();
+    ferry_node_barrier_init(&ferry_ompi_worker);
     ferry_blocking_pmix_replace(check_threads);
 }
 

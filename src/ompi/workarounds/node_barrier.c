@@ -39,55 +39,54 @@ static void on_message(ferry_peer_t *peer, const void *message, size_t size)
 }
 
 /* NULL if there is no such rank, or no way to it. Both ends come to the same answer. */
-static ferry_peer_t *reachable(const edge_t *edge)
+static ferry_peer_t *reachable(ferry_worker_t *worker, const edge_t *edge)
 {
     if (edge->rank == NO_RANK) {
         return NULL;
     }
-    ferry_peer_t *peer =
-        ferry_peer_get(&ferry_ompi_worker, (ferry_name_t){ferry_ompi_worker.name.job, edge->rank});
+    ferry_peer_t *peer = ferry_peer_get(worker, (ferry_name_t){worker->name.job, edge->rank});
     unsigned transports = FERRY_CAN_SHARE_MEMORY | FERRY_CAN_RDMA | FERRY_CAN_TCP;
     return !UCS_STATUS_IS_ERR(peer->status) && ferry_peer_identify(peer) &&
-                   (peer->address->abilities & ferry_ompi_worker.abilities & transports) &&
+                   (peer->address->abilities & worker->abilities & transports) &&
                    ferry_peer_connect(peer) == UCS_OK
                ? peer
                : NULL;
 }
 
-static void notify(const edge_t *edge)
+static void notify(ferry_worker_t *worker, const edge_t *edge)
 {
-    ferry_peer_t *peer = reachable(edge);
+    ferry_peer_t *peer = reachable(worker, edge);
     if (peer != NULL) {
         ferry_control_send(peer, FERRY_DIAG_NODE_BARRIER, NULL, 0);
     }
 }
 
-static void wait_for(const edge_t *edge)
+static void wait_for(ferry_worker_t *worker, const edge_t *edge)
 {
-    for (unsigned polls = 0; !edge->has_arrived && reachable(edge) != NULL; polls++) {
-        ferry_worker_unlock(&ferry_ompi_worker);
+    for (unsigned polls = 0; !edge->has_arrived && reachable(worker, edge) != NULL; polls++) {
+        ferry_worker_unlock(worker);
         opal_progress();
         if (polls > POLLS_BEFORE_SLEEPING) {
             usleep(100);
         }
-        ferry_worker_lock(&ferry_ompi_worker);
+        ferry_worker_lock(worker);
     }
 }
 
-void ferry_node_barrier(void)
+void ferry_node_barrier(ferry_worker_t *worker)
 {
     if (has_entered) {
         return;
     }
     has_entered = true;
-    ferry_worker_lock(&ferry_ompi_worker);
-    wait_for(&edges[LEFT]);
-    wait_for(&edges[RIGHT]);
-    notify(&edges[PARENT]);
-    wait_for(&edges[PARENT]);
-    notify(&edges[LEFT]);
-    notify(&edges[RIGHT]);
-    ferry_worker_unlock(&ferry_ompi_worker);
+    ferry_worker_lock(worker);
+    wait_for(worker, &edges[LEFT]);
+    wait_for(worker, &edges[RIGHT]);
+    notify(worker, &edges[PARENT]);
+    wait_for(worker, &edges[PARENT]);
+    notify(worker, &edges[LEFT]);
+    notify(worker, &edges[RIGHT]);
+    ferry_worker_unlock(worker);
 }
 
 static int by_rank(const void *a, const void *b)
@@ -97,7 +96,7 @@ static int by_rank(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-void ferry_node_barrier_init(void)
+void ferry_node_barrier_init(ferry_worker_t *worker)
 {
     size_t count;
     ompi_proc_t **procs =
@@ -118,5 +117,5 @@ void ferry_node_barrier_init(void)
     }
     free(procs);
     has_entered = false;
-    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_NODE_BARRIER, on_message);
+    ferry_control_listen(worker, FERRY_DIAG_NODE_BARRIER, on_message);
 }

@@ -7,9 +7,11 @@
 #ifndef FERRY_OMPI_WORKAROUNDS_NODE_BARRIER_H
 #define FERRY_OMPI_WORKAROUNDS_NODE_BARRIER_H
 
+#include "core/worker.h"
+
 /* In pml_enable, when the host knows which processes are local. */
-void ferry_node_barrier_init(void);
+void ferry_node_barrier_init(ferry_worker_t *worker);
 /* Only the first call after that waits. Outside the lock. */
-void ferry_node_barrier(void);
+void ferry_node_barrier(ferry_worker_t *worker);
 
 #endif
