@@ -4,7 +4,9 @@
 
 #include "ompi/pml/pml.h"
 #include "select/text.h"
+#include "transport/connect.h"
 #include "transport/ucp/resources.h"
+#include "transport/ucp/ucp.h"
 
 /* "sysv/memory cma/memory", to be freed. */
 static char *transports_to(ferry_peer_t *peer)
