@@ -25,6 +25,7 @@ void ferry_layout_init_typemap(ferry_layout_t *layout, uintptr_t base, ferry_typ
 /* Leaves the remainder. A 64-bit division takes up to 90 cycles, and most calls need none. */
 static size_t divide(size_t *value, size_t divisor)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no block, run or type map is empty */
     size_t quotient = *value < divisor ? 0 : *value / divisor;
     *value -= quotient * divisor;
     return quotient;

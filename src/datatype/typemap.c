@@ -34,7 +34,7 @@ void ferry_typemap_release(ferry_typemap_t *map)
 
 static bool make_room(ferry_typemap_t *map, bool is_nested)
 {
-    if (map->count < map->capacity) {
+    if (map->count < map->capacity && (map->bodies != NULL) == is_nested) {
         return true;
     }
     size_t capacity = FERRY_MAX(2 * map->capacity, (size_t)4);

@@ -10,13 +10,6 @@ COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
 # What configure took from --with-ompi-source.
 DISTCLEANFILES = ompi-headers/*/*/*/*/*.h
 
-# The adapters that both components use.
-noinst_LTLIBRARIES += src/ompi/libadapters.la
-src_ompi_libadapters_la_SOURCES = src/ompi/common/completion.h src/ompi/datatype/datatype.c src/ompi/datatype/datatype.h \
-    src/ompi/common/process.h src/ompi/common/progress.h src/ompi/compat/weak_symbols.h
-src_ompi_libadapters_la_CPPFLAGS = $(HOST_CPPFLAGS)
-src_ompi_libadapters_la_CFLAGS = $(HOST_CFLAGS)
-
 libferry_la_SOURCES += src/ompi/common/worker.c
 
 component_LTLIBRARIES += mca_pml_ferry.la
@@ -25,7 +18,7 @@ mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)
 mca_pml_ferry_la_CFLAGS = $(HOST_CFLAGS)
 # It counts how often MPI has started, and sessions can start it again after the host has closed it.
 mca_pml_ferry_la_LDFLAGS = $(COMPONENT_LDFLAGS) -Wl,-z,nodelete
-mca_pml_ferry_la_LIBADD = src/ompi/libadapters.la libferry.la $(OMPI_LIBS) $(UCX_LIBS)
+mca_pml_ferry_la_LIBADD = libferry.la $(OMPI_LIBS) $(UCX_LIBS)
 
 include src/ompi/common/local.mk
 include src/ompi/datatype/local.mk

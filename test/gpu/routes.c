@@ -1,4 +1,4 @@
-/* Which route is taken, as the pretended GPU counts it. */
+/* Whether UCX or Open MPI copies, as the pretended GPU counts it. */
 #include "gpu.h"
 
 #include <dlfcn.h>
@@ -59,7 +59,7 @@ static void ucp_gets_the_memory_type(void)
     CHECK_EQ(counts()->ucp_copies, 6);
     CHECK_EQ(counts()->host_copies, 0);
     move(true, LARGE);
-    /* Without cross-memory attach, ferry keeps neighbours from UCP's rendezvous. */
+    /* Without cross-memory attach, ferry keeps local peers from UCP's rendezvous. */
     if (strcmp(test_path(), "tcp") != 0 && !attach_is_allowed()) {
         test_skip("this kernel refuses cross-memory attach");
         return;
