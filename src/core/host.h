@@ -34,6 +34,10 @@ typedef struct ferry_host {
     ferry_label_t (*label)(ferry_name_t name);
     /* The process that `rank` addresses in one of the host's communicators. */
     ferry_name_t (*name_of_rank)(void *host_comm, int rank);
+    /* For reports, and either may be NULL: the program's name for a communicator, or ""; and the
+     * call that uses a negative tag, such as "MPI_Barrier", or NULL. */
+    const char *(*comm_name)(void *host_comm);
+    const char *(*collective_of_tag)(int tag);
     /* UCX has made shared memory. */
     void (*protect_segments)(void);
     /* A broken connection may have lost messages, and no request was there to report it. */

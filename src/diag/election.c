@@ -24,9 +24,9 @@ typedef struct elect_hdr {
 static void decide(ferry_diag_t *diag, elect_hdr_t *hdr, uint32_t candidate)
 {
     ferry_term_t *term = &diag->election.terms[hdr->kind];
-    hdr->won = ferry_ompi_worker.now_ms >= term->end_ms;
+    hdr->won = diag->worker->now_ms >= term->end_ms;
     if (hdr->won) {
-        term->end_ms = ferry_ompi_worker.now_ms + term->length_ms;
+        term->end_ms = diag->worker->now_ms + term->length_ms;
         term->winner = candidate;
     }
     hdr->winner = term->winner;
@@ -35,8 +35,8 @@ static void decide(ferry_diag_t *diag, elect_hdr_t *hdr, uint32_t candidate)
 static void on_elect(ferry_peer_t *peer, const void *data, size_t size)
 {
     elect_hdr_t hdr = *(const elect_hdr_t *)data;
-    if (ferry_coarse_ms() - ferry_ompi_worker.now_ms < AWAY_MS) {
-        decide(ferry_ompi_worker.diag, &hdr, peer->name.rank);
+    if (ferry_coarse_ms() - peer->worker->now_ms < AWAY_MS) {
+        decide(peer->worker->diag, &hdr, peer->name.rank);
         ferry_control_send(peer, FERRY_DIAG_ELECTED, &hdr, size);
     }
 }
@@ -57,13 +57,13 @@ static void take_result(ferry_election_t *election, const elect_hdr_t *hdr, uint
 static void on_elected(ferry_peer_t *peer, const void *data, size_t size)
 {
     (void)size;
-    take_result(&ferry_ompi_worker.diag->election, data, peer->name.rank);
+    take_result(&peer->worker->diag->election, data, peer->name.rank);
 }
 
 static void on_resigned(ferry_peer_t *peer, const void *winner, size_t size)
 {
-    (void)peer, (void)size;
-    ferry_election_t *election = &ferry_ompi_worker.diag->election;
+    (void)size;
+    ferry_election_t *election = &peer->worker->diag->election;
     election->winner_resigned |= *(const uint32_t *)winner == election->lost_to;
 }
 
@@ -76,7 +76,7 @@ static void end_term(ferry_diag_t *diag, uint32_t winner)
     }
     election->winner_resigned |= winner == election->lost_to;
     ferry_peer_t *peer;
-    ucs_list_for_each (peer, &ferry_ompi_worker.peers, in_peers) {
+    ucs_list_for_each (peer, &diag->worker->peers, in_peers) {
         if (peer->status == UCS_OK && !ferry_peer_is_foreign(peer)) {
             ferry_control_send(peer, FERRY_DIAG_RESIGNED, &winner, sizeof(winner));
         }
@@ -86,7 +86,7 @@ static void end_term(ferry_diag_t *diag, uint32_t winner)
 static void on_resign(ferry_peer_t *peer, const void *data, size_t size)
 {
     (void)data, (void)size;
-    end_term(ferry_ompi_worker.diag, peer->name.rank);
+    end_term(peer->worker->diag, peer->name.rank);
 }
 
 void ferry_election_init(ferry_diag_t *diag, const uint64_t term_ms[FERRY_STALL_KINDS])
@@ -95,21 +95,21 @@ void ferry_election_init(ferry_diag_t *diag, const uint64_t term_ms[FERRY_STALL_
     for (unsigned kind = 0; kind < FERRY_STALL_KINDS; kind++) {
         diag->election.terms[kind].length_ms = term_ms[kind];
     }
-    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_ELECT, on_elect);
-    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_ELECTED, on_elected);
-    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_RESIGN, on_resign);
-    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_RESIGNED, on_resigned);
+    ferry_control_listen(diag->worker, FERRY_DIAG_ELECT, on_elect);
+    ferry_control_listen(diag->worker, FERRY_DIAG_ELECTED, on_elected);
+    ferry_control_listen(diag->worker, FERRY_DIAG_RESIGN, on_resign);
+    ferry_control_listen(diag->worker, FERRY_DIAG_RESIGNED, on_resigned);
 }
 
 static void ask_coordinator(ferry_diag_t *diag)
 {
     ferry_election_t *election = &diag->election;
-    uint32_t own = ferry_ompi_worker.name.rank;
-    uint32_t size = ferry_ompi_worker.job_size;
+    uint32_t own = diag->worker->name.rank;
+    uint32_t size = diag->worker->job_size;
     /* The last rank is the most likely to be on another host. */
     uint32_t ranks[COORDINATORS + 1] = {0, size - 1, size / 2, 1 % size, own};
     elect_hdr_t hdr = {.number = election->number, .kind = election->kind};
-    election->sent_ms = ferry_ompi_worker.now_ms;
+    election->sent_ms = diag->worker->now_ms;
     if (ranks[election->attempt] == own) {
         decide(diag, &hdr, own);
         take_result(election, &hdr, own);
@@ -135,7 +135,7 @@ ferry_election_result_t ferry_election_poll(ferry_diag_t *diag)
 {
     ferry_election_t *election = &diag->election;
     if (election->result == FERRY_ELECTION_PENDING &&
-        ferry_ompi_worker.now_ms - election->sent_ms >= REPLY_TIMEOUT_MS) {
+        diag->worker->now_ms - election->sent_ms >= REPLY_TIMEOUT_MS) {
         election->attempt++;
         ask_coordinator(diag);
     }
@@ -145,7 +145,7 @@ ferry_election_result_t ferry_election_poll(ferry_diag_t *diag)
 void ferry_election_resign(ferry_diag_t *diag)
 {
     ferry_election_t *election = &diag->election;
-    if (election->elected_by == ferry_ompi_worker.name.rank) {
+    if (election->elected_by == diag->worker->name.rank) {
         end_term(diag, election->elected_by);
     } else if (election->elected_by != NOBODY) {
         ferry_peer_t *peer = ferry_diag_peer(diag, election->elected_by);

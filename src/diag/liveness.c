@@ -13,7 +13,7 @@
 #define DEAD_RETRANSMITS 4
 
 /* UCX does not say which sockets are whose, but a worker's address holds its IP addresses. */
-static bool leads_to(int descriptor, const ferry_address_t *card)
+static bool leads_to(int descriptor, const ferry_address_t *address)
 {
     union {
         struct sockaddr any;
@@ -25,7 +25,7 @@ static bool leads_to(int descriptor, const ferry_address_t *card)
         return false;
     }
     bool is_v4 = far.any.sa_family == AF_INET;
-    return memmem(card->contents, card->resources_offset,
+    return memmem(address->contents, address->resources_offset,
                   is_v4 ? (const void *)&far.v4.sin_addr : (const void *)&far.v6.sin6_addr,
                   is_v4 ? sizeof(far.v4.sin_addr) : sizeof(far.v6.sin6_addr)) != NULL;
 }
@@ -53,13 +53,13 @@ bool ferry_network_is_dead(const ferry_peer_t *peer)
 
 bool ferry_process_is_stopped(const ferry_peer_t *peer)
 {
-    const ferry_address_t *card = peer->address;
-    if (!card->for_local_peers || card->pid_namespace != ferry_pid_namespace()) {
+    const ferry_address_t *address = peer->address;
+    if (!address->for_local_peers || address->pid_namespace != ferry_pid_namespace()) {
         return false;
     }
     char path[64];
     char state = '?';
-    snprintf(path, sizeof(path), "/proc/%d/stat", card->pid);
+    snprintf(path, sizeof(path), "/proc/%d/stat", address->pid);
     FILE *file = fopen(path, "r");
     if (file != NULL) {
         state = fscanf(file, "%*s (%*[^)]) %c", &state) == 1 ? state : '?';

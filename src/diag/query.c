@@ -18,19 +18,19 @@ typedef struct query_hdr {
     uint32_t has_queued_sends; /* they wait for credit, so the query has overtaken them */
 } query_hdr_t;
 
-/*  0       4                  8                16
- *  | epoch | has_queued_sends | rndv_unmatched | state (diag/wait_state.h) |    FERRY_DIAG_REPLY */
+/*  0       4                  8                  16
+ *  | epoch | has_queued_sends | rgets_unexpected | state (wait_state.h) |    FERRY_DIAG_REPLY */
 typedef struct reply_hdr {
     query_hdr_t query; /* has_queued_sends is now about both ranks */
-    uint64_t rndv_unmatched;
+    uint64_t rgets_unexpected;
     ferry_wait_state_t state;
 } reply_hdr_t;
 
 /* A cycle can be as long as the job, but not every rank should walk it. Every second rank may query
  * twice as many as the least, every fourth four times as many, and so on. */
-static size_t max_vertices(void)
+static size_t max_vertices(const ferry_diag_t *diag)
 {
-    uint32_t rank = ferry_ompi_worker.name.rank;
+    uint32_t rank = diag->worker->name.rank;
     size_t limit = rank == 0 ? MAX_QUERIED : (size_t)FERRY_MAX_EDGES << __builtin_ctz(rank);
     return FERRY_MIN(limit, (size_t)MAX_QUERIED) + 1;
 }
@@ -69,11 +69,16 @@ static void get_own_state(ferry_diag_t *diag, ferry_wait_state_t *state)
     }
 }
 
+static bool has_queued_sends(ferry_peer_t *peer)
+{
+    return !ucs_list_is_empty(&ferry_proc_of(peer)->queued);
+}
+
 static void send_query(ferry_diag_t *diag, uint32_t rank)
 {
     ferry_query_t *query = &diag->query;
     ferry_vertex_t *vertex = query->graph.by_rank[rank];
-    if (vertex == NULL && query->graph.count < max_vertices()) {
+    if (vertex == NULL && query->graph.count < max_vertices(diag)) {
         vertex = add_vertex(&query->graph, rank);
     }
     if (vertex == NULL || vertex->round == query->round) {
@@ -84,9 +89,9 @@ static void send_query(ferry_diag_t *diag, uint32_t rank)
         return;
     }
     vertex->awaits_reply = true;
-    vertex->queried_ms = query->last_sent_ms = ferry_ompi_worker.now_ms;
+    vertex->queried_ms = query->last_sent_ms = diag->worker->now_ms;
     ferry_peer_t *peer = ferry_diag_peer(diag, rank);
-    query_hdr_t hdr = {query->epoch, diag->host->unordered(peer).has_queued_sends};
+    query_hdr_t hdr = {query->epoch, has_queued_sends(peer)};
     if (!UCS_STATUS_IS_ERR(peer->status)) {
         ferry_control_send(peer, FERRY_DIAG_QUERY, &hdr, sizeof(hdr));
     }
@@ -117,10 +122,10 @@ static void follow_edges(ferry_diag_t *diag, const ferry_wait_state_t *state, bo
 static void on_query(ferry_peer_t *peer, const void *data, size_t size)
 {
     (void)size;
-    ferry_diag_t *diag = ferry_ompi_worker.diag;
-    ferry_unordered_t unordered = diag->host->unordered(peer);
-    reply_hdr_t reply = {*(const query_hdr_t *)data, .rndv_unmatched = unordered.rndv_unmatched};
-    reply.query.has_queued_sends |= unordered.has_queued_sends;
+    ferry_diag_t *diag = peer->worker->diag;
+    reply_hdr_t reply = {*(const query_hdr_t *)data,
+                         .rgets_unexpected = ferry_proc_of(peer)->rgets_unexpected};
+    reply.query.has_queued_sends |= has_queued_sends(peer);
     get_own_state(diag, &reply.state);
     ferry_control_send(peer, FERRY_DIAG_REPLY, &reply,
                        offsetof(reply_hdr_t, state) + ferry_wait_state_size(&reply.state));
@@ -128,7 +133,7 @@ static void on_query(ferry_peer_t *peer, const void *data, size_t size)
 
 static void on_reply(ferry_peer_t *peer, const void *data, size_t size)
 {
-    ferry_diag_t *diag = ferry_ompi_worker.diag;
+    ferry_diag_t *diag = peer->worker->diag;
     reply_hdr_t reply;
     memcpy(&reply, data, size);
     if (reply.query.epoch != diag->query.epoch) {
@@ -136,9 +141,9 @@ static void on_reply(ferry_peer_t *peer, const void *data, size_t size)
     }
     ferry_vertex_t *vertex = diag->query.graph.by_rank[peer->name.rank];
     vertex->awaits_reply = false;
-    /* UCP's rendezvous does not tell the sender that it has been matched, hence the count. */
-    vertex->flushed = !reply.query.has_queued_sends &&
-                      reply.rndv_unmatched == diag->host->unordered(peer).rndv_sent;
+    /* An RGET does not tell its sender that it has been matched, hence the count. */
+    vertex->flushed =
+        !reply.query.has_queued_sends && reply.rgets_unexpected == ferry_proc_of(peer)->rgets_sent;
     if (!ferry_peer_is_self(peer)) {
         store_state(vertex, &reply.state);
         follow_edges(diag, &reply.state, false);
@@ -147,9 +152,8 @@ static void on_reply(ferry_peer_t *peer, const void *data, size_t size)
 
 void ferry_query_init(ferry_diag_t *diag)
 {
-    (void)diag;
-    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_QUERY, on_query);
-    ferry_control_listen(&ferry_ompi_worker, FERRY_DIAG_REPLY, on_reply);
+    ferry_control_listen(diag->worker, FERRY_DIAG_QUERY, on_query);
+    ferry_control_listen(diag->worker, FERRY_DIAG_REPLY, on_reply);
 }
 
 void ferry_query_reset(ferry_diag_t *diag)
@@ -170,9 +174,9 @@ const ferry_graph_t *ferry_query_graph(ferry_diag_t *diag)
     ferry_graph_t *graph = &diag->query.graph;
     if (graph->count == 0) {
         graph->by_rank =
-            ferry_require_memory(calloc(ferry_ompi_worker.job_size, sizeof(void *)), PURPOSE);
-        graph->vertices = ferry_require_memory(calloc(max_vertices(), sizeof(void *)), PURPOSE);
-        add_vertex(graph, ferry_ompi_worker.name.rank);
+            ferry_require_memory(calloc(diag->worker->job_size, sizeof(void *)), PURPOSE);
+        graph->vertices = ferry_require_memory(calloc(max_vertices(diag), sizeof(void *)), PURPOSE);
+        add_vertex(graph, diag->worker->name.rank);
     }
     ferry_wait_state_t state;
     get_own_state(diag, &state);
@@ -190,7 +194,7 @@ void ferry_query_start_round(ferry_diag_t *diag, bool all_edges)
 bool ferry_query_round_is_over(const ferry_diag_t *diag)
 {
     const ferry_query_t *query = &diag->query;
-    uint64_t now_ms = ferry_ompi_worker.now_ms;
+    uint64_t now_ms = diag->worker->now_ms;
     for (size_t i = 0; i < query->graph.count && now_ms - query->last_sent_ms < REPLY_TIMEOUT_MS;
          i++) {
         const ferry_vertex_t *vertex = query->graph.vertices[i];

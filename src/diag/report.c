@@ -33,11 +33,10 @@ static const ferry_vertex_t *next_hop(const ferry_graph_t *graph, const ferry_ve
     return next;
 }
 
-static void write_state(FILE *out, const ferry_vertex_t *vertex)
+static void write_state(FILE *out, const ferry_worker_t *worker, const ferry_vertex_t *vertex)
 {
     const ferry_wait_state_t *state = vertex->state;
-    ferry_label_t who = ferry_worker_label(
-        &ferry_ompi_worker, (ferry_name_t){ferry_ompi_worker.name.job, vertex->rank});
+    ferry_label_t who = ferry_worker_label(worker, (ferry_name_t){worker->name.job, vertex->rank});
     if (state->activity != FERRY_RANK_RUNNING) {
         fprintf(out, "\n  %s has been in %s for %u s%s%s", who.text, state->call, state->seconds,
                 state->text[0] == '\0' ? "." : ":", state->text);
@@ -70,8 +69,9 @@ static const ferry_vertex_t *first_hop(const ferry_graph_t *graph, size_t *hops)
     return lowest;
 }
 
-static void write_deadlock(FILE *out, const ferry_graph_t *graph)
+static void write_deadlock(FILE *out, const ferry_diag_t *diag)
 {
+    const ferry_graph_t *graph = &diag->query.graph;
     size_t hops;
     unsigned choices;
     const ferry_vertex_t *first = first_hop(graph, &hops);
@@ -96,7 +96,7 @@ static void write_deadlock(FILE *out, const ferry_graph_t *graph)
     fprintf(out, ".");
     at = first;
     for (size_t hop = 0; hop < FERRY_MIN(hops, (size_t)MAX_DETAILED); hop++) {
-        write_state(out, at);
+        write_state(out, diag->worker, at);
         at = next_hop(graph, at, &choices);
     }
     fprintf(out, "\n  None of these calls can ever return. Look for a tag or communicator that "
@@ -127,7 +127,7 @@ static void write_silence(FILE *out, const ferry_diag_t *diag, uint32_t rank)
 static void write_wait(FILE *out, const ferry_diag_t *diag)
 {
     const ferry_graph_t *graph = &diag->query.graph;
-    write_state(out, graph->vertices[0]);
+    write_state(out, diag->worker, graph->vertices[0]);
     size_t detailed = 1;
     size_t silent = 0;
     size_t waiting = 0;
@@ -141,7 +141,7 @@ static void write_wait(FILE *out, const ferry_diag_t *diag)
                 write_silence(out, diag, vertex->rank);
             }
         } else if (!is_finalizing(vertex) && ++detailed <= MAX_DETAILED) {
-            write_state(out, vertex);
+            write_state(out, diag->worker, vertex);
         } else {
             waiting++;
         }
@@ -152,7 +152,7 @@ static void write_wait(FILE *out, const ferry_diag_t *diag)
     if (waiting > 0) {
         fprintf(out, "\n  %zu more answered, from MPI_Finalize or another call.", waiting);
     }
-    if (ferry_ompi_worker.threaded && silent == 0) {
+    if (diag->worker->threaded && silent == 0) {
         fprintf(out,
                 "\n  With MPI_THREAD_MULTIPLE another thread may yet send or receive, so ferry "
                 "cannot tell whether this wait will end.");
@@ -165,7 +165,7 @@ void ferry_stall_report(const ferry_diag_t *diag, ferry_stall_kind_t kind, bool 
     char text[7800];
     FILE *out = ferry_require_memory(fmemopen(text, sizeof(text), "w"), "a stall report");
     if (is_deadlock) {
-        write_deadlock(out, &diag->query.graph);
+        write_deadlock(out, diag);
     } else {
         fprintf(out, kind == FERRY_STALL_SIGNAL ? "stall report, as asked by signal."
                                                 : "stall: no message has come for a long time.");

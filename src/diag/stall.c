@@ -7,6 +7,7 @@
 #include "diag/diag.h"
 #include "diag/liveness.h"
 #include "diag/report.h"
+#include "pt2pt/credit.h"
 
 /* Polls between two ticks that mean a loop that does little else. */
 #define POLLING_RATE 500
@@ -27,10 +28,11 @@ static uint64_t to_ms(double seconds)
     return (uint64_t)(FERRY_MIN(seconds, 1e12) * 1000);
 }
 
-bool ferry_diag_is_blocked(bool *is_sure)
+/* It is sure in a blocking call, with no other thread. */
+static bool is_blocked(ferry_worker_t *worker, bool *is_sure)
 {
     ferry_wait_state_t state;
-    ferry_wait_state_get(ferry_ompi_worker.diag, &state);
+    ferry_wait_state_get(worker->diag, &state);
     *is_sure = state.id != 0;
     return state.blocked;
 }
@@ -42,23 +44,22 @@ static bool is_reporting(const ferry_diag_t *diag, ferry_stall_kind_t kind)
 }
 
 /* The program's, not the transports' or our own. */
-static uint32_t messages_received(void)
+static uint32_t fragments_received(const ferry_worker_t *worker)
 {
-    uint32_t messages = 0;
-    for (unsigned kind = FERRY_AM_PT2PT; kind < FERRY_AM_TYPES; kind += FERRY_AM_BLOCK) {
-        messages +=
-            kind == FERRY_AM_DIAG ? 0 : ferry_ompi_worker.fragments_received[kind / FERRY_AM_BLOCK];
+    uint32_t fragments = 0;
+    for (unsigned type = FERRY_AM_PT2PT; type < FERRY_AM_TYPES; type += FERRY_AM_BLOCK) {
+        fragments += type == FERRY_AM_DIAG ? 0 : worker->fragments_received[type / FERRY_AM_BLOCK];
     }
-    return messages;
+    return fragments;
 }
 
 static uint64_t current_wait_id(ferry_diag_t *diag)
 {
     const ferry_wait_t *oldest = ferry_wait_oldest(diag);
-    return oldest != NULL                                          ? oldest->id
-           : ferry_ompi_worker.program_has_ended                   ? FERRY_WAIT_ID_FINALIZE
-           : ferry_ompi_worker.polls - diag->polls >= POLLING_RATE ? FERRY_WAIT_ID_POLLING
-                                                                   : 0;
+    return oldest != NULL                                      ? oldest->id
+           : diag->worker->program_has_ended                   ? FERRY_WAIT_ID_FINALIZE
+           : diag->worker->polls - diag->polls >= POLLING_RATE ? FERRY_WAIT_ID_POLLING
+                                                               : 0;
 }
 
 /* Takes in what the program has done since the last tick. */
@@ -66,9 +67,10 @@ static void update_stall(ferry_diag_t *diag, uint64_t now_ms)
 {
     ferry_stall_t *stall = &diag->stall;
     uint64_t wait_id = current_wait_id(diag);
-    bool is_live = messages_received() != diag->messages || now_ms - diag->last_tick_ms > AWAY_MS;
-    diag->polls = ferry_ompi_worker.polls;
-    diag->messages = messages_received();
+    uint32_t fragments = fragments_received(diag->worker);
+    bool is_live = fragments != diag->fragments || now_ms - diag->last_tick_ms > AWAY_MS;
+    diag->polls = diag->worker->polls;
+    diag->fragments = fragments;
     diag->last_tick_ms = now_ms;
     diag->last_message_ms = is_live ? now_ms : diag->last_message_ms;
 
@@ -110,8 +112,8 @@ static bool is_worth_reporting(ferry_diag_t *diag)
     ferry_wait_state_get(diag, &state);
     /* With the endpoints closed there is no election, and all in the fence would print the same. */
     return state.activity != FERRY_RANK_RUNNING &&
-           (!ferry_ompi_worker.endpoints_closed || state.edge_count > 0 ||
-            ferry_ompi_worker.name.rank == 0);
+           (!diag->worker->endpoints_closed || state.edge_count > 0 ||
+            diag->worker->name.rank == 0);
 }
 
 static void check_timers(ferry_diag_t *diag, uint64_t now_ms)
@@ -155,11 +157,12 @@ static unsigned reported_by_others(const ferry_query_t *query)
     return reported;
 }
 
-static bool waits_on_dead_network(const ferry_wait_state_t *state)
+static bool waits_on_dead_network(const ferry_diag_t *diag)
 {
+    const ferry_wait_state_t *state = diag->query.graph.vertices[0]->state;
     for (uint32_t i = 0; i < state->edge_count; i++) {
-        ferry_name_t name = {ferry_ompi_worker.name.job, state->edges[i].rank};
-        if (ferry_network_is_dead(ferry_peer_find(&ferry_ompi_worker, name))) {
+        ferry_name_t name = {diag->worker->name.job, state->edges[i].rank};
+        if (ferry_network_is_dead(ferry_peer_find(diag->worker, name))) {
             return true;
         }
     }
@@ -180,7 +183,7 @@ static void finish_deadlock_round(ferry_diag_t *diag, uint64_t now_ms)
         if (!(stall->reported & DEADLOCK)) {
             start_election(diag, FERRY_STALL_DEADLOCK);
         }
-    } else if (!(stall->reported & LONG_WAIT) && waits_on_dead_network(graph->vertices[0]->state)) {
+    } else if (!(stall->reported & LONG_WAIT) && waits_on_dead_network(diag)) {
         start_election(diag, FERRY_STALL_LONG_WAIT);
     }
 }
@@ -202,7 +205,7 @@ static void report(ferry_diag_t *diag)
                                                                                   : NULL;
     ferry_stall_report(diag, kind, is_deadlock, abort_by);
     if (abort_by != NULL) {
-        ferry_ompi_worker.host->abort_job();
+        diag->worker->host->abort_job();
     }
 }
 
@@ -220,12 +223,25 @@ static void poll_election(ferry_diag_t *diag, uint64_t now_ms)
     }
 }
 
+/* Whether any send would complete if its receiver had room for it. */
+static bool lacks_credit(ferry_worker_t *worker)
+{
+    ferry_peer_t *peer;
+    ucs_list_for_each (peer, &worker->peers, in_peers) {
+        const ferry_proc_t *proc = ferry_proc_of(peer);
+        if (proc->is_full && proc->eager_rts_sent > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Whatever the parameters: this keeps a program going, and reports nothing. */
 static void check_credit(ferry_diag_t *diag)
 {
     bool is_sure;
-    if (diag->phase == FERRY_DIAG_IDLE && !ferry_ompi_worker.endpoints_closed &&
-        diag->host->lacks_credit() && ferry_diag_is_blocked(&is_sure)) {
+    if (diag->phase == FERRY_DIAG_IDLE && !diag->worker->endpoints_closed &&
+        lacks_credit(diag->worker) && is_blocked(diag->worker, &is_sure)) {
         start_round(diag, FERRY_DIAG_FIND_CREDIT_CYCLE);
     }
 }
@@ -235,10 +251,10 @@ static void poll_credit_round(ferry_diag_t *diag)
     const ferry_graph_t *graph = ferry_query_graph(diag);
     if (ferry_graph_find_cycle(graph)) {
         ferry_peer_t *peer;
-        ucs_list_for_each (peer, &ferry_ompi_worker.peers, in_peers) {
+        ucs_list_for_each (peer, &diag->worker->peers, in_peers) {
             if (ferry_peer_is_foreign(peer) ||
                 ferry_graph_may_be_in_cycle(graph, peer->name.rank)) {
-                diag->host->ask_for_credit(peer);
+                ferry_credit_request(peer);
             }
         }
     }
@@ -249,11 +265,10 @@ static void poll_credit_round(ferry_diag_t *diag)
 
 static void tick(ferry_worker_t *worker)
 {
-    (void)worker;
-    ferry_diag_t *diag = ferry_ompi_worker.diag;
-    uint64_t now_ms = ferry_ompi_worker.now_ms;
+    ferry_diag_t *diag = worker->diag;
+    uint64_t now_ms = worker->now_ms;
     update_stall(diag, now_ms);
-    if (ferry_ompi_worker.failing_peers > 0) {
+    if (worker->failing_peers > 0) {
         /* The error that is about to come says more. */
         return;
     }
@@ -278,28 +293,31 @@ bool ferry_diag_request_report(ferry_diag_t *diag)
     return now_ms <= diag->last_tick_ms + AWAY_MS;
 }
 
-void ferry_diag_init(ferry_diag_t *diag, const ferry_diag_host_t *host,
-                     const ferry_diag_config_t *config)
+void ferry_diag_open(ferry_diag_t *diag, ferry_worker_t *worker, const ferry_diag_config_t *config)
 {
     uint64_t now_ms = ferry_coarse_ms();
-    *diag = (ferry_diag_t){.host = host,
+    *diag = (ferry_diag_t){.worker = worker,
                            .config = *config,
                            .observer = {.tick = tick},
                            .last_message_ms = now_ms,
                            .last_tick_ms = now_ms};
     ucs_list_head_init(&diag->waits);
     ferry_query_init(diag);
+    ferry_summary_init(diag);
     /* The ranks of one stall do not all reach it at the same moment. */
     uint64_t term_ms[FERRY_STALL_KINDS] = {
         [FERRY_STALL_DEADLOCK] = 2 * to_ms(config->stall_seconds) + 10000,
         [FERRY_STALL_LONG_WAIT] = to_ms(config->patience_seconds) + 5000,
         [FERRY_STALL_SIGNAL] = SIGNAL_TIMEOUT_MS};
     ferry_election_init(diag, term_ms);
-    ucs_list_add_tail(&ferry_ompi_worker.observers, &diag->observer.in_observers);
-    ferry_ompi_worker.diag = diag;
+    ucs_list_add_tail(&worker->observers, &diag->observer.in_observers);
+    worker->pt2pt->is_blocked = is_blocked;
+    worker->diag = diag;
 }
 
-void ferry_diag_cleanup(ferry_diag_t *diag)
+void ferry_diag_close(ferry_diag_t *diag)
 {
     ferry_query_reset(diag);
+    ucs_list_del(&diag->observer.in_observers);
+    diag->worker->diag = NULL;
 }

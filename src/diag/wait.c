@@ -55,7 +55,7 @@ bool ferry_wait_add_rank(ferry_wait_desc_t *desc, ferry_name_t name)
     if (desc->dep == NULL) {
         return false;
     }
-    if (name.job != ferry_ompi_worker.name.job) {
+    if (name.job != desc->diag->worker->name.job) {
         desc->dep->certain = false;
         return true;
     }
@@ -91,9 +91,8 @@ void ferry_wait_add_line(ferry_wait_desc_t *desc, const char *format, ...)
 
 ferry_label_t ferry_diag_peer_label(const ferry_diag_t *diag, ferry_name_t name)
 {
-    (void)diag;
-    ferry_label_t label = ferry_worker_label(&ferry_ompi_worker, name);
-    const ferry_peer_t *peer = ferry_peer_find(&ferry_ompi_worker, name);
+    ferry_label_t label = ferry_worker_label(diag->worker, name);
+    const ferry_peer_t *peer = ferry_peer_find(diag->worker, name);
     if (peer != NULL && peer->status == UCS_OK) {
         size_t used = strlen(label.text);
         snprintf(label.text + used, sizeof(label.text) - used, " (by %.80s)",

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "diag/diag.h"
+#include "diag/requests.h"
 
 /* The longest that an elected rank takes to print its report. */
 #define REPORT_MS 5000
@@ -22,6 +23,7 @@ static void describe_blocking(ferry_wait_desc_t *desc, const ferry_wait_t *oldes
                               uint64_t waited_ms, uint64_t quiet_ms)
 {
     ferry_wait_state_t *state = desc->state;
+    const ferry_worker_t *worker = desc->diag->worker;
     const ucs_list_link_t *waits = &desc->diag->waits;
     const ferry_wait_t *wait;
     ucs_list_for_each (wait, waits, in_waits) {
@@ -31,8 +33,8 @@ static void describe_blocking(ferry_wait_desc_t *desc, const ferry_wait_t *oldes
     const char *label = state->deps[0].label;
     set_call(state, strncmp(label, "in MPI_", strlen("in MPI_")) == 0 ? label + strlen("in ")
                                                                       : oldest->call);
-    bool alone = !ferry_ompi_worker.threaded && oldest->in_waits.next == waits;
-    state->id = alone && !ferry_ompi_worker.program_has_ended ? oldest->id : 0;
+    bool alone = !worker->threaded && oldest->in_waits.next == waits;
+    state->id = alone && !worker->program_has_ended ? oldest->id : 0;
     state->activity = FERRY_RANK_WAITING;
     state->blocked = waited_ms >= (quiet_ms >= BLOCKED_MS ? BLOCKED_MS : MAYBE_BLOCKED_MS);
 }
@@ -40,17 +42,17 @@ static void describe_blocking(ferry_wait_desc_t *desc, const ferry_wait_t *oldes
 /* A PMIx fence does not tell who is missing. A binary tree of the ranks leads queries to all. */
 static void describe_finalize(ferry_wait_desc_t *desc)
 {
-    uint64_t rank = ferry_ompi_worker.name.rank;
+    const ferry_worker_t *worker = desc->diag->worker;
+    uint64_t rank = worker->name.rank;
     uint64_t tree[] = {rank == 0 ? UINT64_MAX : (rank - 1) / 2, 2 * rank + 1, 2 * rank + 2};
     ferry_wait_add_line(desc, "it waits for every rank to get there");
     ferry_wait_add_dep(desc, false, "in MPI_Finalize");
-    for (size_t i = 0; i < sizeof(tree) / sizeof(tree[0]) && !ferry_ompi_worker.endpoints_closed;
-         i++) {
-        if (tree[i] < ferry_ompi_worker.job_size) {
-            ferry_wait_add_rank(desc, (ferry_name_t){ferry_ompi_worker.name.job, tree[i]});
+    for (size_t i = 0; i < sizeof(tree) / sizeof(tree[0]) && !worker->endpoints_closed; i++) {
+        if (tree[i] < worker->job_size) {
+            ferry_wait_add_rank(desc, (ferry_name_t){worker->name.job, tree[i]});
         }
     }
-    desc->diag->host->describe_pending(desc);
+    ferry_describe_pending(desc);
     set_call(desc->state, "MPI_Finalize");
     desc->state->id = FERRY_WAIT_ID_FINALIZE;
     desc->state->activity = FERRY_RANK_FINALIZING;
@@ -62,7 +64,7 @@ static void describe_polling(ferry_wait_desc_t *desc, uint64_t waited_ms, uint64
 {
     ferry_wait_state_t *state = desc->state;
     bool polls = desc->diag->stall.wait_id == FERRY_WAIT_ID_POLLING;
-    bool waits = desc->diag->host->describe_pending(desc) > 0 && polls;
+    bool waits = ferry_describe_pending(desc) > 0 && polls;
     bool is_long = quiet_ms >= MAYBE_BLOCKED_MS || (polls && waited_ms >= MAYBE_BLOCKED_MS);
     set_call(state, "a loop that polls, or a call that makes a communicator,");
     state->activity = waits ? FERRY_RANK_WAITING : FERRY_RANK_RUNNING;
@@ -83,7 +85,7 @@ void ferry_wait_state_get(ferry_diag_t *diag, ferry_wait_state_t *state)
     if (oldest != NULL) {
         id = oldest->id;
         describe_blocking(&desc, oldest, waited_ms, quiet_ms);
-    } else if (ferry_ompi_worker.program_has_ended) {
+    } else if (diag->worker->program_has_ended) {
         id = FERRY_WAIT_ID_FINALIZE;
         describe_finalize(&desc);
     } else {

@@ -45,7 +45,11 @@ typedef struct ferry_edge {
     uint64_t seen_id;
 } ferry_edge_t;
 
-/*  0    8         12         13        14        15         16          20           24
+/* A rank is `blocked` once it has waited or polled for requests for a moment, with no message
+ * coming. One that polls slowly, only probes, or waits while messages come may be getting
+ * somewhere, and counts only after some seconds.
+ *
+ *  0    8         12         13        14        15         16          20           24
  *  | id | seconds | activity | blocked | any_dep | reported | dep_count | edge_count |
  *  24             408    472    1672
  *  | deps, 8 x 48 | call | text | edges, edge_count x 16 |
@@ -56,7 +60,7 @@ typedef struct ferry_wait_state {
     uint64_t id; /* tells this wait from the rank's others; 0 unless only a peer can end it */
     uint32_t seconds;
     uint8_t activity; /* FERRY_RANK_* */
-    bool blocked;     /* see ferry_diag_is_blocked */
+    bool blocked;
     bool any_dep;     /* it polls, and may go on when just one dependency is met */
     uint8_t reported; /* a bit for each ferry_stall_kind_t, whichever rank printed it */
     uint32_t dep_count;

@@ -32,23 +32,6 @@ typedef struct ferry_counters {
     uint64_t credit_stalls;
 } ferry_counters_t;
 
-/* The traffic of one kind of endpoint or one protocol. */
-typedef struct ferry_traffic_view {
-    const char *name;
-    const char *description;
-    unsigned protocols; /* a bit for each */
-    unsigned ep_kinds;
-} ferry_traffic_view_t;
-
-#define FERRY_TRAFFIC_VIEWS 5
-
-extern FERRY_INTERNAL const ferry_traffic_view_t ferry_traffic_views[FERRY_TRAFFIC_VIEWS];
-
-FERRY_INTERNAL ferry_traffic_t ferry_traffic_in(const ferry_counters_t *counters,
-                                                const ferry_traffic_view_t *view);
-/* Sums, but takes the larger of two peaks. */
-FERRY_INTERNAL void ferry_counters_merge(ferry_counters_t *total, const ferry_counters_t *part);
-
 static inline void ferry_count_send(ferry_counters_t *counters, ferry_protocol_t protocol,
                                     ferry_ep_kind_t kind, size_t size)
 {

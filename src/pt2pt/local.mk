@@ -4,7 +4,7 @@ libferry_la_SOURCES += \
     src/pt2pt/budget.c src/pt2pt/budget.h \
     src/pt2pt/cancel.c src/pt2pt/cancel.h \
     src/pt2pt/comm.c src/pt2pt/comm.h \
-    src/pt2pt/counters.c src/pt2pt/counters.h \
+    src/pt2pt/counters.h \
     src/pt2pt/credit.c src/pt2pt/credit.h \
     src/pt2pt/message.c src/pt2pt/message.h \
     src/pt2pt/pt2pt.c src/pt2pt/pt2pt.h \

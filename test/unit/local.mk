@@ -23,4 +23,4 @@ test_unit_test_deadlock_CFLAGS = $(UNIT_CFLAGS)
 test_unit_test_deadlock_LDADD = $(CMOCKA_LIBS)
 endif
 
-include test/watch/local.mk
+include test/diag/local.mk

@@ -1,36 +1,73 @@
 #include "ompi/pml/diag.h"
 
-#include "ompi/pml/pml.h"
-
 #include <errno.h>
+#include <ompi/mca/coll/base/coll_tags.h>
 #include <signal.h>
 #include <unistd.h>
 
-#include "ompi/pml/needs.h"
-#include "ompi/pml/params.h"
-#include "pt2pt/credit.h"
+#include "diag/diag.h"
 
-static ferry_diag_t diag;
+/* For the signal handler, which takes no context. */
+static ferry_diag_t *signalled_diag;
 static int caught_signal;
 static struct sigaction old_action;
 
-static ferry_unordered_t unordered(ferry_peer_t *peer)
+const char *ferry_pml_comm_name(void *comm)
 {
-    ferry_proc_t *proc = ferry_proc_of(peer);
-    return (ferry_unordered_t){!ucs_list_is_empty(&proc->queued), proc->rgets_sent,
-                               proc->rgets_unexpected};
+    return ((ompi_communicator_t *)comm)->c_name;
 }
 
-static bool lacks_credit(void)
+const char *ferry_pml_collective_of_tag(int tag)
 {
-    ferry_peer_t *peer;
-    ucs_list_for_each (peer, &ferry_ompi_worker.peers, in_peers) {
-        const ferry_proc_t *proc = ferry_proc_of(peer);
-        if (proc->is_full && proc->eager_rts_sent > 0) {
-            return true;
+    static const struct {
+        int tag;
+        const char *call;
+    } calls[] = {
+        {MCA_COLL_BASE_TAG_ALLGATHER, "MPI_Allgather"},
+        {MCA_COLL_BASE_TAG_ALLGATHERV, "MPI_Allgatherv"},
+        {MCA_COLL_BASE_TAG_ALLREDUCE, "MPI_Allreduce"},
+        {MCA_COLL_BASE_TAG_ALLTOALL, "MPI_Alltoall"},
+        {MCA_COLL_BASE_TAG_ALLTOALLV, "MPI_Alltoallv"},
+        {MCA_COLL_BASE_TAG_ALLTOALLW, "MPI_Alltoallw"},
+        {MCA_COLL_BASE_TAG_BARRIER, "MPI_Barrier"},
+        {MCA_COLL_BASE_TAG_BCAST, "MPI_Bcast"},
+        {MCA_COLL_BASE_TAG_EXSCAN, "MPI_Exscan"},
+        {MCA_COLL_BASE_TAG_GATHER, "MPI_Gather"},
+        {MCA_COLL_BASE_TAG_GATHERV, "MPI_Gatherv"},
+        {MCA_COLL_BASE_TAG_REDUCE, "MPI_Reduce"},
+        {MCA_COLL_BASE_TAG_REDUCE_SCATTER, "MPI_Reduce_scatter"},
+        {MCA_COLL_BASE_TAG_SCAN, "MPI_Scan"},
+        {MCA_COLL_BASE_TAG_SCATTER, "MPI_Scatter"},
+        {MCA_COLL_BASE_TAG_SCATTERV, "MPI_Scatterv"},
+    };
+    for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]); i++) {
+        if (calls[i].tag == tag) {
+            return calls[i].call;
         }
     }
-    return false;
+    return NULL;
+}
+
+static const ferry_request_t *get_request(const void *handles, size_t index)
+{
+    const ompi_request_t *request = ((ompi_request_t *const *)handles)[index];
+    return ferry_pml_owns(request) && request->req_state != OMPI_REQUEST_INACTIVE
+               ? &ferry_pml_request_of(request)->super
+               : NULL;
+}
+
+void ferry_pml_describe_requests(ferry_wait_desc_t *desc, ompi_request_t *const *requests,
+                                 size_t count, bool any)
+{
+    ferry_request_list_t list = {
+        .handles = requests, .count = count, .get = get_request, .any = any};
+    for (size_t i = 0; i < count; i++) {
+        /* One that is complete is about to end MPI_Waitany, which is then in no deadlock. */
+        list.has_others |= !ferry_pml_owns(requests[i]) &&
+                           requests[i]->req_state != OMPI_REQUEST_INACTIVE &&
+                           (any || !ferry_host_is_complete(requests[i]));
+    }
+    ferry_describe_requests(desc, &list);
 }
 
 static void on_signal(int number)
@@ -39,43 +76,26 @@ static void on_signal(int number)
     static const char away[] = "ferry: rank 0 is busy outside MPI. A rank that is inside it, if "
                                "there is one, will report.\n";
     int saved_errno = errno;
-    if (!ferry_diag_request_report(&diag) && ferry_ompi_worker.name.rank == 0) {
+    if (!ferry_diag_request_report(signalled_diag) && signalled_diag->worker->name.rank == 0) {
         (void)!write(STDERR_FILENO, away, sizeof(away) - 1);
     }
     errno = saved_errno;
 }
 
-static bool is_blocked(ferry_worker_t *worker, bool *is_sure)
+void ferry_pml_catch_stall_signal(ferry_diag_t *diag, int number)
 {
-    (void)worker;
-    return ferry_diag_is_blocked(is_sure);
-}
-
-void ferry_pml_diag_open(void)
-{
-    static const ferry_diag_host_t host = {.unordered = unordered,
-                                           .describe_pending = ferry_describe_pending,
-                                           .lacks_credit = lacks_credit,
-                                           .ask_for_credit = ferry_credit_request};
-    ferry_diag_init(&diag, &host, &ferry_pml_params.diag);
-    ferry_pml_pt2pt.is_blocked = is_blocked;
-}
-
-void ferry_pml_diag_enable(void)
-{
-    caught_signal = diag.config.signal;
-    if (caught_signal != 0) {
-        sigaction(caught_signal,
-                  &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
+    signalled_diag = diag;
+    caught_signal = number;
+    if (number != 0) {
+        sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
                   &old_action);
     }
 }
 
-void ferry_pml_diag_close(void)
+void ferry_pml_release_stall_signal(void)
 {
     if (caught_signal != 0) {
         sigaction(caught_signal, &old_action, NULL);
         caught_signal = 0;
     }
-    ferry_diag_cleanup(&diag);
 }

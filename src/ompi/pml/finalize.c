@@ -5,7 +5,7 @@
 
 #include "ompi/common/progress.h"
 #include "ompi/compat/compat.h"
-#include "ompi/pml/summary.h"
+#include "ompi/pml/params.h"
 #include "transport/shutdown.h"
 
 /* How long to wait for a peer of another job from which MPI has disconnected us. */
@@ -32,12 +32,10 @@ static ferry_peer_t *foreign_receiver(ferry_worker_t *worker, bool patient)
     return NULL;
 }
 
-static ferry_peer_t *tally_collector(ferry_worker_t *worker, bool patient)
+static ferry_peer_t *summary_root(ferry_worker_t *worker, bool patient)
 {
     (void)patient;
-    return ferry_summary_is_in_transit()
-               ? ferry_peer_find(worker, (ferry_name_t){worker->name.job, 0})
-               : NULL;
+    return ferry_summary_awaited_peer(worker->diag);
 }
 
 static void describe(const ferry_wait_t *wait, ferry_wait_desc_t *desc)
@@ -94,14 +92,17 @@ void ferry_pml_shut_down(void)
     ferry_ompi_worker.finalizing = true;
     drain();
     await_peers(foreign_receiver, "receive a message that was sent to it");
-    ferry_summary_submit();
+    if (ferry_pml_params.verbose > (ferry_ompi_worker.name.rank == 0 ? 0 : 1)) {
+        ferry_summary_print_peers(ferry_ompi_worker.diag);
+    }
+    ferry_summary_send(ferry_ompi_worker.diag);
     ferry_shutdown_send_fins(&ferry_ompi_worker);
     await_peers(ferry_shutdown_awaited_peer, "acknowledge that we are finalizing");
-    await_peers(tally_collector, "take our part of the job's summary");
+    await_peers(summary_root, "take our part of the job's summary");
     ferry_fence_job();
     ferry_shutdown_close_endpoints(&ferry_ompi_worker);
     await_peers(ferry_shutdown_closing_peer, "acknowledge the closing of our connection");
     ferry_fence_job();
     drain();
-    ferry_summary_print();
+    ferry_summary_print(ferry_ompi_worker.diag);
 }

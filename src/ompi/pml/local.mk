@@ -5,13 +5,11 @@ mca_pml_ferry_la_SOURCES += \
     src/ompi/pml/get_transports.c \
     src/ompi/pml/hooks.c src/ompi/pml/hooks.h \
     src/ompi/pml/module.c \
-    src/ompi/pml/needs.c src/ompi/pml/needs.h \
     src/ompi/pml/params.c src/ompi/pml/params.h \
     src/ompi/pml/pml.h \
     src/ompi/pml/probe.c \
     src/ompi/pml/receive.c \
     src/ompi/pml/request.c src/ompi/pml/request.h \
     src/ompi/pml/send.c \
-    src/ompi/pml/summary.c src/ompi/pml/summary.h \
     src/ompi/pml/variables.c src/ompi/pml/variables.h \
     src/ompi/pml/wait.c

@@ -10,9 +10,7 @@
 #include "ompi/datatype/accelerator.h"
 #include "ompi/pml/diag.h"
 #include "ompi/pml/hooks.h"
-#include "ompi/pml/needs.h"
 #include "ompi/pml/params.h"
-#include "ompi/pml/summary.h"
 #include "ompi/select/selection.h"
 #include "ompi/workarounds/memory_hooks.h"
 #include "ompi/workarounds/sysv_mode.h"
@@ -21,6 +19,7 @@
 #include "transport/ucp/ucp.h"
 
 ferry_pt2pt_t ferry_pml_pt2pt;
+static ferry_diag_t diag;
 static bool is_open;
 
 /* Straight to the run-time: MPI_Abort's path runs progress, and we hold the lock. */
@@ -52,6 +51,8 @@ static const ferry_host_t host_table = {.fetch_address = fetch_address,
                                         .shares_cache = ferry_modex_shares_cache,
                                         .label = ferry_modex_label,
                                         .name_of_rank = name_of_rank,
+                                        .comm_name = ferry_pml_comm_name,
+                                        .collective_of_tag = ferry_pml_collective_of_tag,
                                         .protect_segments = ferry_sysv_mode_restrict,
                                         .messages_lost = messages_lost,
                                         .abort_job = abort_job,
@@ -75,8 +76,7 @@ static ucs_status_t open_worker(const ucp_config_t *config, const char **failed_
         *failed_step = "malloc";
         return UCS_ERR_NO_MEMORY;
     }
-    ferry_pml_diag_open();
-    ferry_summary_listen();
+    ferry_diag_open(&diag, &ferry_ompi_worker, &ferry_pml_params.diag);
     if (ferry_pml_params.gpu) {
         ferry_devices_open(&ferry_ompi_worker, ferry_ucp_context(&ferry_ompi_worker),
                            ferry_host_accelerator());
@@ -113,9 +113,10 @@ void ferry_pml_close(void)
         is_open = false;
         ferry_pml_hand_back_waits();
         ferry_pml_hooks_close();
+        ferry_pml_release_stall_signal();
         ferry_transports_close(&ferry_ompi_worker);
         if (ferry_ompi_worker.diag != NULL) {
-            ferry_pml_diag_close();
+            ferry_diag_close(&diag);
         }
         if (ferry_ompi_worker.pt2pt != NULL) {
             ferry_pt2pt_close(&ferry_pml_pt2pt);
@@ -131,7 +132,7 @@ static int enable(bool enabled)
     if (enabled) {
         ferry_pml_take_over_waits();
         ferry_pml_hooks_open();
-        ferry_pml_diag_enable();
+        ferry_pml_catch_stall_signal(&diag, ferry_pml_params.stall_signal);
     }
     return OMPI_SUCCESS;
 }

@@ -122,7 +122,7 @@ static void register_diagnosis(void)
     add("verbose", MCA_BASE_VAR_TYPE_INT, &ferry_pml_params.verbose, OPAL_INFO_LVL_2,
         "1: rank 0 shows how ferry was selected, and at MPI_Finalize the transport to each of its "
         "peers. 2: every rank does");
-    add("summary", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.summary, OPAL_INFO_LVL_2,
+    add("summary", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.diag.summary, OPAL_INFO_LVL_2,
         "Print one table of the job's messages at MPI_Finalize");
     stall_seconds_set =
         add("stall_seconds", MCA_BASE_VAR_TYPE_STRING, &stall_seconds, OPAL_INFO_LVL_2,
@@ -229,8 +229,8 @@ static const char *complete(ferry_arena_t *arena)
     } else if (fault == NULL) {
         fault = read_seconds(arena, "stall_patience", stall_patience, &diag->patience_seconds);
     }
-    diag->signal = signal_named(stall_signal);
-    if (fault == NULL && diag->signal < 0) {
+    ferry_pml_params.stall_signal = signal_named(stall_signal);
+    if (fault == NULL && ferry_pml_params.stall_signal < 0) {
         fault =
             ferry_format(arena,
                          "pml_ferry_stall_signal is \"%s\", but must be one of USR1, USR2, HUP, "

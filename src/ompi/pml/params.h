@@ -9,7 +9,7 @@
 typedef struct ferry_pml_params {
     ferry_config_t config;
     int verbose;
-    bool summary;
+    int stall_signal; /* 0 for none */
     bool gpu;
     ferry_diag_config_t diag;
 } ferry_pml_params_t;

@@ -1,7 +1,7 @@
 #include "ompi/pml/pml.h"
 
+#include "diag/requests.h"
 #include "ompi/common/progress.h"
-#include "ompi/pml/needs.h"
 #include "pt2pt/receive.h"
 
 typedef struct probe {

@@ -4,7 +4,7 @@
 
 #include <opal/mca/base/mca_base_pvar.h>
 
-#include "pt2pt/counters.h"
+#include "diag/counters.h"
 
 static uint64_t read_traffic(const ferry_traffic_view_t *view, bool bytes)
 {

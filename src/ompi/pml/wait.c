@@ -4,7 +4,7 @@
 #include "ompi/pml/pml.h"
 
 #include "ompi/common/progress.h"
-#include "ompi/pml/needs.h"
+#include "ompi/pml/diag.h"
 
 #define REQUESTS_PER_TURN 64
 
@@ -20,7 +20,7 @@ static ompi_request_fns_t host_functions;
 static void describe(const ferry_wait_t *wait, ferry_wait_desc_t *desc)
 {
     const request_wait_t *waiting = (const request_wait_t *)wait;
-    ferry_describe_requests(desc, waiting->requests, waiting->count, waiting->any);
+    ferry_pml_describe_requests(desc, waiting->requests, waiting->count, waiting->any);
 }
 
 static bool is_pending(const ompi_request_t *request)

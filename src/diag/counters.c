@@ -1,4 +1,4 @@
-#include "pt2pt/counters.h"
+#include "diag/counters.h"
 
 #define ALL (~0U)
 

@@ -1,0 +1,24 @@
+/* The counters of pt2pt as users see them, in MPI_T variables and in the summary. */
+#ifndef FERRY_DIAG_COUNTERS_H
+#define FERRY_DIAG_COUNTERS_H
+
+#include "pt2pt/counters.h"
+
+/* The traffic of one kind of endpoint or one protocol. */
+typedef struct ferry_traffic_view {
+    const char *name;
+    const char *description;
+    unsigned protocols; /* a bit for each */
+    unsigned ep_kinds;
+} ferry_traffic_view_t;
+
+#define FERRY_TRAFFIC_VIEWS 5
+
+extern FERRY_INTERNAL const ferry_traffic_view_t ferry_traffic_views[FERRY_TRAFFIC_VIEWS];
+
+FERRY_INTERNAL ferry_traffic_t ferry_traffic_in(const ferry_counters_t *counters,
+                                                const ferry_traffic_view_t *view);
+/* Sums, but takes the larger of two peaks. */
+void ferry_counters_merge(ferry_counters_t *total, const ferry_counters_t *part);
+
+#endif
