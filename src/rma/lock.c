@@ -1,134 +1,80 @@
 #include "rma/lock.h"
 
-#include "rma/complete.h"
-#include "rma/lock_queue.h"
-#include "rma/nic.h"
-#include "rma/ticket.h"
-#include "rma/wire.h"
+#include <stdio.h>
+#include <string.h>
 
-/* At doubling intervals, until the owner's own ticks come as often. */
-#define MOST_NUDGES 7
-
-/* Has the owner look at the tickets that it holds for other ranks. */
-static void nudge(ferry_target_t *target)
+int64_t ferry_lock_request_idle(ferry_lock_request_t *request)
 {
-    if (target->shared != NULL && atomic_load(&target->shared->proxied) == 0) {
-        return;
-    }
-    if (target->shared == target->window->control) {
-        ferry_lock_queue_serve(target->window);
-    } else if (ferry_target_connect(target) == MPI_SUCCESS) {
-        ferry_wire_note(target, FERRY_NOTE_NUDGE, false);
-        ferry_send_push(target->peer);
-    }
-}
-
-int64_t ferry_locker_idle(ferry_locker_t *locker)
-{
-    int64_t now_ns = ferry_fine_ns();
-    locker->since_ns = locker->since_ns == 0 ? now_ns : locker->since_ns;
-    int64_t waited_ns = now_ns - locker->since_ns;
-    /* The owner requeues the writers that it stands in for, and has no fine timer for that. */
-    if (!locker->exclusive && locker->wait.window->nic == NULL && locker->nudges < MOST_NUDGES &&
-        waited_ns >= (int64_t)FERRY_REQUEUE_FIRST_PERIOD_NS << locker->nudges) {
-        locker->nudges++;
-        nudge(locker->wait.target);
-    }
-    if (locker->on_long_wait != NULL && waited_ns >= locker->long_wait_ns) {
-        locker->on_long_wait(locker);
-        locker->on_long_wait = NULL;
+    int64_t now_ns = request->wait.window->rma->host->now_ns();
+    request->since_ns = request->since_ns == 0 ? now_ns : request->since_ns;
+    if (request->on_timeout != NULL && now_ns - request->since_ns >= request->timeout_ns) {
+        request->on_timeout(request);
+        request->on_timeout = NULL;
     }
     return now_ns;
 }
 
-static void release_ticket(ferry_target_t *target, bool exclusive)
+void ferry_lock_users_add(ferry_lock_users_t *users, int rank, ferry_lock_state_t state)
 {
-    atomic_fetch_add(&target->shared->releases, ferry_ticket_step(exclusive));
-    nudge(target);
+    if (state == FERRY_LOCK_STATE_NONE) {
+        return;
+    }
+    bool holds = state >= FERRY_LOCK_HOLDS_SHARED;
+    ferry_lock_ranks_t *list = holds ? &users->holders : &users->waiters;
+    if (list->count < FERRY_LOCK_NAMED_RANKS) {
+        list->ranks[list->count] = rank;
+        list->exclusive |= (uint32_t)(state == ferry_lock_state(holds, true)) << list->count;
+    }
+    list->count++;
 }
 
-static bool is_served(ferry_rma_wait_t *wait)
+ferry_lock_users_t ferry_lock_users_read(const ferry_window_t *window,
+                                         const ferry_control_t *control)
 {
-    ferry_locker_t *locker = ucs_container_of(wait, ferry_locker_t, wait);
-    ferry_control_t *control = wait->target->shared;
-    uint64_t releases = atomic_load(&control->releases);
-    bool served = ferry_ticket_is_served(locker->ticket, releases, locker->exclusive);
-    if (served || locker->since_ns == 0) {
-        ferry_lockers_set(control, wait->window->rank,
-                          ferry_locker_state(served, locker->exclusive));
+    ferry_lock_users_t users = {0};
+    for (int rank = 0; rank < window->rank_count; rank++) {
+        ferry_lock_users_add(
+            &users, rank, atomic_load_explicit(&control->lock_states[rank], memory_order_relaxed));
     }
-    if (served) {
-        return true;
-    }
-    int64_t now_ns = ferry_locker_idle(locker);
-    if (locker->exclusive && ferry_ticket_must_requeue(&locker->requeue, now_ns, locker->ticket,
-                                                       atomic_load(&control->requests), releases)) {
-        locker->ticket = atomic_fetch_add(&control->requests, ferry_ticket_step(true));
-        release_ticket(wait->target, true);
-    }
-    return false;
+    return users;
 }
 
-static bool is_granted(ferry_rma_wait_t *wait)
+static void describe_ranks(const ferry_window_t *window, const ferry_lock_ranks_t *list,
+                           const char *heading, ferry_wait_desc_t *desc)
 {
-    if (!wait->target->granted) {
-        ferry_locker_idle(ucs_container_of(wait, ferry_locker_t, wait));
+    char text[360] = "";
+    uint32_t named = FERRY_MIN(list->count, (uint32_t)FERRY_LOCK_NAMED_RANKS);
+    for (uint32_t i = 0; i < named; i++) {
+        size_t used = strlen(text);
+        snprintf(
+            text + used, sizeof(text) - used, "%s%.40s (%s)", i == 0 ? "" : ", ",
+            ferry_worker_label(window->worker, ferry_window_name_of(window, list->ranks[i])).text,
+            list->exclusive >> i & 1 ? "exclusive" : "shared");
     }
-    return wait->target->granted;
+    if (list->count > named) {
+        ferry_wait_add_line(desc, "%s %s and %u more", heading, text, list->count - named);
+    } else if (named > 0) {
+        ferry_wait_add_line(desc, "%s %s", heading, text);
+    }
 }
 
-static int take_by_message(ferry_locker_t *locker)
+void ferry_lock_request_describe(const ferry_lock_request_t *request, ferry_wait_desc_t *desc)
 {
-    ferry_target_t *target = locker->wait.target;
-    int error = ferry_target_connect(target);
-    if (error == MPI_SUCCESS) {
-        target->granted = false;
-        ferry_wire_note(target, FERRY_NOTE_LOCK, locker->exclusive);
-        locker->wait.is_over = is_granted;
-        error = ferry_rma_await(&locker->wait);
+    const ferry_window_t *window = request->wait.window;
+    const ferry_target_t *target = request->wait.target;
+    ferry_lock_users_t users =
+        target->control == NULL ? request->users : ferry_lock_users_read(window, target->control);
+    ferry_wait_add_line(
+        desc, "window %s: waits for %s, for %s lock on it%s", ferry_window_label(window).text,
+        ferry_diag_peer_label(desc->diag, ferry_window_name_of(window, ferry_target_rank(target)))
+            .text,
+        request->exclusive ? "an exclusive" : "a shared",
+        users.holders.count + users.waiters.count == 0
+            ? "; that rank has not answered, and may be outside MPI"
+            : "");
+    for (uint32_t i = 0; i < users.holders.count && i < FERRY_LOCK_NAMED_RANKS; i++) {
+        ferry_wait_add_rank(desc, ferry_window_name_of(window, users.holders.ranks[i]));
     }
-    return error != MPI_SUCCESS ? error
-                                : ferry_complete(target, FERRY_AT_ORIGIN, locker->wait.call);
-}
-
-int ferry_lock_take(ferry_locker_t *locker)
-{
-    ferry_target_t *target = locker->wait.target;
-    int error;
-    target->locker = locker;
-    if (target->shared != NULL) {
-        locker->ticket =
-            atomic_fetch_add(&target->shared->requests, ferry_ticket_step(locker->exclusive));
-        locker->wait.is_over = is_served;
-        error = is_served(&locker->wait) ? MPI_SUCCESS : ferry_rma_await(&locker->wait);
-    } else if (target->window->nic != NULL) {
-        error = ferry_nic_lock(target, FERRY_NIC_EPOCH_LOCK, locker->exclusive, locker->wait.call);
-    } else {
-        error = take_by_message(locker);
-    }
-    target->locker = NULL;
-    return error;
-}
-
-int ferry_lock_release(ferry_target_t *target, bool exclusive, const char *call)
-{
-    ferry_window_t *window = target->window;
-    if (target->shared != NULL) {
-        int error =
-            target->control != NULL ? MPI_SUCCESS : ferry_complete(target, FERRY_AT_TARGET, call);
-        ferry_lockers_set(target->shared, window->rank, FERRY_LOCKER_NONE);
-        release_ticket(target, exclusive);
-        return error;
-    }
-    if (window->nic != NULL) {
-        int error = ferry_complete(target, FERRY_AT_TARGET, call);
-        return ferry_first_error(error,
-                                 ferry_nic_unlock(target, FERRY_NIC_EPOCH_LOCK, exclusive, call));
-    }
-    /* The note follows our writes, but could overtake the target's reading for a large get. */
-    int error = ferry_complete(target, FERRY_AT_ORIGIN, call);
-    target->writes = 0;
-    ferry_wire_note(target, FERRY_NOTE_UNLOCK, exclusive);
-    ferry_target_make_busy(target);
-    return error;
+    describe_ranks(window, &users.holders, "that lock is held by", desc);
+    describe_ranks(window, &users.waiters, "its queue has", desc);
 }

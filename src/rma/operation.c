@@ -1,50 +1,46 @@
 #include "rma/operation.h"
 
-#define STRETCH_BYTES 16384
+#define CHUNK_BYTES 16384
 
-void ferry_remainder_skip(ferry_remainder_t *remainder, size_t length)
+static int accumulate(ferry_target_t *target, const ferry_operation_t *operation,
+                      const ferry_layout_t *memory)
 {
-    ferry_cursor_skip(&remainder->place, length);
-    ferry_cursor_skip(&remainder->operands, ferry_operand_size(remainder->update, length));
-    remainder->length -= length;
-}
-
-static void accumulate(const ferry_operation_t *operation, const ferry_layout_t *place,
-                       ferry_control_t *control)
-{
-    ferry_cursor_t memory = ferry_cursor(place);
-    ferry_cursor_t operands = ferry_cursor(&operation->operand);
-    ferry_cursor_t results = ferry_cursor(&operation->result);
-    char stage[STRETCH_BYTES];
-    char old[STRETCH_BYTES];
-    size_t stretch = ferry_whole_elements(operation->update, STRETCH_BYTES);
-    for (size_t left = operation->length; left > 0;) {
-        size_t step = FERRY_MIN(left, stretch);
-        const char *operand = ferry_update_operand(operation->update, &operands, stage, step);
-        if (control != NULL) {
-            ferry_accumulate_lock(control);
+    ferry_update_t update = operation->update;
+    ferry_remainder_t rest = ferry_remainder(operation);
+    rest.remote = ferry_cursor(memory);
+    char stage[CHUNK_BYTES];
+    char old[CHUNK_BYTES];
+    size_t chunk = ferry_whole_elements(update, CHUNK_BYTES);
+    while (rest.length > 0) {
+        size_t step = FERRY_MIN(rest.length, chunk);
+        const char *operand = ferry_update_operand(update, &rest.operands, stage, step);
+        if (target->direct != NULL &&
+            !ferry_accumulate_lock(target->window, target->direct, true)) {
+            return ferry_accumulate_lock_error(target, operation->call);
         }
-        ferry_update_at(operation->update, &memory, operand, operation->fetches ? old : NULL, step);
-        if (control != NULL) {
-            ferry_accumulate_unlock(control);
+        ferry_update_at(update, &rest.remote, operand, rest.fetches ? old : NULL, step);
+        if (target->direct != NULL) {
+            ferry_accumulate_unlock(target->direct);
         }
-        if (operation->fetches) {
-            ferry_cursor_scatter(&results, old, step);
+        if (rest.fetches) {
+            ferry_cursor_scatter(&rest.results, old, step);
         }
-        left -= step;
+        rest.length -= step;
     }
+    return FERRY_RMA_OK;
 }
 
-void ferry_operation_apply(const ferry_operation_t *operation, char *memory,
-                           ferry_control_t *control)
+int ferry_operation_apply(ferry_target_t *target, const ferry_operation_t *operation)
 {
-    ferry_layout_t place = operation->place;
-    place.base += (uintptr_t)memory;
+    ferry_layout_t memory = operation->remote;
+    memory.base += (uintptr_t)target->memory;
     if (operation->update.atomic) {
-        accumulate(operation, &place, control);
-    } else if (operation->fetches) {
-        ferry_layout_copy(&operation->result, &place, operation->length);
-    } else {
-        ferry_layout_copy(&place, &operation->operand, operation->length);
+        return accumulate(target, operation, &memory);
     }
+    if (operation->fetches) {
+        ferry_layout_copy(&operation->result, &memory, operation->length);
+    } else {
+        ferry_layout_copy(&memory, &operation->operand, operation->length);
+    }
+    return FERRY_RMA_OK;
 }

@@ -1,17 +1,19 @@
-/* Locks and flushes. */
+/* Passive-target synchronisation: locks and flushes. */
 #include "rma/epoch.h"
 #include "rma/lock.h"
 
 /* Far longer than a rank that is inside MPI takes to answer. */
-#define LOCK_ALL_PATIENCE_NS 50000000
+#define LOCK_ALL_TIMEOUT_NS 50000000
 
-static int acquire(ferry_locker_t *locker, int assertions)
+static int acquire(ferry_lock_request_t *request, int assertions)
 {
-    ferry_target_t *target = locker->wait.target;
-    target->lock = locker->exclusive ? FERRY_LOCK_EXCLUSIVE : FERRY_LOCK_SHARED;
-    target->holds_ticket = !(assertions & MPI_MODE_NOCHECK);
-    int error = target->holds_ticket ? ferry_lock_take(locker) : MPI_SUCCESS;
-    if (error != MPI_SUCCESS) {
+    ferry_target_t *target = request->wait.target;
+    target->lock = request->exclusive ? FERRY_LOCK_EXCLUSIVE : FERRY_LOCK_SHARED;
+    target->holds_lock = !(assertions & FERRY_MODE_NOCHECK);
+    target->lock_request = request;
+    int error = target->holds_lock ? target->backend->lock(request) : FERRY_RMA_OK;
+    target->lock_request = NULL;
+    if (error != FERRY_RMA_OK) {
         target->lock = FERRY_UNLOCKED;
     }
     return error;
@@ -19,55 +21,56 @@ static int acquire(ferry_locker_t *locker, int assertions)
 
 static int start_release(ferry_target_t *target, const char *call)
 {
-    return target->holds_ticket
-               ? ferry_lock_release(target, target->lock == FERRY_LOCK_EXCLUSIVE, call)
-               : MPI_SUCCESS;
+    return target->holds_lock
+               ? target->backend->unlock(target, target->lock == FERRY_LOCK_EXCLUSIVE, call)
+               : FERRY_RMA_OK;
 }
 
 static int lock(ferry_window_t *window, ferry_target_t *target, bool exclusive, int assertions)
 {
-    if (ferry_window_epoch(window) != FERRY_EPOCH_LOCKS) {
-        int error = ferry_check_no_epoch(window, "MPI_Win_lock");
-        if (error != MPI_SUCCESS) {
+    if (ferry_window_epoch(window) != FERRY_EPOCH_LOCK) {
+        int error = ferry_window_check_no_epoch(window, "MPI_Win_lock");
+        if (error != FERRY_RMA_OK) {
             return error;
         }
     }
     if (target->lock != FERRY_UNLOCKED) {
-        return ferry_refuse(window, MPI_ERR_RMA_SYNC, "MPI_Win_lock: rank %d is already locked.",
-                            ferry_target_rank(target));
+        return ferry_window_error(window, FERRY_RMA_ERR_SYNC,
+                                  "MPI_Win_lock: rank %d is already locked.",
+                                  ferry_target_rank(target));
     }
-    ferry_window_set_epoch(window, FERRY_EPOCH_LOCKS);
+    ferry_window_set_epoch(window, FERRY_EPOCH_LOCK);
     window->lock_count++;
-    ferry_locker_t locker;
-    ferry_locker_init(&locker, target, exclusive, "MPI_Win_lock");
-    int error = acquire(&locker, assertions);
-    target->permitted = error == MPI_SUCCESS;
-    if (error != MPI_SUCCESS && --window->lock_count == 0) {
+    ferry_lock_request_t request;
+    ferry_lock_request_init(&request, target, exclusive, "MPI_Win_lock");
+    int error = acquire(&request, assertions);
+    target->in_epoch = error == FERRY_RMA_OK;
+    if (error != FERRY_RMA_OK && --window->lock_count == 0) {
         ferry_window_set_epoch(window, FERRY_EPOCH_NONE);
     }
     return error;
 }
 
-int ferry_lock(ferry_window_t *window, int rank, bool exclusive, int assertions)
+int ferry_window_lock(ferry_window_t *window, int rank, bool exclusive, int assertions)
 {
-    ferry_rma_serve();
-    ferry_worker_lock(&ferry_ompi_worker);
+    ferry_window_progress(window);
+    ferry_worker_lock(window->worker);
     int error = lock(window, &window->targets[rank], exclusive, assertions);
-    ferry_worker_unlock(&ferry_ompi_worker);
+    ferry_worker_unlock(window->worker);
     return error;
 }
 
 static int unlock(ferry_window_t *window, ferry_target_t *target, const char *call)
 {
-    if (ferry_window_epoch(window) != FERRY_EPOCH_LOCKS || !target->permitted) {
-        return ferry_refuse(window, MPI_ERR_RMA_SYNC,
-                            "MPI_Win_unlock: rank %d was not locked with MPI_Win_lock.",
-                            ferry_target_rank(target));
+    if (ferry_window_epoch(window) != FERRY_EPOCH_LOCK || !target->in_epoch) {
+        return ferry_window_error(window, FERRY_RMA_ERR_SYNC,
+                                  "MPI_Win_unlock: rank %d was not locked with MPI_Win_lock.",
+                                  ferry_target_rank(target));
     }
-    target->permitted = false;
+    target->in_epoch = false;
     int error = start_release(target, call);
-    if (target->control == NULL) {
-        error = ferry_first_error(error, ferry_complete(target, FERRY_AT_TARGET, call));
+    if (target->direct == NULL) {
+        error = ferry_first_error(error, ferry_target_flush(target, FERRY_FLUSH_REMOTE, call));
     }
     target->lock = FERRY_UNLOCKED;
     if (--window->lock_count == 0) {
@@ -76,144 +79,132 @@ static int unlock(ferry_window_t *window, ferry_target_t *target, const char *ca
     return error;
 }
 
-int ferry_unlock(ferry_window_t *window, int rank)
+int ferry_window_unlock(ferry_window_t *window, int rank)
 {
     ferry_memory_fence();
-    ferry_worker_lock(&ferry_ompi_worker);
+    ferry_worker_lock(window->worker);
     int error = unlock(window, &window->targets[rank], "MPI_Win_unlock");
-    ferry_worker_unlock(&ferry_ompi_worker);
-    ferry_rma_serve_sometimes();
+    ferry_worker_unlock(window->worker);
+    ferry_window_progress_periodically(window);
     return error;
 }
 
-static int release_all(ferry_window_t *window, const char *call)
+int ferry_window_release_locks(ferry_window_t *window, const char *call)
 {
-    int error = MPI_SUCCESS;
+    int error = FERRY_RMA_OK;
+    ferry_memory_fence();
+    ferry_worker_lock(window->worker);
     for (int rank = 0; rank < window->rank_count; rank++) {
         ferry_target_t *target = &window->targets[rank];
         if (target->lock != FERRY_UNLOCKED) {
             error = ferry_first_error(error, start_release(target, call));
             target->lock = FERRY_UNLOCKED;
-            target->permitted = false;
+            target->in_epoch = false;
         }
     }
     window->lock_count = 0;
     ferry_window_set_epoch(window, FERRY_EPOCH_NONE);
-    return ferry_first_error(error, ferry_complete_all(window, FERRY_AT_TARGET, call));
+    error = ferry_first_error(error, ferry_targets_flush(window, FERRY_FLUSH_REMOTE, call));
+    ferry_worker_unlock(window->worker);
+    return error;
 }
 
 /* The holder of the lock that MPI_Win_lock_all waits for may need one that it has taken. */
-static void release_the_others(ferry_locker_t *locker)
+static void release_the_others(ferry_lock_request_t *request)
 {
-    ferry_window_t *window = locker->wait.window;
+    ferry_window_t *window = request->wait.window;
     for (int rank = 0; rank < window->rank_count; rank++) {
         ferry_target_t *target = &window->targets[rank];
-        if (target != locker->wait.target && target->lock != FERRY_UNLOCKED) {
+        if (target != request->wait.target && target->lock != FERRY_UNLOCKED) {
             /* A failure shows again when the lock is taken again. */
-            start_release(target, locker->wait.call);
+            start_release(target, request->wait.call);
             target->lock = FERRY_UNLOCKED;
         }
     }
-    locker->long_wait_ns *= 2;
+    request->timeout_ns *= 2;
 }
 
-/* Its patience doubles each time that it starts again, so it outlasts any stream of writers. */
-static int lock_all(ferry_window_t *window, int assertions)
+/* The timeout doubles each time that it starts again, so it outlasts any stream of writers. */
+int ferry_window_lock_all(ferry_window_t *window, int assertions)
 {
     static const char call[] = "MPI_Win_lock_all";
-    int error = ferry_check_no_epoch(window, call);
-    if (error != MPI_SUCCESS) {
+    ferry_window_progress(window);
+    int error = ferry_window_check_no_epoch(window, call);
+    if (error != FERRY_RMA_OK) {
         return error;
     }
+    ferry_worker_lock(window->worker);
     ferry_window_set_epoch(window, FERRY_EPOCH_LOCK_ALL);
-    ferry_locker_t locker = {.long_wait_ns = LOCK_ALL_PATIENCE_NS};
-    for (int rank = 0; rank < window->rank_count && error == MPI_SUCCESS; rank++) {
+    ferry_lock_request_t request = {.timeout_ns = LOCK_ALL_TIMEOUT_NS};
+    for (int rank = 0; rank < window->rank_count && error == FERRY_RMA_OK; rank++) {
         if (window->targets[rank].lock != FERRY_UNLOCKED) {
             continue;
         }
-        ferry_locker_init(&locker, &window->targets[rank], false, call);
-        locker.on_long_wait = release_the_others;
-        error = acquire(&locker, assertions);
-        if (locker.on_long_wait == NULL) {
+        ferry_lock_request_init(&request, &window->targets[rank], false, call);
+        request.on_timeout = release_the_others;
+        error = acquire(&request, assertions);
+        if (request.on_timeout == NULL) {
             rank = -1;
         }
     }
-    if (error != MPI_SUCCESS) {
-        release_all(window, call);
+    ferry_worker_unlock(window->worker);
+    if (error != FERRY_RMA_OK) {
+        ferry_window_release_locks(window, call);
     }
     return error;
 }
 
-int ferry_lock_all(ferry_window_t *window, int assertions)
-{
-    ferry_rma_serve();
-    ferry_worker_lock(&ferry_ompi_worker);
-    int error = lock_all(window, assertions);
-    ferry_worker_unlock(&ferry_ompi_worker);
-    return error;
-}
-
-int ferry_unlock_all(ferry_window_t *window)
+int ferry_window_unlock_all(ferry_window_t *window)
 {
     if (ferry_window_epoch(window) != FERRY_EPOCH_LOCK_ALL) {
-        return ferry_refuse(window, MPI_ERR_RMA_SYNC,
-                            "MPI_Win_unlock_all does not follow MPI_Win_lock_all.");
+        return ferry_window_error(window, FERRY_RMA_ERR_SYNC,
+                                  "MPI_Win_unlock_all does not follow MPI_Win_lock_all.");
     }
-    ferry_memory_fence();
-    ferry_worker_lock(&ferry_ompi_worker);
-    int error = release_all(window, "MPI_Win_unlock_all");
-    ferry_worker_unlock(&ferry_ompi_worker);
-    return error;
+    return ferry_window_release_locks(window, "MPI_Win_unlock_all");
 }
 
-void ferry_unlock_abandoned(ferry_window_t *window)
+FERRY_NOINLINE int ferry_window_flush(ferry_window_t *window, int rank, ferry_flush_scope_t scope)
 {
-    ferry_memory_fence();
-    ferry_worker_lock(&ferry_ompi_worker);
-    release_all(window, "MPI_Finalize");
-    ferry_worker_unlock(&ferry_ompi_worker);
-}
-
-FERRY_NOINLINE int ferry_flush_slow(ferry_window_t *window, int rank, ferry_reach_t reach)
-{
-    const char *call = reach == FERRY_AT_TARGET ? "MPI_Win_flush" : "MPI_Win_flush_local";
-    if (rank == MPI_PROC_NULL) {
-        return MPI_SUCCESS;
+    const char *call = scope == FERRY_FLUSH_REMOTE ? "MPI_Win_flush" : "MPI_Win_flush_local";
+    if (rank == FERRY_RMA_PROC_NULL) {
+        return FERRY_RMA_OK;
     }
     if (rank < 0 || rank >= window->rank_count) {
-        return ferry_refuse(window, MPI_ERR_RANK, "%s: there is no rank %d among its %d.", call,
-                            rank, window->rank_count);
+        return ferry_window_error(window, FERRY_RMA_ERR_RANK,
+                                  "%s: there is no rank %d among its %d.", call, rank,
+                                  window->rank_count);
     }
     ferry_target_t *target = &window->targets[rank];
     if (target->lock == FERRY_UNLOCKED) {
-        return ferry_refuse(window, MPI_ERR_RMA_SYNC, "%s: rank %d is not locked.", call, rank);
+        return ferry_window_error(window, FERRY_RMA_ERR_SYNC, "%s: rank %d is not locked.", call,
+                                  rank);
     }
-    if (target->mapped) {
+    if (target->is_mapped) {
         ferry_memory_fence();
     }
-    ferry_worker_lock(&ferry_ompi_worker);
-    uint32_t polls = ferry_ompi_worker.polls;
-    int error = ferry_complete(target, reach, call);
-    bool has_served = ferry_ompi_worker.polls != polls;
-    ferry_worker_unlock(&ferry_ompi_worker);
+    ferry_worker_lock(window->worker);
+    uint32_t polls = window->worker->polls;
+    int error = ferry_target_flush(target, scope, call);
+    bool has_polled = window->worker->polls != polls;
+    ferry_worker_unlock(window->worker);
     ferry_local_fence();
-    if (!has_served) {
-        ferry_rma_serve();
+    if (!has_polled) {
+        ferry_window_progress(window);
     }
     return error;
 }
 
-int ferry_flush_all(ferry_window_t *window, ferry_reach_t reach)
+int ferry_window_flush_all(ferry_window_t *window, ferry_flush_scope_t scope)
 {
-    const char *call = reach == FERRY_AT_TARGET ? "MPI_Win_flush_all" : "MPI_Win_flush_local_all";
-    ferry_epoch_t epoch = ferry_window_epoch(window);
-    if (epoch != FERRY_EPOCH_LOCKS && epoch != FERRY_EPOCH_LOCK_ALL) {
-        return ferry_refuse(window, MPI_ERR_RMA_SYNC, "%s: no rank is locked.", call);
+    const char *call =
+        scope == FERRY_FLUSH_REMOTE ? "MPI_Win_flush_all" : "MPI_Win_flush_local_all";
+    if (!ferry_window_is_locked(window)) {
+        return ferry_window_error(window, FERRY_RMA_ERR_SYNC, "%s: no rank is locked.", call);
     }
     ferry_memory_fence();
-    ferry_worker_lock(&ferry_ompi_worker);
-    int error = ferry_complete_all(window, reach, call);
-    ferry_worker_unlock(&ferry_ompi_worker);
-    ferry_rma_serve();
+    ferry_worker_lock(window->worker);
+    int error = ferry_targets_flush(window, scope, call);
+    ferry_worker_unlock(window->worker);
+    ferry_window_progress(window);
     return error;
 }

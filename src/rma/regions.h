@@ -6,11 +6,11 @@
 
 typedef struct ferry_region {
     uintptr_t start;
-    size_t size; /* may be 0 */
-    void *note;  /* the caller's */
+    size_t size;   /* may be 0 */
+    void *context; /* the caller's */
 } ferry_region_t;
 
-/* Neighbours walk these too (rma/cma.c). */
+/* Local peers walk these too (rma/shm/cma_copy.c). */
 typedef struct ferry_region_node {
     ferry_region_t region;
     uint64_t priority; /* random, and no lower than those below it */

@@ -12,7 +12,7 @@
 typedef struct ferry_update {
     uint8_t op;      /* ferry_op_t */
     uint8_t element; /* ferry_element_t */
-    uint8_t grain;   /* the packed size of an element, which no piece of an operation may split */
+    uint8_t grain; /* the packed size of an element, which no fragment of an operation may split */
     bool atomic;
 } ferry_update_t;
 

@@ -1,12 +1,13 @@
 #include "rma/wait.h"
 
+#include <errno.h>
 #include <sched.h>
+#include <signal.h>
 
-#include "diag/wait.h"
-#include "rma/host.h"
 #include "rma/lock.h"
 
-#define SPINS_BEFORE_YIELD 1024
+/* Between two system calls of a wait for an accumulate lock. */
+#define SPINS_PER_CHECK 1024
 
 typedef struct listing {
     ferry_wait_t entry;
@@ -17,9 +18,9 @@ static void describe_exposure(const ferry_window_t *window, ferry_wait_desc_t *d
 {
     /* Completions are only counted, so any rank of the group may be the one that is missing. */
     ferry_wait_add_dep(desc, true, "to call MPI_Win_complete on window %s",
-                       ferry_host_window_label(window).text);
-    for (int i = 0; i < window->exposed_count; i++) {
-        if (!ferry_wait_add_rank(desc, ferry_host_member(window, window->exposed[i]))) {
+                       ferry_window_label(window).text);
+    for (int i = 0; i < window->post_group.count; i++) {
+        if (!ferry_wait_add_rank(desc, ferry_window_name_of(window, window->post_group.ranks[i]))) {
             break;
         }
     }
@@ -27,128 +28,148 @@ static void describe_exposure(const ferry_window_t *window, ferry_wait_desc_t *d
 
 static void describe(const ferry_wait_t *entry, ferry_wait_desc_t *desc)
 {
-    static const char *const goals[] = {[FERRY_AWAIT_PROGRESS] = "to complete operations on",
-                                        [FERRY_AWAIT_LOCK] = "for its lock on",
-                                        [FERRY_AWAIT_POST] = "to call MPI_Win_post on"};
+    static const char *const reasons[] = {[FERRY_WAIT_PROGRESS] = "to complete operations on",
+                                          [FERRY_WAIT_LOCK] = "for its lock on",
+                                          [FERRY_WAIT_POST] = "to call MPI_Win_post on"};
     const ferry_rma_wait_t *wait = ((const listing_t *)entry)->wait;
-    if (wait->goal == FERRY_AWAIT_COMPLETIONS) {
+    if (wait->reason == FERRY_WAIT_COMPLETIONS) {
         describe_exposure(wait->window, desc);
         return;
     }
-    ferry_label_t window = ferry_host_window_label(wait->window);
-    ferry_name_t name = ferry_host_member(wait->window, ferry_target_rank(wait->target));
-    ferry_wait_add_dep(desc, wait->goal == FERRY_AWAIT_POST, "%s window %s", goals[wait->goal],
+    ferry_label_t window = ferry_window_label(wait->window);
+    ferry_name_t name = ferry_window_name_of(wait->window, ferry_target_rank(wait->target));
+    ferry_wait_add_dep(desc, wait->reason == FERRY_WAIT_POST, "%s window %s", reasons[wait->reason],
                        window.text);
     ferry_wait_add_rank(desc, name);
-    const ferry_locker_t *locker = wait->goal == FERRY_AWAIT_LOCK ? wait->target->locker : NULL;
-    if (locker == NULL) {
+    if (wait->reason == FERRY_WAIT_LOCK && wait->target->lock_request != NULL) {
+        ferry_lock_request_describe(wait->target->lock_request, desc);
+    } else {
         ferry_wait_add_line(desc, "window %s: waits for %s, %s it", window.text,
                             ferry_diag_peer_label(desc->diag, name).text,
-                            wait->goal == FERRY_AWAIT_LOCK
+                            wait->reason == FERRY_WAIT_LOCK
                                 ? "for the lock that guards accumulates on"
-                                : goals[wait->goal]);
-        return;
+                                : reasons[wait->reason]);
     }
-    const ferry_control_t *control = wait->target->shared;
-    ferry_lockers_t lockers =
-        control == NULL ? locker->lockers : ferry_lockers_read(wait->window, control);
-    ferry_wait_add_line(desc, "window %s: waits for %s, for %s lock on it%s", window.text,
-                        ferry_diag_peer_label(desc->diag, name).text,
-                        locker->exclusive ? "an exclusive" : "a shared",
-                        lockers.holders.count + lockers.waiters.count == 0
-                            ? "; that rank has not answered, and may be outside MPI"
-                            : "");
-    ferry_lockers_describe(wait->window, &lockers, desc);
 }
 
-/* Until the link has written a failed peer off, its frames may still come. */
+/* The kernel is asked, since a handler cannot wait for the worker to hear of a failure. */
+static bool holder_has_died(const ferry_window_t *window, const ferry_control_t *control)
+{
+    int32_t holder = atomic_load(&control->accumulate_lock);
+    return holder != 0 && window->shares_pids && kill(holder, 0) != 0 && errno == ESRCH &&
+           atomic_load(&control->accumulate_lock) == holder;
+}
+
+int ferry_accumulate_lock_error(const ferry_target_t *target, const char *call)
+{
+    return ferry_window_error(target->window, FERRY_RMA_ERR_OTHER,
+                              "%s: a rank died in the middle of an accumulate on rank %d.", call,
+                              ferry_target_rank(target));
+}
+
+/* Until the worker has written a failed peer off, its messages may still come. */
 static bool is_lost(const ferry_target_t *target)
 {
     const ferry_peer_t *peer = target == NULL ? NULL : target->peer;
     return peer != NULL && UCS_STATUS_IS_ERR(peer->status) && (peer->is_dead || peer->fin_received);
 }
 
-static int check_hope(const ferry_rma_wait_t *wait)
+static int check_failure(const ferry_rma_wait_t *wait, uint64_t turns)
 {
-    if (FERRY_UNLIKELY(is_lost(wait->target))) {
-        ferry_peer_report_failure(wait->target->peer);
-        return MPI_ERR_OTHER;
+    const ferry_target_t *target = wait->target;
+    if (FERRY_UNLIKELY(is_lost(target))) {
+        ferry_peer_report_failure(target->peer);
+        return FERRY_RMA_ERR_OTHER;
     }
-    if (FERRY_UNLIKELY(wait->window->broken) &&
-        (wait->goal == FERRY_AWAIT_LOCK || wait->goal == FERRY_AWAIT_COMPLETIONS)) {
-        return ferry_refuse(wait->window, MPI_ERR_OTHER,
-                            "%s cannot wait, because a rank of the window has failed.", wait->call);
+    if (FERRY_UNLIKELY(wait->window->has_failed) &&
+        (wait->reason == FERRY_WAIT_LOCK || wait->reason == FERRY_WAIT_COMPLETIONS)) {
+        return ferry_window_error(wait->window, FERRY_RMA_ERR_OTHER,
+                                  "%s cannot wait, because a rank of the window has failed.",
+                                  wait->call);
     }
-    return MPI_SUCCESS;
+    if (FERRY_UNLIKELY(turns % SPINS_PER_CHECK == SPINS_PER_CHECK - 1) && target != NULL &&
+        target->control != NULL && holder_has_died(wait->window, target->control)) {
+        wait->window->has_failed = true;
+        return ferry_accumulate_lock_error(target, wait->call);
+    }
+    return FERRY_RMA_OK;
 }
 
-int ferry_rma_await(ferry_rma_wait_t *wait)
+int ferry_rma_wait(ferry_rma_wait_t *wait)
 {
     listing_t listing;
-    unsigned turns = 0;
-    int error = MPI_SUCCESS;
-    while (!wait->is_over(wait) && (error = check_hope(wait)) == MPI_SUCCESS) {
-        if (turns < FERRY_TURNS_BEFORE_LISTING && ++turns == FERRY_TURNS_BEFORE_LISTING) {
+    uint64_t turns = 0;
+    int error = FERRY_RMA_OK;
+    while (!wait->is_over(wait) && (error = check_failure(wait, turns)) == FERRY_RMA_OK) {
+        if (++turns == FERRY_TURNS_BEFORE_LISTING) {
             listing = (listing_t){{.call = wait->call, .describe = describe}, wait};
-            ferry_wait_begin(ferry_ompi_worker.diag, &listing.entry);
+            ferry_wait_begin(wait->window->worker->diag, &listing.entry);
         }
-        if (wait->window->nic != NULL) {
-            ferry_worker_expect_network(&ferry_ompi_worker);
-        }
-        ferry_worker_unlock(&ferry_ompi_worker);
-        /* The host takes each read of a NIC lock for progress, and would never let its holder run.
-         * That may be one of our threads, so the link's lock must be free meanwhile. */
-        if (ferry_ompi_worker.shares_cores && wait->goal == FERRY_AWAIT_LOCK &&
-            wait->window->nic != NULL) {
+        ferry_worker_unlock(wait->window->worker);
+        /* Outside the lock, since the thread that is to run may be one of ours. */
+        if (wait->yields && wait->window->worker->shares_cores) {
             sched_yield();
         }
-        ferry_host_turn(turns == FERRY_TURNS_BEFORE_LISTING ? &listing.entry : NULL);
-        ferry_worker_lock(&ferry_ompi_worker);
+        wait->window->rma->host->wait_turn(
+            wait->window, turns >= FERRY_TURNS_BEFORE_LISTING ? &listing.entry : NULL);
+        ferry_worker_lock(wait->window->worker);
     }
-    if (FERRY_UNLIKELY(turns == FERRY_TURNS_BEFORE_LISTING)) {
+    if (FERRY_UNLIKELY(turns >= FERRY_TURNS_BEFORE_LISTING)) {
         ferry_wait_end(&listing.entry);
     }
     return error;
 }
 
-FERRY_NOINLINE int ferry_rma_serve_fully(void)
+int ferry_target_wait(ferry_target_t *target, ferry_rma_condition_t *is_over, void *argument,
+                      const char *call)
 {
-    ferry_host_progress();
-    return MPI_SUCCESS;
+    return ferry_rma_wait(&(ferry_rma_wait_t){.call = call,
+                                              .window = target->window,
+                                              .target = target,
+                                              .reason = FERRY_WAIT_PROGRESS,
+                                              .is_over = is_over,
+                                              .argument = argument});
 }
-
-FERRY_NOINLINE int ferry_rma_serve_link(void)
-{
-    if (ferry_worker_trylock(&ferry_ompi_worker)) {
-        ferry_worker_progress(&ferry_ompi_worker);
-        ferry_worker_unlock(&ferry_ompi_worker);
-    }
-    return ferry_rma_serve_sometimes();
-}
-
-FERRY_NOINLINE void ferry_accumulate_lock_contended(ferry_control_t *control, bool may_yield)
-{
-    for (unsigned spins = 1; !ferry_accumulate_retry_lock(control); spins++) {
-        ferry_cpu_pause();
-        if (may_yield && spins % SPINS_BEFORE_YIELD == 0) {
-            sched_yield();
-        }
-    }
-}
-
-typedef struct accumulate_wait {
-    ferry_rma_wait_t wait;
-    ferry_control_t *control;
-} accumulate_wait_t;
 
 static bool has_accumulate_lock(ferry_rma_wait_t *wait)
 {
-    return ferry_accumulate_retry_lock(ucs_container_of(wait, accumulate_wait_t, wait)->control);
+    return ferry_accumulate_retry_lock(wait->argument, wait->window->pid);
 }
 
-int ferry_await_accumulate_lock(ferry_target_t *target, ferry_control_t *control, const char *call)
+int ferry_accumulate_wait_lock(ferry_target_t *target, ferry_control_t *control, const char *call)
 {
-    accumulate_wait_t waiter = {
-        {call, target->window, target, FERRY_AWAIT_PROGRESS, has_accumulate_lock}, control};
-    return ferry_rma_await(&waiter.wait);
+    return ferry_target_wait(target, has_accumulate_lock, control, call);
+}
+
+FERRY_NOINLINE bool ferry_accumulate_lock_contended(const ferry_window_t *window,
+                                                    ferry_control_t *control, bool may_yield)
+{
+    for (unsigned spins = 1; !ferry_accumulate_retry_lock(control, window->pid); spins++) {
+        ferry_cpu_pause();
+        if (spins % SPINS_PER_CHECK != 0) {
+            continue;
+        }
+        if (holder_has_died(window, control)) {
+            return false;
+        }
+        if (may_yield) {
+            sched_yield();
+        }
+    }
+    return true;
+}
+
+FERRY_NOINLINE int ferry_window_progress_host(ferry_window_t *window)
+{
+    window->rma->host->progress(window);
+    return FERRY_RMA_OK;
+}
+
+FERRY_NOINLINE int ferry_window_progress_worker(ferry_window_t *window)
+{
+    if (ferry_worker_trylock(window->worker)) {
+        ferry_worker_progress(window->worker);
+        ferry_worker_unlock(window->worker);
+    }
+    return ferry_window_progress_periodically(window);
 }

@@ -1,157 +1,186 @@
 #include "rma/window.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "core/log.h"
 #include "rma/epoch.h"
-#include "rma/host.h"
-#include "rma/neighbour.h"
-#include "rma/nic.h"
-#include "rma/registry.h"
-#include "rma/roster.h"
+
+ferry_label_t ferry_window_label(const ferry_window_t *window)
+{
+    const char *name = window->rma->host->window_name(window);
+    ferry_label_t label;
+    if (name[0] != '\0') {
+        snprintf(label.text, sizeof(label.text), "\"%s\"", name);
+    } else {
+        snprintf(label.text, sizeof(label.text), "#%u", window->id);
+    }
+    return label;
+}
+
+int ferry_window_error(const ferry_window_t *window, int error, const char *format, ...)
+{
+    if (window->rma->host->errors_are_fatal(window)) {
+        char text[512];
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(text, sizeof(text), format, arguments);
+        va_end(arguments);
+        ferry_log("window %s: %s", ferry_window_label(window).text, text);
+    }
+    return error;
+}
+
+int ferry_window_agree(ferry_window_t *window, int error)
+{
+    int worst = error;
+    int status = window->rma->host->allreduce_max(window, &worst);
+    return ferry_first_error(error, ferry_first_error(status, worst));
+}
 
 int ferry_target_connect_slow(ferry_target_t *target)
 {
     if (target->peer == NULL) {
-        target->peer = ferry_peer_get(&ferry_ompi_worker,
-                                      ferry_host_member(target->window, ferry_target_rank(target)));
+        target->peer =
+            ferry_peer_get(target->window->worker,
+                           ferry_window_name_of(target->window, ferry_target_rank(target)));
     }
-    return ferry_peer_connect(target->peer) == UCS_OK ? MPI_SUCCESS : MPI_ERR_OTHER;
+    return ferry_peer_connect(target->peer) == UCS_OK ? FERRY_RMA_OK : FERRY_RMA_ERR_OTHER;
 }
 
-static void init(ferry_window_t *window, const ferry_window_setup_t *setup)
+static void init(ferry_rma_t *rma, ferry_window_t *window, const ferry_window_params_t *params)
 {
-    window->rank = setup->rank;
-    window->rank_count = setup->rank_count;
-    window->flavor = setup->flavor;
-    window->base = setup->base;
-    if (ferry_devices_present(&ferry_ompi_worker) && setup->flavor == MPI_WIN_FLAVOR_CREATE &&
-        setup->size > 0) {
-        window->device = ferry_device_at(&ferry_ompi_worker, setup->base);
+    *window = (ferry_window_t){.rma = rma,
+                               .worker = rma->worker,
+                               .rank = params->rank,
+                               .rank_count = params->rank_count,
+                               .pid = getpid(),
+                               .flavor = params->flavor,
+                               .base = params->base};
+    if (ferry_devices_present(window->worker) && params->flavor == FERRY_FLAVOR_CREATE &&
+        params->size > 0) {
+        window->device = ferry_device_at(window->worker, params->base);
     }
-    window->plain = !ferry_window_is_dynamic(window) && window->device == NULL;
-    ucs_list_head_init(&window->busy);
-    ucs_list_head_init(&window->lock_queue);
+    /* Only the owner of a dynamic window knows whether the operations were right. */
+    window->complete_scope =
+        ferry_window_is_dynamic(window) ? FERRY_FLUSH_REMOTE : FERRY_FLUSH_LOCAL;
+    ucs_list_head_init(&window->active);
     window->targets =
         ferry_require_memory(calloc(window->rank_count, sizeof(ferry_target_t)), "a window");
     for (int rank = 0; rank < window->rank_count; rank++) {
         ferry_target_t *target = &window->targets[rank];
         target->window = window;
-        target->posts = &target->posts_heard;
-        ucs_list_head_init(&target->pendings);
-        ucs_list_head_init(&target->in_busy);
+        target->posts = &target->posts_received;
+        ucs_list_head_init(&target->requests);
+        ucs_list_head_init(&target->in_active);
     }
 }
 
-static ferry_member_t introduce(const ferry_window_t *window, const ferry_window_setup_t *setup)
+static ferry_rank_info_t describe(ferry_window_t *window, const ferry_window_params_t *params)
 {
+    const ferry_rma_t *rma = window->rma;
     /* UCX_TLS rules out shared memory only where the program has not asked for it. */
-    bool shares = setup->flavor == MPI_WIN_FLAVOR_SHARED ||
-                  (ferry_ompi_worker.abilities & FERRY_CAN_SHARE_MEMORY) != 0;
-    return (ferry_member_t){.size = setup->size,
-                            .address = (uintptr_t)setup->base,
-                            .unit = setup->unit,
-                            .window_id = window->id,
-                            .node = shares ? setup->first_on_node : -1 - setup->rank,
-                            .padded = setup->padded || setup->flavor != MPI_WIN_FLAVOR_SHARED,
-                            .mode = (uint8_t)ferry_rma.settings.mode,
-                            .nic_locks = (uint8_t)ferry_rma.settings.nic_locks,
-                            .nic_abilities = (uint8_t)ferry_nic_abilities(),
-                            .on_device = window->device != NULL ||
-                                         (ferry_window_is_dynamic(window) &&
-                                          ferry_devices_supported(&ferry_ompi_worker)),
-                            .refused = ferry_device_is_refused(window->device)};
+    bool shares = params->flavor == FERRY_FLAVOR_SHARED ||
+                  (window->worker->abilities & FERRY_CAN_SHARE_MEMORY) != 0;
+    ferry_rank_info_t info = {
+        .size = params->size,
+        .address = (uintptr_t)params->base,
+        .disp_unit = params->disp_unit,
+        .window_id = window->id,
+        .node = shares ? params->first_on_node : -1 - params->rank,
+        .noncontig = params->noncontig || params->flavor != FERRY_FLAVOR_SHARED,
+        .on_device = window->device != NULL ||
+                     (ferry_window_is_dynamic(window) && ferry_devices_supported(window->worker)),
+        .has_no_route = ferry_device_is_refused(window->device)};
+    for (unsigned i = 0; i < rma->backend_count; i++) {
+        if (rma->host->backends[i]->window_describe != NULL) {
+            info.words[i] = rma->host->backends[i]->window_describe(window);
+        }
+    }
+    return info;
 }
 
-static int set_up(ferry_window_t *window, const ferry_member_t *me, ferry_member_t *members)
+static int set_up(ferry_window_t *window, const ferry_rank_info_t *mine, ferry_rank_info_t *infos)
 {
-    int error = ferry_host_gather(window, me, members, sizeof(*me));
-    if (error != MPI_SUCCESS) {
+    ferry_rma_t *rma = window->rma;
+    int error = rma->host->allgather(window, mine, infos, sizeof(*mine));
+    for (int rank = 0; rank < window->rank_count && error == FERRY_RMA_OK; rank++) {
+        ferry_target_t *target = &window->targets[rank];
+        target->size = infos[rank].size;
+        target->address = infos[rank].address;
+        target->disp_unit = infos[rank].disp_unit;
+        target->window_id = infos[rank].window_id;
+        target->on_device = infos[rank].on_device;
+        error = infos[rank].has_no_route ? FERRY_RMA_ERR_BUFFER : FERRY_RMA_OK;
+    }
+    for (unsigned i = 0; i < rma->backend_count && error == FERRY_RMA_OK; i++) {
+        error = rma->host->backends[i]->window_create(window, infos);
+    }
+    if (error != FERRY_RMA_OK) {
         return error;
     }
     for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
-        target->size = members[rank].size;
-        target->address = members[rank].address;
-        target->unit = members[rank].unit;
-        target->window_id = members[rank].window_id;
-        target->on_device = members[rank].on_device;
-        error = members[rank].refused ? MPI_ERR_BUFFER : error;
+        window->is_polled |= window->targets[rank].direct == NULL;
     }
-    error = error != MPI_SUCCESS ? error : ferry_memory_set_up(window, members);
-    error = error != MPI_SUCCESS ? error : ferry_nic_set_up(window, members);
-    if (error != MPI_SUCCESS) {
-        return error;
-    }
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
-        window->served |= target->control == NULL;
-        target->may_attach = target->shared != NULL && !target->mapped && !target->on_device;
-    }
-    atomic_fetch_add(&ferry_rma.served_windows, window->served);
-    /* No rank gets past this, and so sends to the window, before every rank is ready. The lock
-     * publishes that state to whichever thread serves it. */
-    ferry_worker_lock(&ferry_ompi_worker);
-    ferry_worker_unlock(&ferry_ompi_worker);
-    return ferry_host_barrier(window);
+    atomic_fetch_add(&rma->polled_windows, window->is_polled);
+    /* No rank gets past the barrier, and so sends to the window, before every rank is ready. The
+     * lock publishes that state to whichever thread runs the handlers. */
+    ferry_worker_lock(window->worker);
+    ferry_worker_unlock(window->worker);
+    return rma->host->barrier(window);
 }
 
-static bool is_still_referred_to(const ferry_window_t *window)
+static bool is_referenced(const ferry_window_t *window)
 {
     for (int rank = 0; rank < window->rank_count; rank++) {
         const ferry_target_t *target = &window->targets[rank];
-        if (target->held > 0 || target->answered != target->asked || target->unconfirmed) {
+        if (target->pending_bytes > 0 || target->acks_received != target->acks_requested ||
+            target->needs_ack) {
             return true;
         }
     }
-    return window->broken;
+    return window->has_failed;
 }
 
-/* Unless every rank has agreed that the window is over, replies and other ranks' RDMA may still use
- * its memory.
- */
 static void destroy(ferry_window_t *window, bool agreed)
 {
-    if (!agreed) {
-        atomic_store(&window->control->is_dropped, true);
+    ferry_rma_t *rma = window->rma;
+    ferry_worker_lock(window->worker);
+    ferry_rma_remove_window(window);
+    atomic_fetch_sub(&rma->polled_windows, window->is_polled);
+    window->is_referenced = is_referenced(window);
+    ferry_worker_unlock(window->worker);
+    for (unsigned i = rma->backend_count; i-- > 0;) {
+        rma->host->backends[i]->window_destroy(window, agreed);
     }
-    ferry_worker_lock(&ferry_ompi_worker);
-    ferry_registry_remove(window);
-    atomic_fetch_sub(&ferry_rma.served_windows, window->served);
-    bool abandoned = is_still_referred_to(window) || (!agreed && window->nic != NULL);
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
-        abandoned |= target->neighbour != NULL && !ferry_neighbour_close(target);
-    }
-    if (abandoned) {
-        ucs_list_add_tail(&ferry_rma.abandoned, &window->in_windows);
-    } else {
-        ferry_nic_release(window);
-    }
-    ferry_worker_unlock(&ferry_ompi_worker);
-    ferry_memory_release(window, !agreed);
     ferry_regions_free(&window->regions);
-    free(window->started);
-    free(window->exposed);
-    if (!abandoned) {
+    free(window->start_group.ranks);
+    free(window->post_group.ranks);
+    if (window->is_referenced) {
+        ferry_worker_lock(window->worker);
+        ucs_list_add_tail(&rma->referenced, &window->in_windows);
+        ferry_worker_unlock(window->worker);
+    } else {
         free(window->targets);
     }
-    ferry_host_release_window(window, abandoned);
+    rma->host->release_window(window);
 }
 
-int ferry_window_create(ferry_window_t *window, const ferry_window_setup_t *setup)
+int ferry_window_create(ferry_rma_t *rma, ferry_window_t *window,
+                        const ferry_window_params_t *params)
 {
-    init(window, setup);
-    ferry_worker_lock(&ferry_ompi_worker);
-    ferry_registry_add(window);
-    ferry_member_t me = introduce(window, setup);
-    ferry_worker_unlock(&ferry_ompi_worker);
-    ferry_member_t *members =
-        ferry_require_memory(calloc(window->rank_count, sizeof(me)), "a window");
-    int error = set_up(window, &me, members);
-    free(members);
-    if (error != MPI_SUCCESS) {
+    init(rma, window, params);
+    ferry_worker_lock(window->worker);
+    ferry_rma_add_window(window);
+    ferry_rank_info_t mine = describe(window, params);
+    ferry_worker_unlock(window->worker);
+    ferry_rank_info_t *infos =
+        ferry_require_memory(calloc(window->rank_count, sizeof(mine)), "a window");
+    int error = set_up(window, &mine, infos);
+    free(infos);
+    if (error != FERRY_RMA_OK) {
         destroy(window, true);
     }
     return error;
@@ -160,66 +189,49 @@ int ferry_window_create(ferry_window_t *window, const ferry_window_setup_t *setu
 int ferry_window_free(ferry_window_t *window)
 {
     static const char call[] = "MPI_Win_free";
-    if (ferry_host_is_finalizing()) {
+    const ferry_rma_host_t *host = window->rma->host;
+    if (window->worker->program_has_ended) {
         /* The program did not free it. Other ranks drop theirs in any order, so none is awaited. */
-        ferry_registry_report_open_lock(window);
+        ferry_rma_report_open_lock(window);
         destroy(window, false);
-        return MPI_SUCCESS;
+        return FERRY_RMA_OK;
     }
-    int error = ferry_check_closed(window, call);
-    if (error != MPI_SUCCESS) {
+    int error = ferry_window_check_closed(window, call);
+    if (error != FERRY_RMA_OK) {
         return error;
     }
-    error = ferry_finish_fence_epoch(window, call);
-    ferry_worker_lock(&ferry_ompi_worker);
+    ferry_memory_fence();
+    ferry_worker_lock(window->worker);
+    error = ferry_targets_flush(window, FERRY_FLUSH_REMOTE, call);
     for (int rank = 0; rank < window->rank_count; rank++) {
         ferry_target_t *target = &window->targets[rank];
-        error = ferry_first_error(error, ferry_complete_sends(target, call));
-        if (target->neighbour != NULL && !window->broken) {
-            error = ferry_first_error(error, ferry_neighbour_drain(target, call));
+        error = ferry_first_error(error, ferry_target_wait_sends(target, call));
+        if (target->backend->drain != NULL && !window->has_failed) {
+            error = ferry_first_error(error, target->backend->drain(target, call));
         }
     }
-    bool broken = window->broken;
-    ferry_worker_unlock(&ferry_ompi_worker);
-    /* Its failure has been reported, and the program must be able to let go of a broken window. */
-    bool agreed = !broken && ferry_host_barrier(window) == MPI_SUCCESS;
-    if (agreed && error != MPI_SUCCESS && !ferry_host_errors_are_fatal(window)) {
+    bool has_failed = window->has_failed;
+    ferry_worker_unlock(window->worker);
+    /* The failure has been reported, and the program must be able to free such a window. */
+    bool agreed = !has_failed && host->barrier(window) == FERRY_RMA_OK;
+    if (agreed && error != FERRY_RMA_OK && !host->errors_are_fatal(window)) {
         ferry_log("window %s was freed in an open fence epoch, whose operations failed.",
-                  ferry_host_window_label(window).text);
+                  ferry_window_label(window).text);
     }
     destroy(window, agreed);
-    return MPI_SUCCESS;
+    return FERRY_RMA_OK;
 }
 
-static int check_flavor(const ferry_window_t *window, int flavor, const char *call,
-                        const char *maker)
+static int flavor_error(const ferry_window_t *window, const char *call, const char *creator)
 {
-    return window->flavor == flavor ? MPI_SUCCESS
-                                    : ferry_refuse(window, MPI_ERR_RMA_FLAVOR,
-                                                   "%s needs a window from %s.", call, maker);
+    return ferry_window_error(window, FERRY_RMA_ERR_FLAVOR, "%s needs a window from %s.", call,
+                              creator);
 }
 
-static int admit_device(ferry_window_t *window, uintptr_t start)
+/* Local peers read the regions under the accumulate lock. */
+static int lock_regions(ferry_window_t *window, const char *call)
 {
-    const ferry_gpu_t *device = ferry_device_at(&ferry_ompi_worker, (void *)start);
-    if (ferry_device_is_refused(device)) {
-        return MPI_ERR_BUFFER;
-    }
-    if (device != NULL && window->nic != NULL) {
-        return ferry_refuse(window, MPI_ERR_RMA_ATTACH,
-                            "MPI_Win_attach: a window in NIC mode cannot hold GPU memory. Leave "
-                            "osc_ferry_mode at auto.");
-    }
-    if (device != NULL) {
-        window->device = ferry_device_mixed(&ferry_ompi_worker);
-    }
-    return MPI_SUCCESS;
-}
-
-/* Neighbours read the regions under the accumulate lock. Our own rank cannot be lost. */
-static void lock_regions(ferry_window_t *window, const char *call)
-{
-    ferry_await_accumulate_lock(&window->targets[window->rank], window->control, call);
+    return ferry_accumulate_wait_lock(ferry_window_self(window), window->control, call);
 }
 
 static void unlock_regions(ferry_window_t *window)
@@ -231,86 +243,95 @@ static void unlock_regions(ferry_window_t *window)
 static int attach(ferry_window_t *window, uintptr_t start, size_t size)
 {
     if (size > PTRDIFF_MAX || start + size < start) {
-        return ferry_refuse(window, MPI_ERR_SIZE, "MPI_Win_attach: %td is not a size.",
-                            (ptrdiff_t)size);
+        return ferry_window_error(window, FERRY_RMA_ERR_SIZE, "MPI_Win_attach: %td is not a size.",
+                                  (ptrdiff_t)size);
     }
     const ferry_region_t *other = ferry_regions_overlap(&window->regions, start, size);
     if (other != NULL) {
-        return ferry_refuse(window, MPI_ERR_RMA_ATTACH,
-                            "MPI_Win_attach: %zu bytes at %#" PRIxPTR " overlap the %zu at "
-                            "%#" PRIxPTR ", which are still attached.",
-                            size, start, other->size, other->start);
+        return ferry_window_error(window, FERRY_RMA_ERR_ATTACH,
+                                  "MPI_Win_attach: %zu bytes at %#" PRIxPTR " overlap the %zu at "
+                                  "%#" PRIxPTR ", which are still attached.",
+                                  size, start, other->size, other->start);
     }
+    const ferry_gpu_t *device = ferry_devices_present(window->worker) && size > 0
+                                    ? ferry_device_at(window->worker, (void *)start)
+                                    : NULL;
+    if (ferry_device_is_refused(device)) {
+        return FERRY_RMA_ERR_BUFFER;
+    }
+    const ferry_backend_t *backend = ferry_window_self(window)->backend;
     ferry_region_t region = {.start = start, .size = size};
-    int error = ferry_devices_present(&ferry_ompi_worker) && size > 0 ? admit_device(window, start)
-                                                                      : MPI_SUCCESS;
-    if (error == MPI_SUCCESS && window->nic != NULL) {
-        error = ferry_nic_attach(window, &region);
-    }
-    if (error != MPI_SUCCESS) {
+    int error = backend->attach == NULL ? FERRY_RMA_OK : backend->attach(window, &region);
+    error = error != FERRY_RMA_OK ? error : lock_regions(window, "MPI_Win_attach");
+    if (error != FERRY_RMA_OK) {
         return error;
     }
-    lock_regions(window, "MPI_Win_attach");
+    if (device != NULL) {
+        window->device = ferry_device_mixed(window->worker);
+    }
     if (!ferry_regions_add(&window->regions, region)) {
         ferry_out_of_memory("an attached region");
     }
     unlock_regions(window);
-    return MPI_SUCCESS;
+    return FERRY_RMA_OK;
 }
 
 int ferry_window_attach(ferry_window_t *window, void *base, size_t size)
 {
-    int error =
-        check_flavor(window, MPI_WIN_FLAVOR_DYNAMIC, "MPI_Win_attach", "MPI_Win_create_dynamic");
-    if (error == MPI_SUCCESS) {
-        ferry_worker_lock(&ferry_ompi_worker);
-        error = attach(window, (uintptr_t)base, size);
-        ferry_worker_unlock(&ferry_ompi_worker);
+    if (!ferry_window_is_dynamic(window)) {
+        return flavor_error(window, "MPI_Win_attach", "MPI_Win_create_dynamic");
     }
+    ferry_worker_lock(window->worker);
+    int error = attach(window, (uintptr_t)base, size);
+    ferry_worker_unlock(window->worker);
     return error;
+}
+
+static int detach(ferry_window_t *window, const void *base)
+{
+    int error = lock_regions(window, "MPI_Win_detach");
+    if (error != FERRY_RMA_OK) {
+        return error;
+    }
+    ferry_region_t region;
+    bool removed = ferry_regions_remove(&window->regions, (uintptr_t)base, &region);
+    atomic_fetch_add(&window->control->detach_count, removed);
+    unlock_regions(window);
+    if (!removed) {
+        return ferry_window_error(window, FERRY_RMA_ERR_BASE,
+                                  "MPI_Win_detach: no attached region starts at %p.", base);
+    }
+    const ferry_backend_t *backend = ferry_window_self(window)->backend;
+    return backend->detach == NULL ? FERRY_RMA_OK : backend->detach(window, &region);
 }
 
 int ferry_window_detach(ferry_window_t *window, const void *base)
 {
-    int error =
-        check_flavor(window, MPI_WIN_FLAVOR_DYNAMIC, "MPI_Win_detach", "MPI_Win_create_dynamic");
-    if (error != MPI_SUCCESS) {
-        return error;
+    if (!ferry_window_is_dynamic(window)) {
+        return flavor_error(window, "MPI_Win_detach", "MPI_Win_create_dynamic");
     }
-    ferry_region_t region;
-    ferry_worker_lock(&ferry_ompi_worker);
-    lock_regions(window, "MPI_Win_detach");
-    bool removed = ferry_regions_remove(&window->regions, (uintptr_t)base, &region);
-    atomic_fetch_add(&window->control->detachments, removed);
-    unlock_regions(window);
-    if (!removed) {
-        error = ferry_refuse(window, MPI_ERR_BASE,
-                             "MPI_Win_detach: no attached region starts at %p.", base);
-    } else if (window->nic != NULL) {
-        error = ferry_nic_detach(window, &region);
-    }
-    ferry_worker_unlock(&ferry_ompi_worker);
+    ferry_worker_lock(window->worker);
+    int error = detach(window, base);
+    ferry_worker_unlock(window->worker);
     return error;
 }
 
-int ferry_window_shared_query(ferry_window_t *window, int rank, size_t *size, int *unit,
+int ferry_window_shared_query(ferry_window_t *window, int rank, size_t *size, int *disp_unit,
                               void **base)
 {
     *size = 0;
-    int error = check_flavor(window, MPI_WIN_FLAVOR_SHARED, "MPI_Win_shared_query",
-                             "MPI_Win_allocate_shared");
-    if (error != MPI_SUCCESS) {
-        return error;
+    if (window->flavor != FERRY_FLAVOR_SHARED) {
+        return flavor_error(window, "MPI_Win_shared_query", "MPI_Win_allocate_shared");
     }
     /* MPI-3.1, 11.2.3: MPI_PROC_NULL means the lowest rank that has any memory. */
-    if (rank == MPI_PROC_NULL) {
+    if (rank == FERRY_RMA_PROC_NULL) {
         rank = 0;
         while (rank < window->rank_count - 1 && window->targets[rank].size == 0) {
             rank++;
         }
     }
     *size = window->targets[rank].size;
-    *unit = (int)window->targets[rank].unit;
+    *disp_unit = (int)window->targets[rank].disp_unit;
     *base = window->targets[rank].memory;
-    return MPI_SUCCESS;
+    return FERRY_RMA_OK;
 }

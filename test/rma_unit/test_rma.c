@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "rma/copy_choice.h"
 #include "rma/regions.h"
+#include "rma/shm/copy_choice.h"
 #include "rma/ticket.h"
 #include "rma/update.h"
 
@@ -187,15 +187,16 @@ static void regions_stay_shallow_in_any_order(void **state)
 }
 
 /* Returns the uses that went by the kernel. Every 37th takes a hundred times as long. */
-static int copy_often(ferry_copy_choice_t *choice, float pieces, float kernel)
+static int copy_often(ferry_copy_choice_t *choice, float messages, float kernel)
 {
     int by_kernel = 0;
     for (int use = 1; use <= 10000; use++) {
         bool is_kernel = ferry_copy_choice_take_untimed(choice);
         if (!is_kernel) {
             is_kernel = ferry_copy_choice_take(choice);
-            ferry_copy_choice_record(
-                choice, is_kernel, (is_kernel ? kernel : pieces) * (use % 37 == 1 ? 100.0F : 1.0F));
+            ferry_copy_choice_record(choice, is_kernel,
+                                     (is_kernel ? kernel : messages) *
+                                         (use % 37 == 1 ? 100.0F : 1.0F));
         }
         by_kernel += is_kernel;
     }

@@ -107,14 +107,14 @@ unset UCX_RNDV_SCHEME
 
 rma=$BUILD/test/mpi/rma/rma
 
-# Only NIC mode lets the first cases pass, so they also show that it was chosen with no flag.
-check "one-sided, NIC mode, rc_verbs" mpi_test rc_verbs 2 --host a,b "$rma" \
+# Only RDMA mode lets the first cases pass, so they also show that it was chosen with no flag.
+check "one-sided, RDMA mode, rc_verbs" mpi_test rc_verbs 2 --host a,b "$rma" \
     an_allocated_target_may_sleep a_created_target_may_sleep a_dynamic_target_may_sleep \
     transfers random_epochs active_target locks atomicity every_shape_meets_every_shape \
     compare_and_swap_every_type dynamic liveness
 
 # The owner, its neighbours and remote ranks meet on the same memory.
-check "one-sided, NIC mode, 5 ranks on 2 nodes" mpi_test rc_verbs 5 --host a:3,b:2 \
+check "one-sided, RDMA mode, 5 ranks on 2 nodes" mpi_test rc_verbs 5 --host a:3,b:2 \
     -x UCX_TLS=self,sm,rc_verbs,ud_verbs "$rma" an_exclusive_lock_excludes_everyone \
     bulk_and_single_updates_lose_nothing compare_and_swap_has_one_winner
 
@@ -128,7 +128,7 @@ bad_input_is_refused() {
     expect_output '^ok mismatched_arguments_are_refused'
     reject_output '^skip|UCX +(WARN|ERROR)'
 }
-check "one-sided, NIC mode, bad input" bad_input_is_refused
+check "one-sided, RDMA mode, bad input" bad_input_is_refused
 
 # Last, because they take the port down.
 

@@ -21,6 +21,8 @@ typedef char info_text_t;
 #endif
 
 static int priority;
+static ferry_rma_settings_t settings;
+static ferry_rma_t rma;
 
 static void add(const char *name, mca_base_var_type_t type, mca_base_var_enum_t *choices,
                 void *value, const char *help)
@@ -43,29 +45,30 @@ static int register_params(void)
     if (!ferry_abi_matches()) {
         return OMPI_SUCCESS; /* init declines */
     }
-    static const mca_base_var_enum_value_t modes[] = {
-        {FERRY_MODE_AUTO, "auto"}, {FERRY_MODE_MESSAGE, "message"}, {FERRY_MODE_NIC, "nic"}, {0}};
-    static const mca_base_var_enum_value_t locks[] = {{FERRY_NIC_LOCKS_AUTO, "auto"},
-                                                      {FERRY_NIC_LOCKS_ATOMICS, "atomics"},
-                                                      {FERRY_NIC_LOCKS_BAKERY, "bakery"},
+    static const mca_base_var_enum_value_t modes[] = {{FERRY_RMA_MODE_AUTO, "auto"},
+                                                      {FERRY_RMA_MODE_MESSAGE, "message"},
+                                                      {FERRY_RMA_MODE_RDMA, "nic"},
                                                       {0}};
-    ferry_rma_settings_t *settings = &ferry_rma.settings;
-    *settings = (ferry_rma_settings_t){
+    static const mca_base_var_enum_value_t locks[] = {{FERRY_RDMA_LOCKS_AUTO, "auto"},
+                                                      {FERRY_RDMA_LOCKS_ATOMICS, "atomics"},
+                                                      {FERRY_RDMA_LOCKS_BAKERY, "bakery"},
+                                                      {0}};
+    settings = (ferry_rma_settings_t){
         .backlog_bytes = 8 * KIB * KIB, .attach_bytes = 32 * KIB, .preconnect_ranks = 256};
     priority = 102;
     add("priority", MCA_BASE_VAR_TYPE_INT, NULL, &priority,
         "Priority of osc/ferry when pml/ferry runs; the same on all ranks");
-    add_choice("mode", modes, &settings->mode,
+    add_choice("mode", modes, &settings.mode,
                "How windows reach other nodes: by messages that the target applies, or by RDMA");
-    add_choice("nic_locks", locks, &settings->nic_locks,
-               "Locks in NIC mode: by UCP's atomics, or by reads and writes alone");
-    add("backlog_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->backlog_bytes,
+    add_choice("nic_locks", locks, &settings.rdma_locks,
+               "Locks in RDMA mode: by UCP's atomics, or by reads and writes alone");
+    add("backlog_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings.backlog_bytes,
         "Memory for unfinished operations, beyond 64 KiB for each target, before a call waits");
-    add("attach_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings->attach_bytes,
+    add("attach_bytes", MCA_BASE_VAR_TYPE_SIZE_T, NULL, &settings.attach_bytes,
         "Smallest GPU put or get by rendezvous; others try cross-memory attach from a quarter of "
         "it");
-    add("preconnect_ranks", MCA_BASE_VAR_TYPE_UNSIGNED_INT, NULL, &settings->preconnect_ranks,
-        "Largest window in NIC mode whose ranks all connect when it is made");
+    add("preconnect_ranks", MCA_BASE_VAR_TYPE_UNSIGNED_INT, NULL, &settings.preconnect_ranks,
+        "Largest window in RDMA mode whose ranks all connect when it is made");
     return OMPI_SUCCESS;
 }
 
@@ -89,7 +92,7 @@ static int init(bool progress_threads, bool mpi_threads)
         return OMPI_ERR_NOT_AVAILABLE;
     }
     const char *pml = mca_pml_base_selected_component.pmlm_version.mca_component_name;
-    /* pml/monitoring takes the winner's name. The link stays open only if pml/ferry has won. */
+    /* pml/monitoring takes the winner's name. The worker stays open only if pml/ferry has won. */
     if (ferry_ucp_worker(&ferry_ompi_worker) == NULL) {
         if (ferry_mca_names_ferry("osc") && OMPI_PROC_MY_NAME->vpid == 0) {
             fprintf(stderr,
@@ -99,17 +102,17 @@ static int init(bool progress_threads, bool mpi_threads)
         }
         return OMPI_ERR_NOT_AVAILABLE;
     }
-    ferry_rma.settings.verbose = is_verbose();
+    settings.verbose = is_verbose();
     ferry_osc_types_init();
     ferry_osc_devices_init();
     ferry_osc_requests_init();
-    ferry_rma_open();
+    ferry_rma_open(&rma, &ferry_ompi_worker, &ferry_osc_host, &settings);
     return OMPI_SUCCESS;
 }
 
 static int finalize(void)
 {
-    ferry_rma_close();
+    ferry_rma_close(&rma);
     ferry_osc_requests_cleanup();
     return OMPI_SUCCESS;
 }
@@ -193,9 +196,9 @@ static int make_window(ompi_win_t *win, void **base, size_t size, int unit,
                                             .osc_win_attach = attach,
                                             .osc_win_detach = detach,
                                             .osc_free = free_window};
-    ferry_osc_offer_operations(&module->base);
+    ferry_osc_set_operations(&module->base);
     ferry_osc_watch_devices(&module->base);
-    ferry_osc_offer_epochs(&module->base);
+    ferry_osc_set_epochs(&module->base);
     module->win = win;
     int error = ompi_comm_dup(comm, &module->comm);
     if (error != OMPI_SUCCESS) {
@@ -203,17 +206,17 @@ static int make_window(ompi_win_t *win, void **base, size_t size, int unit,
         return error;
     }
 
-    ferry_window_setup_t setup = {.flavor = flavor,
-                                  .rank = ompi_comm_rank(comm),
-                                  .rank_count = ompi_comm_size(comm),
-                                  .first_on_node = first_on_node(comm),
-                                  .base = flavor == MPI_WIN_FLAVOR_CREATE ? *base : NULL,
-                                  .size = size,
-                                  .unit = (uint32_t)unit};
+    ferry_window_params_t params = {.flavor = flavor,
+                                    .rank = ompi_comm_rank(comm),
+                                    .rank_count = ompi_comm_size(comm),
+                                    .first_on_node = first_on_node(comm),
+                                    .base = flavor == MPI_WIN_FLAVOR_CREATE ? *base : NULL,
+                                    .size = size,
+                                    .disp_unit = (uint32_t)unit};
     int is_set;
-    opal_info_get_bool(info, "alloc_shared_noncontig", &setup.padded, &is_set);
-    setup.padded = is_set && setup.padded;
-    error = ferry_window_create(&module->window, &setup);
+    opal_info_get_bool(info, "alloc_shared_noncontig", &params.noncontig, &is_set);
+    params.noncontig = is_set && params.noncontig;
+    error = ferry_window_create(&rma, &module->window, &params);
     if (error != MPI_SUCCESS) {
         return error;
     }

@@ -70,8 +70,8 @@ static int fetch_and_op(const void *operand, void *result, ompi_datatype_t *data
 {
     return is_own_device(win, rank) || is_on_device(result, 1) ||
                    (op != MPI_NO_OP && is_on_device(operand, 1))
-               ? ferry_osc_exchange_one(operand, result, datatype, rank, displacement,
-                                        ferry_osc_op(op), win)
+               ? ferry_osc_fetch_one(operand, result, datatype, rank, displacement,
+                                     ferry_osc_op(op), win)
                : usual.osc_fetch_and_op(operand, result, datatype, rank, displacement, op, win);
 }
 
@@ -101,15 +101,15 @@ static int compare_and_swap(const void *replacement, const void *expected, void 
         return MPI_ERR_BUFFER;
     }
     return is_own_device(win, rank) || is_on_device(result, 1)
-               ? ferry_osc_exchange_one(operand, result, datatype, rank, displacement,
-                                        FERRY_OP_COMPARE_AND_SWAP, win)
+               ? ferry_osc_fetch_one(operand, result, datatype, rank, displacement,
+                                     FERRY_OP_COMPARE_AND_SWAP, win)
                : usual.osc_compare_and_swap(operand, operand + size, result, datatype, rank,
                                             displacement, win);
 }
 
 void ferry_osc_devices_init(void)
 {
-    ferry_osc_offer_operations(&usual);
+    ferry_osc_set_operations(&usual);
 }
 
 void ferry_osc_watch_devices(ompi_osc_base_module_t *module)

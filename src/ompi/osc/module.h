@@ -28,13 +28,15 @@ static inline ferry_osc_module_t *ferry_osc_module(const ferry_window_t *window)
     return ucs_container_of(window, ferry_osc_module_t, window);
 }
 
+extern const ferry_rma_host_t ferry_osc_host;
+
 /* Each fills in its entries. */
-void ferry_osc_offer_operations(ompi_osc_base_module_t *module);
-void ferry_osc_offer_epochs(ompi_osc_base_module_t *module);
+void ferry_osc_set_operations(ompi_osc_base_module_t *module);
+void ferry_osc_set_epochs(ompi_osc_base_module_t *module);
 
 /* operations.c: a fetch-and-op or compare-and-swap that takes no short path. */
-int ferry_osc_exchange_one(const void *operand, void *result, ompi_datatype_t *datatype, int rank,
-                           ptrdiff_t displacement, ferry_op_t op, ompi_win_t *win);
+int ferry_osc_fetch_one(const void *operand, void *result, ompi_datatype_t *datatype, int rank,
+                        ptrdiff_t displacement, ferry_op_t op, ompi_win_t *win);
 
 /* devices.c. On a machine with a GPU, the second replaces some entries of the operations. */
 void ferry_osc_devices_init(void);

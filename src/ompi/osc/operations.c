@@ -3,7 +3,7 @@
 
 #include "ompi/osc/request.h"
 #include "ompi/osc/types.h"
-#include "rma/epoch.h"
+#include "rma/shm/direct.h"
 
 typedef struct side {
     const void *address;
@@ -16,7 +16,7 @@ typedef struct call {
     ompi_win_t *win;
     int rank;
     ptrdiff_t displacement;
-    side_t place;
+    side_t remote;
     side_t operand;
     side_t result;
     ferry_op_t op;
@@ -30,17 +30,18 @@ static int measure(const call_t *call, const side_t *side, ferry_layout_t *layou
     const ferry_window_t *window = ferry_osc_window(call->win);
     /* The host has not checked the result's. */
     if (side->count < 0) {
-        return ferry_refuse(window, MPI_ERR_COUNT, "%s: a count is negative.", call->name);
+        return ferry_window_error(window, MPI_ERR_COUNT, "%s: a count is negative.", call->name);
     }
     if (side->datatype == MPI_DATATYPE_NULL || !ompi_datatype_is_committed(side->datatype)) {
-        return ferry_refuse(window, MPI_ERR_TYPE, "%s: a datatype is null or not committed.",
-                            call->name);
+        return ferry_window_error(window, MPI_ERR_TYPE, "%s: a datatype is null or not committed.",
+                                  call->name);
     }
     int error = ferry_osc_measure(layout, span, side->address, side->count, side->datatype);
     return error == MPI_SUCCESS
                ? error
-               : ferry_refuse(window, error, "%s: %d of a datatype of %zu bytes are too many.",
-                              call->name, side->count, side->datatype->super.size);
+               : ferry_window_error(window, error,
+                                    "%s: %d of a datatype of %zu bytes are too many.", call->name,
+                                    side->count, side->datatype->super.size);
 }
 
 static int choose_update(const call_t *call, ferry_update_t *update)
@@ -51,14 +52,15 @@ static int choose_update(const call_t *call, ferry_update_t *update)
     }
     /* A mixture of predefined types has no elements to keep whole. */
     ompi_datatype_t *predefined =
-        ompi_datatype_get_single_predefined_type_from_args(call->place.datatype);
+        ompi_datatype_get_single_predefined_type_from_args(call->remote.datatype);
     *update = predefined == NULL || predefined->super.size == 0
                   ? (ferry_update_t){.op = call->op, .grain = 1, .atomic = true}
                   : ferry_osc_update(call->op, predefined);
     if (!ferry_osc_update_is_defined(*update)) {
-        return ferry_refuse(ferry_osc_window(call->win), MPI_ERR_OP,
-                            "%s: the operation is not predefined, or not defined on %s.",
-                            call->name, predefined == NULL ? "mixed types" : predefined->name);
+        return ferry_window_error(ferry_osc_window(call->win), MPI_ERR_OP,
+                                  "%s: the operation is not predefined, or not defined on %s.",
+                                  call->name,
+                                  predefined == NULL ? "mixed types" : predefined->name);
     }
     return MPI_SUCCESS;
 }
@@ -67,19 +69,19 @@ static int choose_update(const call_t *call, ferry_update_t *update)
 static int choose_length(const call_t *call, ferry_operation_t *operation)
 {
     const ferry_window_t *window = ferry_osc_window(call->win);
-    size_t place = operation->place.size;
-    size_t operand = call->op == FERRY_OP_COMPARE_AND_SWAP ? place : operation->operand.size;
-    operation->length = operation->fetches ? place : operand;
-    if (operand > place || (operation->fetches && place > operation->result.size)) {
-        return ferry_refuse(window, MPI_ERR_TRUNCATE, "%s: %zu bytes do not fit into %zu.",
-                            call->name, operand > place ? operand : place,
-                            operand > place ? place : operation->result.size);
+    size_t remote = operation->remote.size;
+    size_t operand = call->op == FERRY_OP_COMPARE_AND_SWAP ? remote : operation->operand.size;
+    operation->length = operation->fetches ? remote : operand;
+    if (operand > remote || (operation->fetches && remote > operation->result.size)) {
+        return ferry_window_error(window, MPI_ERR_TRUNCATE, "%s: %zu bytes do not fit into %zu.",
+                                  call->name, operand > remote ? operand : remote,
+                                  operand > remote ? remote : operation->result.size);
     }
     if ((call->op != FERRY_OP_NONE && operand < operation->length) ||
         operation->length % operation->update.grain != 0) {
-        return ferry_refuse(window, MPI_ERR_TYPE,
-                            "%s: the origin's %zu bytes do not match the target's %zu.", call->name,
-                            operand, place);
+        return ferry_window_error(window, MPI_ERR_TYPE,
+                                  "%s: the origin's %zu bytes do not match the target's %zu.",
+                                  call->name, operand, remote);
     }
     return MPI_SUCCESS;
 }
@@ -87,7 +89,7 @@ static int choose_length(const call_t *call, ferry_operation_t *operation)
 static int prepare(const call_t *call, ferry_operation_t *operation, ferry_span_t *span)
 {
     ferry_span_t unused;
-    int error = measure(call, &call->place, &operation->place, span);
+    int error = measure(call, &call->remote, &operation->remote, span);
     if (error == MPI_SUCCESS && call->op != FERRY_OP_NONE) {
         error = measure(call, &call->operand, &operation->operand, &unused);
     }
@@ -105,15 +107,16 @@ static bool lay_out_side(const side_t *side, ferry_layout_t *layout)
 
 static int lay_out(const call_t *call, ferry_operation_t *operation)
 {
-    if (lay_out_side(&call->place, &operation->place) &&
+    if (lay_out_side(&call->remote, &operation->remote) &&
         lay_out_side(&call->operand, &operation->operand) &&
         lay_out_side(&call->result, &operation->result)) {
         return MPI_SUCCESS;
     }
-    return ferry_refuse(ferry_osc_window(call->win), MPI_ERR_NO_MEM,
-                        "%s: there is no memory to list the blocks of a datatype. Move the data "
-                        "in several calls.",
-                        call->name);
+    return ferry_window_error(
+        ferry_osc_window(call->win), MPI_ERR_NO_MEM,
+        "%s: there is no memory to list the blocks of a datatype. Move the data "
+        "in several calls.",
+        call->name);
 }
 
 static const ferry_gpu_t *device_of(const side_t *side, const ferry_layout_t *layout)
@@ -127,7 +130,7 @@ static FERRY_NOINLINE int perform(const call_t *call)
 {
     ferry_operation_t operation = {.call = call->name, .fetches = call->result.datatype != NULL};
     ferry_osc_request_t *request = call->request == NULL ? NULL : ferry_osc_request_new(call->win);
-    operation.finish = request == NULL ? NULL : &request->finish;
+    operation.callback = request == NULL ? NULL : &request->callback;
     ferry_span_t span = {0};
     ferry_window_t *window = ferry_osc_window(call->win);
     int error = prepare(call, &operation, &span);
@@ -144,14 +147,14 @@ static FERRY_NOINLINE int perform(const call_t *call)
         }
         error = ferry_access(window, call->rank, call->displacement, &operation);
     }
-    ferry_layout_free(&operation.place);
+    ferry_layout_free(&operation.remote);
     ferry_layout_free(&operation.operand);
     ferry_layout_free(&operation.result);
 
     if (request != NULL) {
-        if (operation.finish != NULL) {
+        if (operation.callback != NULL) {
             ferry_local_fence();
-            ferry_osc_request_finish(request);
+            ferry_osc_request_complete(request);
         }
         *call->request = &request->base;
         if (error != MPI_SUCCESS) {
@@ -177,7 +180,7 @@ static FERRY_NOINLINE int rput(const void *address, int count, ompi_datatype_t *
                              .win = win,
                              .rank = rank,
                              .displacement = displacement,
-                             .place = {NULL, target_count, target_datatype},
+                             .remote = {NULL, target_count, target_datatype},
                              .operand = {address, count, datatype},
                              .op = FERRY_OP_REPLACE,
                              .request = request});
@@ -208,11 +211,12 @@ static int put(const void *address, int count, ompi_datatype_t *datatype, int ra
                ptrdiff_t displacement, int target_count, ompi_datatype_t *target_datatype,
                ompi_win_t *win)
 {
+    ferry_window_t *window = ferry_osc_window(win);
     char *word;
     if (is_one_word(count, datatype, target_count, target_datatype) &&
-        ferry_find_word(ferry_osc_window(win), rank, displacement, sizeof(uint64_t), &word)) {
+        ferry_find_word(window, rank, displacement, sizeof(uint64_t), &word)) {
         memmove(word, address, sizeof(uint64_t));
-        return ferry_rma_serve_sometimes();
+        return ferry_window_progress_periodically(window);
     }
     return put_many(address, count, datatype, rank, displacement, target_count, target_datatype,
                     win);
@@ -227,7 +231,7 @@ static FERRY_NOINLINE int rget(void *address, int count, ompi_datatype_t *dataty
                              .win = win,
                              .rank = rank,
                              .displacement = displacement,
-                             .place = {NULL, target_count, target_datatype},
+                             .remote = {NULL, target_count, target_datatype},
                              .result = {address, count, datatype},
                              .op = FERRY_OP_NONE,
                              .request = request});
@@ -251,11 +255,12 @@ static int get(void *address, int count, ompi_datatype_t *datatype, int rank,
                ptrdiff_t displacement, int target_count, ompi_datatype_t *target_datatype,
                ompi_win_t *win)
 {
+    ferry_window_t *window = ferry_osc_window(win);
     char *word;
     if (is_one_word(count, datatype, target_count, target_datatype) &&
-        ferry_find_word(ferry_osc_window(win), rank, displacement, sizeof(uint64_t), &word)) {
+        ferry_find_word(window, rank, displacement, sizeof(uint64_t), &word)) {
         memmove(address, word, sizeof(uint64_t));
-        return ferry_rma_serve_sometimes();
+        return ferry_window_progress_periodically(window);
     }
     return get_many(address, count, datatype, rank, displacement, target_count, target_datatype,
                     win);
@@ -280,7 +285,7 @@ static FERRY_NOINLINE int raccumulate(const void *address, int count, ompi_datat
                              .win = win,
                              .rank = rank,
                              .displacement = displacement,
-                             .place = {NULL, target_count, target_datatype},
+                             .remote = {NULL, target_count, target_datatype},
                              .operand = {address, count, datatype},
                              .op = ferry_osc_op(op),
                              .atomic = true,
@@ -305,11 +310,11 @@ static int accumulate(const void *address, int count, ompi_datatype_t *datatype,
                       ptrdiff_t displacement, int target_count, ompi_datatype_t *target_datatype,
                       MPI_Op op, ompi_win_t *win)
 {
+    ferry_window_t *window = ferry_osc_window(win);
     if (op == MPI_SUM && count == 1 &&
         are_same_basics(count, datatype, target_count, target_datatype) &&
-        ferry_add_word(ferry_osc_window(win), rank, displacement, ferry_osc_element(datatype),
-                       address, NULL)) {
-        return ferry_rma_serve_sometimes();
+        ferry_add_word(window, rank, displacement, ferry_osc_element(datatype), address, NULL)) {
+        return ferry_window_progress_periodically(window);
     }
     return accumulate_many(address, count, datatype, rank, displacement, target_count,
                            target_datatype, op, win);
@@ -326,7 +331,7 @@ static int rget_accumulate(const void *address, int count, ompi_datatype_t *data
                   .win = win,
                   .rank = rank,
                   .displacement = displacement,
-                  .place = {NULL, target_count, target_datatype},
+                  .remote = {NULL, target_count, target_datatype},
                   .operand = {address, count, datatype},
                   .result = {result, result_count,
                              result_datatype == NULL ? MPI_DATATYPE_NULL : result_datatype},
@@ -351,16 +356,16 @@ static int get_accumulate(const void *address, int count, ompi_datatype_t *datat
                            displacement, target_count, target_datatype, op, win, NULL);
 }
 
-FERRY_NOINLINE int ferry_osc_exchange_one(const void *operand, void *result,
-                                          ompi_datatype_t *datatype, int rank,
-                                          ptrdiff_t displacement, ferry_op_t op, ompi_win_t *win)
+FERRY_NOINLINE int ferry_osc_fetch_one(const void *operand, void *result, ompi_datatype_t *datatype,
+                                       int rank, ptrdiff_t displacement, ferry_op_t op,
+                                       ompi_win_t *win)
 {
     bool compares = op == FERRY_OP_COMPARE_AND_SWAP;
     return perform(&(call_t){.name = compares ? "MPI_Compare_and_swap" : "MPI_Fetch_and_op",
                              .win = win,
                              .rank = rank,
                              .displacement = displacement,
-                             .place = {NULL, 1, datatype},
+                             .remote = {NULL, 1, datatype},
                              .operand = {operand, compares ? 2 : 1, datatype},
                              .result = {result, 1, datatype},
                              .op = op,
@@ -376,17 +381,17 @@ static FERRY_NOINLINE int fetch_and_any_op(const void *operand, void *result,
                                       result, 1))) {
         return MPI_SUCCESS;
     }
-    return ferry_osc_exchange_one(operand, result, datatype, rank, displacement, ferry_osc_op(op),
-                                  win);
+    return ferry_osc_fetch_one(operand, result, datatype, rank, displacement, ferry_osc_op(op),
+                               win);
 }
 
 static int fetch_and_op(const void *operand, void *result, ompi_datatype_t *datatype, int rank,
                         ptrdiff_t displacement, MPI_Op op, ompi_win_t *win)
 {
+    ferry_window_t *window = ferry_osc_window(win);
     if (op == MPI_SUM && ferry_osc_is_basic(datatype) &&
-        ferry_add_word(ferry_osc_window(win), rank, displacement, ferry_osc_element(datatype),
-                       operand, result)) {
-        return ferry_rma_serve_sometimes();
+        ferry_add_word(window, rank, displacement, ferry_osc_element(datatype), operand, result)) {
+        return ferry_window_progress_periodically(window);
     }
     return fetch_and_any_op(operand, result, datatype, rank, displacement, op, win);
 }
@@ -397,8 +402,8 @@ static int compare_and_swap(const void *replacement, const void *expected, void 
 {
     size_t size = datatype->super.size;
     if (!ferry_osc_can_compare(datatype)) {
-        return ferry_refuse(ferry_osc_window(win), MPI_ERR_TYPE,
-                            "MPI_Compare_and_swap needs a predefined datatype without gaps.");
+        return ferry_window_error(ferry_osc_window(win), MPI_ERR_TYPE,
+                                  "MPI_Compare_and_swap needs a predefined datatype without gaps.");
     }
     char operand[2 * FERRY_MAX_ELEMENT];
     ferry_copy(operand, replacement, size);
@@ -408,11 +413,11 @@ static int compare_and_swap(const void *replacement, const void *expected, void 
                                       operand, result, 1))) {
         return MPI_SUCCESS;
     }
-    return ferry_osc_exchange_one(operand, result, datatype, rank, displacement,
-                                  FERRY_OP_COMPARE_AND_SWAP, win);
+    return ferry_osc_fetch_one(operand, result, datatype, rank, displacement,
+                               FERRY_OP_COMPARE_AND_SWAP, win);
 }
 
-void ferry_osc_offer_operations(ompi_osc_base_module_t *module)
+void ferry_osc_set_operations(ompi_osc_base_module_t *module)
 {
     module->osc_put = put;
     module->osc_get = get;

@@ -9,11 +9,11 @@ static void recycle(ferry_osc_request_t *request)
 }
 
 /* No part of the host gives such a request a callback. */
-static void on_finish(ferry_finish_t *finish, int error)
+static void on_complete(ferry_rma_callback_t *callback, int error)
 {
-    ferry_osc_request_t *request = ucs_container_of(finish, ferry_osc_request_t, finish);
-    request->finished = true;
-    if (request->orphaned) {
+    ferry_osc_request_t *request = ucs_container_of(callback, ferry_osc_request_t, callback);
+    request->is_complete = true;
+    if (request->is_freed) {
         recycle(request);
     } else {
         request->base.req_status.MPI_ERROR = error;
@@ -26,8 +26,8 @@ int ferry_osc_request_free(ompi_request_t **handle)
     ferry_osc_request_t *request = (ferry_osc_request_t *)*handle;
     *handle = MPI_REQUEST_NULL;
     ferry_worker_lock(&ferry_ompi_worker);
-    request->orphaned = true;
-    if (request->finished) {
+    request->is_freed = true;
+    if (request->is_complete) {
         recycle(request);
     }
     ferry_worker_unlock(&ferry_ompi_worker);
@@ -40,7 +40,7 @@ static void construct(void *object)
     OBJ_CONSTRUCT(&request->base, ompi_request_t);
     request->base.req_type = OMPI_REQUEST_WIN;
     request->base.req_free = ferry_osc_request_free;
-    request->finish.call = on_finish;
+    request->callback.call = on_complete;
 }
 
 static void destruct(void *object)
@@ -59,7 +59,7 @@ void ferry_osc_requests_init(void)
 
 void ferry_osc_requests_cleanup(void)
 {
-    if (ucs_list_is_empty(&ferry_rma.abandoned)) {
+    if (ucs_list_is_empty(&ferry_ompi_worker.rma->referenced)) {
         ferry_pool_cleanup(&requests);
     } else {
         ferry_pool_abandon(&requests);
@@ -75,14 +75,14 @@ ferry_osc_request_t *ferry_osc_request_new(struct ompi_win_t *win)
     request->base.req_state = OMPI_REQUEST_ACTIVE;
     request->base.req_status = ompi_status_empty;
     request->base.req_mpi_object.win = win;
-    request->finished = false;
-    request->orphaned = false;
+    request->is_complete = false;
+    request->is_freed = false;
     return request;
 }
 
-void ferry_osc_request_finish(ferry_osc_request_t *request)
+void ferry_osc_request_complete(ferry_osc_request_t *request)
 {
     ferry_worker_lock(&ferry_ompi_worker);
-    on_finish(&request->finish, MPI_SUCCESS);
+    on_complete(&request->callback, MPI_SUCCESS);
     ferry_worker_unlock(&ferry_ompi_worker);
 }

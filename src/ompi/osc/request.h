@@ -3,21 +3,21 @@
 #define FERRY_OMPI_OSC_REQUEST_H
 
 #include "ompi/common/completion.h"
-#include "rma/pending.h"
+#include "rma/request.h"
 
 typedef struct ferry_osc_request {
     ompi_request_t base;
-    ferry_finish_t finish;
-    bool finished;
-    bool orphaned; /* freed before it finished */
+    ferry_rma_callback_t callback;
+    bool is_complete;
+    bool is_freed; /* by the program, perhaps before it is complete */
 } ferry_osc_request_t;
 
 void ferry_osc_requests_init(void);
 void ferry_osc_requests_cleanup(void);
 
-/* All three take the link's lock. */
+/* All three take the worker's lock. */
 ferry_osc_request_t *ferry_osc_request_new(struct ompi_win_t *win);
-void ferry_osc_request_finish(ferry_osc_request_t *request);
+void ferry_osc_request_complete(ferry_osc_request_t *request);
 int ferry_osc_request_free(ompi_request_t **handle);
 
 #endif

@@ -1,4 +1,4 @@
-/* The last rank computes outside MPI, and its neighbours use its window all the same. */
+/* The last rank computes outside MPI, and its local peers use its window all the same. */
 #include "window.h"
 
 #include <errno.h>
@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -389,6 +390,41 @@ static void the_kernel_may_start_to_refuse(void)
     window_close(&windows[1]);
 }
 
+/* The kernel reads both pages and writes the first. The accumulate is then sent as a message. */
+static void an_accumulate_that_the_kernel_stops_is_applied_once(void)
+{
+    enum {
+        HALF = 64
+    };
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(pages != MAP_FAILED);
+    int64_t *words = (int64_t *)(pages + page) - HALF;
+    for (int i = 0; i < 2 * HALF; i++) {
+        operands[i] = i + 1;
+    }
+    MPI_Win win;
+    MPI_Win_create(words, (MPI_Aint)2 * HALF * WORD, WORD, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    CHECK_EQ(mprotect(pages + page, page, PROT_READ), 0);
+    target_leaves();
+    if (test_rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, TARGET, 0, win);
+        MPI_Accumulate(operands, 2 * HALF, MPI_INT64_T, TARGET, 0, 2 * HALF, MPI_INT64_T, MPI_SUM,
+                       win);
+        MPI_Win_unlock(TARGET, win);
+    } else if (test_rank == TARGET) {
+        const char *output = getenv("FERRY_TEST_OUTPUT");
+        CHECK(output != NULL);
+        await_notice(output);
+        CHECK_EQ(mprotect(pages + page, page, PROT_READ | PROT_WRITE), 0);
+    }
+    MPI_Win_free(&win);
+    if (test_rank == TARGET) {
+        CHECK_BYTES(words, operands, (size_t)2 * HALF * WORD);
+    }
+    munmap(pages, 2 * page);
+}
+
 static const struct test_case cases[] = {
     TEST_CASE(every_size_and_shape_completes),
     TEST_CASE(a_flood_completes_in_order),
@@ -397,6 +433,7 @@ static const struct test_case cases[] = {
     TEST_CASE(attached_regions_are_known),
     TEST_CASE(each_accumulate_is_applied_once),
     TEST_CASE_BY_NAME(the_kernel_may_start_to_refuse),
+    TEST_CASE_BY_NAME(an_accumulate_that_the_kernel_stops_is_applied_once),
     TEST_END};
 
 int main(int argc, char **argv)

@@ -1,0 +1,156 @@
+/* The rdma back end: puts, gets, accumulates and locks by UCP's one-sided operations, so that the
+ * target need not call MPI. It takes every target of a window or none, so that the atomicity of a
+ * CPU and that of a NIC never meet on the same memory.
+ *
+ * Beside its memory, each rank registers its state, which has two locks. One is for epochs. The
+ * other guards an accumulate, which reads the elements, reduces them here and writes them back.
+ * Everyone takes both through UCP, the owner included. Posts and completions are am's messages. */
+#ifndef FERRY_RMA_RDMA_RDMA_H
+#define FERRY_RMA_RDMA_RDMA_H
+
+#include "rma/lock.h"
+#include "rma/operation.h"
+#include "transport/ucp/ucp.h"
+
+/* It must come last in the host's list. It needs shm and am. */
+extern const ferry_backend_t ferry_rma_rdma_backend;
+
+typedef enum ferry_rdma_lock {
+    FERRY_RDMA_EPOCH_LOCK,
+    FERRY_RDMA_ACCUMULATE_LOCK,
+    FERRY_RDMA_LOCKS
+} ferry_rdma_lock_t;
+
+/* A packed key takes about 10 bytes for each RDMA device. */
+#define FERRY_MAX_RKEY 168
+
+/* Registered memory, as others need to know it. */
+typedef struct ferry_rdma_region {
+    uint64_t address;
+    uint64_t size;
+    uint64_t serial; /* tells it from an earlier one at the same address */
+    char packed_rkey[FERRY_MAX_RKEY];
+} ferry_rdma_region_t;
+
+/* The attached regions of a dynamic window. Only the accumulate lock's holder may trust it. */
+typedef struct ferry_region_table {
+    uint64_t version;
+    uint64_t count;
+    ferry_rdma_region_t array; /* of `count` regions */
+} ferry_region_table_t;
+
+/* What other ranks read and write.
+ *
+ *   | requests, releases of each lock | region table | rows |
+ *
+ * Without atomics, `rows` has for each lock a flag for each rank, then a number for each. With them
+ * it has a byte for each rank: its ferry_lock_state_t, for stall reports alone. */
+typedef struct ferry_rdma_state {
+    struct {
+        uint64_t requests;
+        uint64_t releases;
+    } tickets[FERRY_RDMA_LOCKS];
+    ferry_region_table_t table;
+    uint64_t rows[];
+} ferry_rdma_state_t;
+
+/* Another rank's region, and its key once that has been unpacked. */
+typedef struct ferry_rdma_handle {
+    ferry_rdma_region_t region;
+    ucp_rkey_h rkey;
+} ferry_rdma_handle_t;
+
+typedef struct ferry_rdma_target {
+    ferry_rdma_handle_t state;
+    ferry_rdma_handle_t memory;
+    bool accumulating;       /* a thread here holds its accumulate lock, or is after it */
+    uint64_t version;        /* of its region table, when `regions` was read */
+    uint64_t count;          /* likewise */
+    ferry_regions_t regions; /* each context is a ferry_rdma_handle_t */
+} ferry_rdma_target_t;
+
+typedef struct ferry_rdma_window {
+    ucp_context_h context;
+    bool has_atomics;
+    ferry_rdma_state_t *state;
+    ucp_mem_h state_memh;
+    ucp_mem_h memory_memh;
+
+    /* The region table's array, and in step with it what only this process needs */
+    ferry_rdma_region_t *regions;
+    struct ferry_attachment **attachments;
+    size_t capacity;
+    ucp_mem_h regions_memh;
+
+    ferry_rdma_target_t targets[];
+} ferry_rdma_window_t;
+
+#define FERRY_RDMA_OBSTACLES 7 /* select.c */
+
+typedef struct ferry_rma_rdma {
+    ucp_ep_h loopback; /* UCP's worker takes it along */
+    bool is_probed;
+    bool has_rdma;    /* UCX has a transport that reads and writes remote memory */
+    bool has_atomics; /* and UCP uses its atomics, rather than emulating them */
+    bool reported_fallback;
+    atomic_bool reported_refusal;
+    atomic_bool reported_choice[1U << FERRY_RDMA_OBSTACLES];
+} ferry_rma_rdma_t;
+
+static inline ferry_rma_rdma_t *ferry_rma_rdma(const ferry_rma_t *rma)
+{
+    return rma->contexts[ferry_backend_index(rma, &ferry_rma_rdma_backend)];
+}
+
+/* NULL unless the back end serves it. */
+static inline ferry_rdma_window_t *ferry_rdma_window(const ferry_window_t *window)
+{
+    return window->contexts[ferry_backend_index(window->rma, &ferry_rma_rdma_backend)];
+}
+
+static inline ferry_rdma_target_t *ferry_rdma_target(const ferry_target_t *target)
+{
+    return target->context;
+}
+
+/* select.c. The second runs outside the worker's lock, and all ranks get the same answers. */
+uint64_t ferry_rdma_describe(ferry_window_t *window);
+bool ferry_rdma_select(const ferry_window_t *window, const ferry_rank_info_t *infos,
+                       bool *has_atomics);
+
+/* ucp.c */
+ucs_status_t ferry_rdma_register(ferry_rdma_window_t *rdma, void *memory, size_t size,
+                                 ucp_mem_h *memh, ferry_rdma_region_t *region);
+void ferry_rdma_deregister(ferry_rdma_window_t *rdma, ucp_mem_h memh);
+void ferry_rdma_handle_release(ferry_rdma_handle_t *handle);
+/* Each starts one UCP operation, as a part of the request. Buffers must outlast it. */
+void ferry_rdma_read(ferry_rma_request_t *request, ferry_rdma_handle_t *handle, uint64_t offset,
+                     void *to, size_t length);
+void ferry_rdma_write(ferry_rma_request_t *request, ferry_rdma_handle_t *handle, uint64_t offset,
+                      const void *from, size_t length);
+/* On a word of the target's state. */
+void ferry_rdma_fetch_add(ferry_rma_request_t *request, uint64_t offset, const uint64_t *term,
+                          uint64_t *old);
+/* Ends when the writes so far have reached the target's memory. */
+void ferry_rdma_flush(ferry_rma_request_t *request);
+/* These two wait. The write is flushed. */
+int ferry_rdma_read_state(ferry_target_t *target, size_t offset, void *to, size_t length,
+                          const char *call);
+int ferry_rdma_write_state(ferry_target_t *target, size_t offset, uint64_t word, const char *call);
+
+/* access.c */
+int ferry_rdma_access(ferry_target_t *target, ferry_operation_t *operation);
+
+/* lock.c */
+int ferry_rdma_lock(ferry_target_t *target, ferry_rdma_lock_t lock, bool exclusive,
+                    const char *call);
+int ferry_rdma_unlock(ferry_target_t *target, ferry_rdma_lock_t lock, bool exclusive,
+                      const char *call);
+
+/* dynamic.c */
+int ferry_rdma_attach(ferry_window_t *window, ferry_region_t *region);
+int ferry_rdma_detach(ferry_window_t *window, const ferry_region_t *region);
+int ferry_rdma_check_attached(ferry_target_t *target, const ferry_operation_t *operation);
+void ferry_rdma_release_regions(ferry_window_t *window);
+
+#endif

@@ -1,0 +1,210 @@
+/* UCP's registrations, and its one-sided operations as parts of a request. */
+#include "rma/flush.h"
+#include "rma/rdma/rdma.h"
+
+ucs_status_t ferry_rdma_register(ferry_rdma_window_t *rdma, void *memory, size_t size,
+                                 ucp_mem_h *memh, ferry_rdma_region_t *region)
+{
+    *region = (ferry_rdma_region_t){.address = (uintptr_t)memory, .size = size};
+    *memh = NULL;
+    if (size == 0) {
+        return UCS_OK;
+    }
+    ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                 UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+                                   .address = memory,
+                                   .length = size};
+    ucp_mem_h mapped;
+    ucs_status_t status = ucp_mem_map(rdma->context, &params, &mapped);
+    if (status != UCS_OK) {
+        return status;
+    }
+    void *rkey;
+    size_t rkey_size;
+    status = ucp_rkey_pack(rdma->context, mapped, &rkey, &rkey_size);
+    if (status == UCS_OK) {
+        status = rkey_size <= FERRY_MAX_RKEY ? UCS_OK : UCS_ERR_EXCEEDS_LIMIT;
+        memcpy(region->packed_rkey, rkey, FERRY_MIN(rkey_size, (size_t)FERRY_MAX_RKEY));
+        ucp_rkey_buffer_release(rkey);
+    }
+    if (status == UCS_OK) {
+        *memh = mapped;
+    } else {
+        ferry_rdma_deregister(rdma, mapped);
+    }
+    return status;
+}
+
+void ferry_rdma_deregister(ferry_rdma_window_t *rdma, ucp_mem_h memh)
+{
+    if (memh != NULL) {
+        ucp_mem_unmap(rdma->context, memh);
+    }
+}
+
+void ferry_rdma_handle_release(ferry_rdma_handle_t *handle)
+{
+    if (handle->rkey != NULL) {
+        ucp_rkey_destroy(handle->rkey);
+        handle->rkey = NULL;
+    }
+}
+
+/* The worker reaches this process without UCP, and so has no endpoint for it. */
+static ucp_ep_h loopback_endpoint(ferry_rma_t *rma)
+{
+    ucp_ep_h *ep = &ferry_rma_rdma(rma)->loopback;
+    ucp_worker_h worker = ferry_ucp_worker(rma->worker);
+    ucp_address_t *address;
+    size_t size;
+    if (*ep != NULL || ucp_worker_get_address(worker, &address, &size) != UCS_OK) {
+        return *ep;
+    }
+    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = address};
+    ucs_status_t status = ucp_ep_create(worker, &params, ep);
+    ucp_worker_release_address(worker, address);
+    if (status != UCS_OK) {
+        *ep = NULL;
+        ferry_log("UCX cannot connect this process to itself (%s), which a window needs. Add self "
+                  "to UCX_TLS, or set osc_ferry_mode=message.",
+                  ucs_status_string(status));
+    }
+    return *ep;
+}
+
+static ucp_ep_h endpoint(ferry_target_t *target)
+{
+    if (target == ferry_window_self(target->window)) {
+        return loopback_endpoint(target->window->rma);
+    }
+    if (ferry_target_connect(target) != FERRY_RMA_OK) {
+        return NULL;
+    }
+    ucp_ep_h ep = ferry_ucp_ep(target->peer);
+    if (ep == NULL) {
+        ferry_peer_report_failure(target->peer);
+    }
+    return ep;
+}
+
+static void report_failure(ferry_target_t *target, ucs_status_t status)
+{
+    if (target->peer != NULL && !ferry_peer_is_self(target->peer)) {
+        ferry_peer_fail(target->peer, status);
+        /* The operation's error may end the job before the worker would report it. */
+        ferry_peer_report_failure(target->peer);
+    } else {
+        ferry_log("RDMA to this process's own window failed (%s).", ucs_status_string(status));
+    }
+}
+
+static void complete_part(ferry_rma_request_t *request, ucs_status_t status)
+{
+    if (status != UCS_OK && !request->target->window->worker->finalizing) {
+        report_failure(request->target, status);
+    }
+    ferry_completion_call(&request->part_completion, status);
+}
+
+static void on_complete(void *ucp_request, ucs_status_t status, void *request)
+{
+    ucp_request_free(ucp_request);
+    complete_part(request, status);
+}
+
+/* Adds a part. NULL, with the request failed, if the operation should not start. */
+static ucp_ep_h prepare(ferry_rma_request_t *request, ferry_rdma_handle_t *handle,
+                        ucp_request_param_t *params)
+{
+    ucp_ep_h ep = request->error == FERRY_RMA_OK ? endpoint(request->target) : NULL;
+    if (ep != NULL && handle != NULL && handle->rkey == NULL) {
+        ucs_status_t status = ucp_ep_rkey_unpack(ep, handle->region.packed_rkey, &handle->rkey);
+        if (status != UCS_OK) {
+            report_failure(request->target, status);
+            handle->rkey = NULL;
+            ep = NULL;
+        }
+    }
+    if (ep == NULL) {
+        request->error = ferry_first_error(request->error, FERRY_RMA_ERR_OTHER);
+        return NULL;
+    }
+    ferry_rma_request_add_part(request, FERRY_PART_BYTES);
+    params->op_attr_mask |= UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+    params->cb.send = on_complete;
+    params->user_data = request;
+    return ep;
+}
+
+static void posted(ferry_rma_request_t *request, ucs_status_ptr_t ucp_request)
+{
+    ferry_worker_expect_network(request->target->window->worker);
+    if (!UCS_PTR_IS_PTR(ucp_request)) {
+        complete_part(request, UCS_PTR_STATUS(ucp_request));
+    }
+}
+
+void ferry_rdma_read(ferry_rma_request_t *request, ferry_rdma_handle_t *handle, uint64_t offset,
+                     void *to, size_t length)
+{
+    ucp_request_param_t params = {0};
+    ucp_ep_h ep = prepare(request, handle, &params);
+    if (ep != NULL) {
+        posted(request,
+               ucp_get_nbx(ep, to, length, handle->region.address + offset, handle->rkey, &params));
+    }
+}
+
+void ferry_rdma_write(ferry_rma_request_t *request, ferry_rdma_handle_t *handle, uint64_t offset,
+                      const void *from, size_t length)
+{
+    ucp_request_param_t params = {0};
+    ucp_ep_h ep = prepare(request, handle, &params);
+    if (ep != NULL) {
+        posted(request, ucp_put_nbx(ep, from, length, handle->region.address + offset, handle->rkey,
+                                    &params));
+    }
+}
+
+void ferry_rdma_fetch_add(ferry_rma_request_t *request, uint64_t offset, const uint64_t *term,
+                          uint64_t *old)
+{
+    ferry_rdma_handle_t *handle = &ferry_rdma_target(request->target)->state;
+    ucp_request_param_t params = {.op_attr_mask =
+                                      UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER,
+                                  .datatype = ucp_dt_make_contig(sizeof(*term))};
+    params.reply_buffer = old;
+    ucp_ep_h ep = prepare(request, handle, &params);
+    if (ep != NULL) {
+        posted(request, ucp_atomic_op_nbx(ep, UCP_ATOMIC_OP_ADD, term, 1,
+                                          handle->region.address + offset, handle->rkey, &params));
+    }
+}
+
+void ferry_rdma_flush(ferry_rma_request_t *request)
+{
+    ucp_request_param_t params = {0};
+    ucp_ep_h ep = prepare(request, NULL, &params);
+    if (ep != NULL) {
+        posted(request, ucp_ep_flush_nbx(ep, &params));
+    }
+}
+
+int ferry_rdma_read_state(ferry_target_t *target, size_t offset, void *to, size_t length,
+                          const char *call)
+{
+    ferry_rma_request_t *request = ferry_rma_request_new(target, NULL);
+    ferry_rdma_read(request, &ferry_rdma_target(target)->state, offset, to, length);
+    return ferry_rma_request_wait(request, call);
+}
+
+int ferry_rdma_write_state(ferry_target_t *target, size_t offset, uint64_t word, const char *call)
+{
+    ferry_rma_request_t *request = ferry_rma_request_new(target, NULL);
+    ferry_rdma_write(request, &ferry_rdma_target(target)->state, offset, &word, sizeof(word));
+    ferry_rdma_flush(request);
+    int error = ferry_rma_request_wait(request, call);
+    /* To our own state, that was a store by this CPU, which a later read must not overtake. */
+    ferry_memory_fence();
+    return error;
+}
