@@ -11,6 +11,7 @@ typedef struct ferry_config {
     bool shared_copy;
     bool coalesce;
     unsigned ring_after;
+    unsigned ring_far_ns;
     size_t ring_size;
     size_t ring_budget;
     size_t ring_fragment;

@@ -31,7 +31,7 @@ struct ferry_peer {
 
     /* Known once identified */
     bool shares_memory; /* on this node, and UCX_TLS allows shared memory on both sides */
-    bool is_far;        /* shares memory, but perhaps no cache */
+    bool is_far;        /* shares memory, but by its binding perhaps no cache */
     bool allows_cma;    /* transport/cma.h works */
     bool prefers_cma;   /* and is the best way to copy a large message */
     struct ferry_address *address;

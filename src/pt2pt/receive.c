@@ -1,6 +1,7 @@
 #include "pt2pt/receive.h"
 
 #include "pt2pt/rendezvous.h"
+#include "transport/shm/distance.h"
 
 static const ferry_status_t empty_status = {.envelope = {FERRY_ANY_SOURCE, FERRY_ANY_TAG}};
 
@@ -171,6 +172,7 @@ static void on_match(ferry_peer_t *peer, const void *wire, ferry_match_t *match,
     match->send_id = header.send_id;
     match->context = header.envelope.context;
     match->is_eager_rts = header.is_eager_rts;
+    ferry_shm_echo(peer, header.size);
     ferry_comm_t *comm = ferry_comm_of_message(match->proc, header.envelope);
     ferry_pattern_t envelope = {header.envelope.source, header.envelope.tag};
     ferry_request_t *request = take_posted(comm, envelope);

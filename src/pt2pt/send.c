@@ -1,6 +1,7 @@
 #include "pt2pt/send.h"
 
 #include "transport/rndv.h"
+#include "transport/shm/distance.h"
 
 /* Sends that complete from a copy: the largest, and all together. */
 #define MAX_COPIED_SIZE ((size_t)16 * 1024)
@@ -171,6 +172,7 @@ bool ferry_send_request_start(ferry_request_t *request, ucs_status_t inline_stat
         request->state = FERRY_REQUEST_SENDING;
         ferry_request_hold(request);
     } else {
+        ferry_shm_review_distance(&proc->peer, request->buffer.size);
         ferry_send_protocol_t protocol = ferry_send_choose_protocol(request);
         bool is_next = ucs_list_is_empty(&proc->queued);
         if (FERRY_UNLIKELY(is_next && data_would_wait(request, protocol))) {

@@ -25,8 +25,7 @@ static char *stall_signal;
 static bool stall_seconds_set;
 
 static size_t ring_size_asked;
-/* Parameters that have no effect, and stay accepted. */
-static unsigned ring_far_ns;
+/* It has no effect, and stays accepted. */
 static unsigned ring_delay_ns;
 
 static const struct {
@@ -47,8 +46,8 @@ static const struct {
     {"ring_eager_limit", &ferry_pml_params.config.ring_eager_limit, 128 * KIB, 0, GIB,
      "Largest message sent through a ring before its receive is known"},
     {"ring_far_eager_limit", &ferry_pml_params.config.ring_far_eager_limit, 16 * KIB, 0, GIB,
-     "Larger messages take the shared copy between cores with no cache in common, or in an "
-     "exchange; if both, from half"},
+     "Larger messages take the shared copy between far cores or in an exchange; if both, from "
+     "half"},
     {"ucp_eager_limit", &ferry_pml_params.config.ucp_eager_limit, 8 * KIB, 0, GIB,
      "The eager limit over RDMA, and over UCX's shared memory"},
     {"ucp_blocking_eager_limit", &ferry_pml_params.config.ucp_blocking_eager_limit, 128 * KIB, 0,
@@ -142,14 +141,15 @@ void ferry_params_register(void)
 {
     register_diagnosis();
     ferry_config_t *config = &ferry_pml_params.config;
-    *config = (ferry_config_t){.ring = true, .shared_copy = true, .ring_after = 16};
-    ring_far_ns = 70;
+    *config =
+        (ferry_config_t){.ring = true, .shared_copy = true, .ring_after = 16, .ring_far_ns = 70};
     ring_delay_ns = 500;
     add("ring", MCA_BASE_VAR_TYPE_BOOL, &config->ring, OPAL_INFO_LVL_4,
         "Give busy peers on the same node a ring in shared memory");
     add("ring_after", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &config->ring_after, OPAL_INFO_LVL_5,
         "Messages from a peer before it counts as busy");
-    add("ring_far_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &ring_far_ns, OPAL_INFO_LVL_5, "No effect");
+    add("ring_far_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &config->ring_far_ns, OPAL_INFO_LVL_5,
+        "Nanoseconds to fetch a cache line from a local peer, above which it is far; 0: never");
     add("ring_delay_ns", MCA_BASE_VAR_TYPE_UNSIGNED_INT, &ring_delay_ns, OPAL_INFO_LVL_5,
         "No effect");
     add("shared_copy", MCA_BASE_VAR_TYPE_BOOL, &config->shared_copy, OPAL_INFO_LVL_4,

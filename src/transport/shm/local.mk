@@ -1,4 +1,5 @@
 libferry_la_SOURCES += \
+    src/transport/shm/distance.c src/transport/shm/distance.h \
     src/transport/shm/ring.h \
     src/transport/shm/setup.c src/transport/shm/setup.h \
     src/transport/shm/shm.c src/transport/shm/shm.h

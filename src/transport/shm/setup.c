@@ -6,6 +6,7 @@
 
 #include "core/log.h"
 #include "transport/control.h"
+#include "transport/shm/distance.h"
 
 /* A ring may go to a busier peer once it has been idle this long. */
 #define IDLE_TICKS 3
@@ -115,22 +116,6 @@ static void free_ring(ferry_shm_ep_t *ep)
     }
 }
 
-/* Between cores that share a cache, a pipeline through the ring beats cross-memory attach up to a
- * large size; between others it soon loses. In an exchange each rank makes both of the ring's
- * copies, and none of them overlap. */
-static void set_limits(ferry_shm_ep_t *ep)
-{
-    const ferry_peer_t *peer = ep->super.peer;
-    const ferry_config_t *config = &peer->worker->config;
-    ferry_ep_set_limits(
-        &ep->super, FERRY_MIN(config->ring_fragment, ferry_ring_max_payload(ep->writer.data_size)),
-        config->ring_eager_limit);
-    if (peer->prefers_cma) {
-        ep->super.single_copy_above = peer->is_far ? config->ring_far_eager_limit : SIZE_MAX;
-        ep->super.exchange_copy_above = config->ring_far_eager_limit / (peer->is_far ? 2 : 1);
-    }
-}
-
 static void attach_ring(ferry_shm_ep_t *ep)
 {
     ferry_peer_t *peer = ep->super.peer;
@@ -146,7 +131,12 @@ static void attach_ring(ferry_shm_ep_t *ep)
                       NULL);
     if (ring != NULL) {
         ep->writer = populate(ring, ep->key->data_size);
-        set_limits(ep);
+        const ferry_config_t *config = &peer->worker->config;
+        ferry_ep_set_limits(
+            &ep->super,
+            FERRY_MIN(config->ring_fragment, ferry_ring_max_payload(ep->key->data_size)),
+            config->ring_eager_limit);
+        ferry_shm_apply_distance(ep);
         peer->ep = &ep->super;
     }
     free(ep->key);

@@ -16,6 +16,9 @@ typedef struct ferry_shm_ep {
     /* The peer's ring, which we write */
     ferry_ring_end_t writer;
     uint32_t gave_up_at; /* 1 + the reader's slot when await_room last failed */
+    uint32_t last_echo;  /* transport/shm/distance.h */
+    uint8_t until_timing;
+    uint8_t far_votes;
     bool must_detach;
     struct ferry_ring_key *key; /* from FERRY_AM_RING_ATTACH until that is done */
     void *attachment;

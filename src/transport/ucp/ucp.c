@@ -15,12 +15,18 @@
 #define MAX_OUTSTANDING 64
 #define MAX_OUTSTANDING_ON_TCP 4
 #define UCX_FIFO_SLOTS 64
+#define CACHE_LINE 64
+#define PREFETCHED ((size_t)1024)
 
 static FERRY_ALWAYS_INLINE ucs_status_t receive(ferry_ucp_iface_t *iface, unsigned id,
                                                 const char *header, size_t header_size,
                                                 const void *data, size_t length,
                                                 const ucp_am_recv_param_t *param)
 {
+    /* UCP puts the header behind the payload. Fetching both at once saves the wait for one. */
+    for (size_t at = CACHE_LINE; at < FERRY_MIN(length, PREFETCHED); at += CACHE_LINE) {
+        __builtin_prefetch((const char *)data + at);
+    }
     ferry_worker_t *worker = iface->super.worker;
     ferry_ucp_prefix_t prefix = {.job = worker->name.job};
     size_t prefix_size = ferry_ucp_prefix_size(id);

@@ -174,7 +174,7 @@ static bool pass_to_rank_1(char *buffer, int bytes, bool expects_answer)
     return counter("rendezvous", "messages") > before;
 }
 
-/* For two ranks that are not bound, and so count as far. A message above the far limit shows that. */
+/* For two ranks, set so that any cores count as far. A message above the far limit shows that. */
 static void far_exchanges_have_half_the_eager_limit(void)
 {
     enum {
@@ -195,7 +195,7 @@ static void far_exchanges_have_half_the_eager_limit(void)
     }
     free(buffer);
     if (job_total(far) < REPEATS / 2) {
-        test_skip("the ranks may not attach to each other");
+        test_skip("the ranks shared a core, or may not attach to each other");
     } else {
         CHECK_GE(job_total(offered), 1);
     }
