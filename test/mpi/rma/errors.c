@@ -1,8 +1,12 @@
 /* Erroneous calls reach the window's handler with the right class, and change nothing. */
 #include "window.h"
 
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     WORDS = 4096,
@@ -507,6 +511,37 @@ FLAVOR_CASE(a_vast_type_is_refused_at_once)
     check_unharmed_and_close(&window, BYTES);
 }
 
+static void exit_at_once(int signal_number)
+{
+    (void)signal_number;
+    _exit(0);
+}
+
+/* Rank 1 faults on its operand, which is read under the accumulate lock. Neither rank can finalize.
+ */
+static void a_rank_dies_in_an_accumulate(void)
+{
+    struct window window = window_open(ALLOCATED, BYTES);
+    MPI_Win_set_errhandler(window.win, MPI_ERRORS_RETURN);
+    MPI_Win_lock_all(0, window.win);
+    const int64_t one = 1;
+    const void *operand = &one;
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (test_rank == 1) {
+        CHECK(signal(SIGSEGV, exit_at_once) != SIG_ERR);
+        operand = mmap(NULL, sizeof(one), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    int error = MPI_SUCCESS;
+    for (double deadline = deadline_from_now(); error == MPI_SUCCESS;) {
+        error = MPI_Accumulate(operand, 1, MPI_INT64_T, 0, 0, 1, MPI_INT64_T, MPI_SUM, window.win);
+        check_before(deadline, "an error");
+    }
+    CHECK_EQ(error, MPI_ERR_OTHER);
+    printf("rank %d has its error\n", test_rank);
+    fflush(stdout);
+    _exit(0);
+}
+
 static const struct test_case cases[] = {
     TEST_CASE(access_outside_the_window_is_refused),
     TEST_CASE(a_displacement_may_not_wrap_around),
@@ -526,6 +561,7 @@ static const struct test_case cases[] = {
     TEST_CASE_BY_NAME(a_lock_is_left_open),
     TEST_CASE_BY_NAME(a_window_is_never_freed),
     TEST_CASE_BY_NAME(the_last_two_ranks_meet),
+    TEST_CASE_BY_NAME(a_rank_dies_in_an_accumulate),
     TEST_END};
 
 int main(int argc, char **argv)
