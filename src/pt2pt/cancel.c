@@ -20,6 +20,7 @@ void ferry_cancel(ferry_request_t *request)
         return;
     }
     request->status.cancelled = true;
+    ferry_buffer_release(&request->buffer);
     ferry_request_complete(request);
 }
 

@@ -96,14 +96,22 @@ static inline ferry_envelope_t ferry_comm_envelope(const ferry_comm_t *comm, int
     return (ferry_envelope_t){ferry_comm_context_for(comm, rank), comm->rank, tag};
 }
 
-static inline ferry_comm_t *ferry_comm_of_message(ferry_proc_t *sender, ferry_envelope_t envelope)
+/* NULL unless the message is plainly for a communicator that exists. */
+static inline ferry_comm_t *ferry_comm_of_known_sender(ferry_proc_t *sender,
+                                                       ferry_envelope_t envelope)
 {
     ferry_comm_t *comm = ferry_comm_find(sender->pt2pt, envelope.context);
     return FERRY_LIKELY(comm != NULL && envelope.source < comm->size &&
                         comm->procs[envelope.source] == sender &&
                         ferry_comm_context_for(comm, envelope.source) == envelope.context)
                ? comm
-               : ferry_comm_resolve(sender, envelope);
+               : NULL;
+}
+
+static inline ferry_comm_t *ferry_comm_of_message(ferry_proc_t *sender, ferry_envelope_t envelope)
+{
+    ferry_comm_t *comm = ferry_comm_of_known_sender(sender, envelope);
+    return FERRY_LIKELY(comm != NULL) ? comm : ferry_comm_resolve(sender, envelope);
 }
 
 #endif

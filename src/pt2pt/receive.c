@@ -20,7 +20,12 @@ static FERRY_ALWAYS_INLINE void receive_whole(ferry_request_t *request, ferry_pa
                                               const void *data, size_t size)
 {
     set_status(request, envelope, size);
-    ferry_buffer_unpack(&request->buffer, 0, data, size);
+    if (FERRY_LIKELY(ferry_buffer_is_contiguous(&request->buffer))) {
+        ferry_copy(request->buffer.base, data, request->status.size);
+    } else {
+        ferry_buffer_unpack(&request->buffer, 0, data, size);
+        ferry_buffer_release(&request->buffer);
+    }
     ferry_request_complete(request);
 }
 
@@ -140,16 +145,8 @@ static FERRY_ALWAYS_INLINE ferry_request_t *take_posted(ferry_comm_t *comm,
     return ucs_container_of(posted, ferry_request_t, posted);
 }
 
-static FERRY_NOINLINE void keep_short(ferry_proc_t *proc, ferry_comm_t *comm, const void *header,
-                                      const void *data, size_t length)
-{
-    ferry_envelope_t wire = ferry_envelope_read(header);
-    ferry_match_t match = {.proc = proc, .size = length, .context = wire.context};
-    ferry_message_keep(comm, (ferry_pattern_t){wire.source, wire.tag}, &match, data, length);
-}
-
-/* The time of a tiny message is this path's length. */
-static void on_eager_short(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+static FERRY_NOINLINE void match_short(ferry_peer_t *peer, const void *header, const void *data,
+                                       size_t length)
 {
     ferry_envelope_t wire = ferry_envelope_read(header);
     ferry_comm_t *comm = ferry_comm_of_message(ferry_proc_of(peer), wire);
@@ -158,8 +155,31 @@ static void on_eager_short(ferry_peer_t *peer, const void *header, const void *d
     if (FERRY_LIKELY(request != NULL)) {
         receive_whole(request, envelope, data, length);
     } else {
-        keep_short(ferry_proc_of(peer), comm, header, data, length);
+        ferry_match_t match = {
+            .proc = ferry_proc_of(peer), .size = length, .context = wire.context};
+        ferry_message_keep(comm, envelope, &match, data, length);
     }
+}
+
+/* The time of a tiny message is this path's length. Its tests let the compiler drop every call from
+ * the same steps as above, but the last. */
+static void on_eager_short(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+{
+    ferry_envelope_t wire = ferry_envelope_read(header);
+    ferry_pattern_t envelope = {wire.source, wire.tag};
+    ferry_comm_t *comm = ferry_comm_of_known_sender(ferry_proc_of(peer), wire);
+    if (FERRY_LIKELY(comm != NULL && (FERRY_IS_COPIED_INLINE(length) || length == 0) &&
+                     !ucs_list_is_empty(&comm->posted.order))) {
+        ferry_request_t *oldest = ucs_list_head(&comm->posted.order, ferry_request_t, posted.order);
+        if (FERRY_LIKELY(ferry_pattern_matches(oldest->posted.pattern, envelope) &&
+                         oldest->posted.age_rank == 0 && length <= oldest->buffer.size &&
+                         ferry_buffer_is_contiguous(&oldest->buffer))) {
+            unpost(comm, &oldest->posted);
+            receive_whole(oldest, envelope, data, length);
+            return;
+        }
+    }
+    match_short(peer, header, data, length);
 }
 
 static void on_match(ferry_peer_t *peer, const void *wire, ferry_match_t *match, const void *data,

@@ -13,6 +13,7 @@ void ferry_request_release(ferry_request_t *request)
         ferry_buckets_free(&pt2pt->buckets, request->copy, request->buffer.size);
         request->copy = NULL;
     }
+    ferry_buffer_release(&request->buffer);
     ferry_request_complete(request);
 }
 

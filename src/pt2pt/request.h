@@ -60,7 +60,12 @@ static FERRY_ALWAYS_INLINE ferry_request_t *ferry_request_get(ferry_comm_t *comm
 {
     ferry_request_t *request = ferry_pool_get(&comm->pt2pt->requests);
     if (FERRY_LIKELY(request != NULL)) {
-        request->posted.pattern = (ferry_pattern_t){rank, tag};
+        /* As one store, since it is loaded as one: a load that spans two earlier stores stalls. */
+        ferry_pattern_t pattern = {rank, tag};
+        uint64_t word;
+        memcpy(&word, &pattern, sizeof(word));
+        __asm__("" : "+r"(word));
+        memcpy(&request->posted.pattern, &word, sizeof(word));
         request->comm = comm;
         request->is_send = false;
         request->free_called = false;
@@ -104,9 +109,9 @@ static inline ferry_request_t *ferry_request_by_id(uint64_t id)
     return (ferry_request_t *)(uintptr_t)id;
 }
 
+/* Its buffer has been released. */
 static FERRY_ALWAYS_INLINE void ferry_request_complete(ferry_request_t *request)
 {
-    ferry_buffer_release(&request->buffer);
     request->state = FERRY_REQUEST_IDLE;
     request->complete(request);
 }

@@ -165,6 +165,7 @@ bool ferry_send_request_start(ferry_request_t *request, ucs_status_t inline_stat
                          .size = request->buffer.size};
     request->refcount = 0;
     if (inline_status == UCS_OK) {
+        ferry_buffer_release(&request->buffer);
         ferry_request_complete(request);
         return false;
     }

@@ -16,7 +16,6 @@ extern OMPI_DECLSPEC mca_pml_base_component_t mca_pml_ferry_component;
 
 /* module.c */
 extern mca_pml_base_module_t ferry_pml_module;
-extern ferry_pt2pt_t ferry_pml_pt2pt;
 /* Starts UCX. On failure, *failed_step names the call that failed. */
 ucs_status_t ferry_pml_open(bool threaded, const ucp_config_t *config, const char **failed_step);
 void ferry_pml_close(void);

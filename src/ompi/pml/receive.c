@@ -38,8 +38,11 @@ int ferry_pml_recv(void *address, size_t count, ompi_datatype_t *datatype, int r
                    ompi_communicator_t *comm, ompi_status_public_t *status)
 {
     ferry_pml_request_t *request = post(address, count, datatype, rank, tag, comm, true);
-    return FERRY_UNLIKELY(request == NULL)
-               ? MPI_ERR_NO_MEM
+    if (FERRY_UNLIKELY(request == NULL)) {
+        return MPI_ERR_NO_MEM;
+    }
+    return ferry_pml_free_if_plain(&request->ompi, status)
+               ? OMPI_SUCCESS
                : ferry_pml_wait_and_free(&request->ompi, "MPI_Recv", status);
 }
 

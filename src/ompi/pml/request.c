@@ -9,11 +9,6 @@
 
 static ferry_worker_t *const worker = &ferry_ompi_worker;
 
-static int references(const ompi_communicator_t *comm)
-{
-    return ((const opal_object_t *)comm)->obj_reference_count;
-}
-
 /* Unlocks, because releasing a communicator can come back into ferry. */
 static FERRY_ALWAYS_INLINE void put_and_unlock(ferry_pml_request_t *request)
 {
@@ -32,7 +27,7 @@ static FERRY_ALWAYS_INLINE void put_and_unlock(ferry_pml_request_t *request)
     OMPI_DATATYPE_RELEASE(datatype);
     /* The host frees a failed request and then calls its communicator's handler, so the last
      * reference is left for MPI_Finalize to drop. Late in that, the host's tables are gone. */
-    if (FERRY_LIKELY(!worker->finalizing && !(failed && references(comm) == 1))) {
+    if (FERRY_LIKELY(!worker->finalizing && !(failed && ferry_pml_comm_references(comm) == 1))) {
         OBJ_RELEASE(comm);
     }
 }
@@ -53,34 +48,6 @@ int ferry_pml_request_free(ompi_request_t **handle)
     }
     ferry_worker_unlock(worker);
     return OMPI_SUCCESS;
-}
-
-/* Nothing else is freed with it. */
-static FERRY_ALWAYS_INLINE bool is_plain_success(const ompi_request_t *request)
-{
-    return ferry_host_is_complete(request) && ferry_pml_owns(request) && !request->req_persistent &&
-           request->req_status.MPI_ERROR == MPI_SUCCESS &&
-           request->req_f_to_c_index == MPI_UNDEFINED &&
-           ompi_datatype_is_predefined(ferry_pml_request_of(request)->datatype) &&
-           references(request->req_mpi_object.comm) > 1;
-}
-
-size_t ferry_pml_free_plain(size_t first, size_t count, ompi_request_t **handles)
-{
-    bool is_alone = !worker->threaded && !opal_using_threads();
-    for (size_t i = first; i < count; i++) {
-        ompi_request_t *request = handles[i];
-        if (request != &ompi_request_empty && request != MPI_REQUEST_NULL) {
-            if (FERRY_UNLIKELY(!is_alone || !is_plain_success(request))) {
-                return i;
-            }
-            OBJ_RELEASE(request->req_mpi_object.comm);
-            request->req_state = OMPI_REQUEST_INVALID;
-            ferry_request_put(&ferry_pml_pt2pt, &ferry_pml_request_of(request)->super);
-        }
-        handles[i] = MPI_REQUEST_NULL;
-    }
-    return count;
 }
 
 static void end_job(void)

@@ -20,15 +20,14 @@ typedef struct ferry_pml_request {
     ferry_convertor_t convertor;
 } ferry_pml_request_t;
 
+extern ferry_pt2pt_t ferry_pml_pt2pt;
+
 /* For the host table. */
 void ferry_pml_request_construct(void *object);
 void ferry_pml_request_destruct(void *object);
 
 int ferry_pml_start(size_t count, ompi_request_t **handles);
 int ferry_pml_request_free(ompi_request_t **handle);
-/* From `first` on, frees the requests that have succeeded and need no more than their memory back.
- * Returns the index of the first other one. */
-size_t ferry_pml_free_plain(size_t first, size_t count, ompi_request_t **handles);
 /* Returns the error of a send or receive that could not start, unless the host would lose it. */
 int ferry_pml_not_started(int error, int tag, const ompi_communicator_t *comm);
 
@@ -67,6 +66,34 @@ ferry_pml_request_new(const void *address, size_t count, ompi_datatype_t *dataty
     request->address = (void *)address;
     request->count = count;
     return request;
+}
+
+static inline int ferry_pml_comm_references(const ompi_communicator_t *comm)
+{
+    return ((const opal_object_t *)comm)->obj_reference_count;
+}
+
+/* The short cut of a wait, for one thread: if the request is ours, has succeeded, and needs no more
+ * than its memory back, this gives its status and frees it. */
+static FERRY_ALWAYS_INLINE bool ferry_pml_free_if_plain(ompi_request_t *request,
+                                                        ompi_status_public_t *status)
+{
+    ompi_communicator_t *comm = request->req_mpi_object.comm;
+    if (FERRY_UNLIKELY(ferry_ompi_worker.threaded || !ferry_host_is_complete(request) ||
+                       !ferry_pml_owns(request) || request->req_persistent ||
+                       request->req_status.MPI_ERROR != MPI_SUCCESS ||
+                       request->req_f_to_c_index != MPI_UNDEFINED ||
+                       !ompi_datatype_is_predefined(ferry_pml_request_of(request)->datatype) ||
+                       ferry_pml_comm_references(comm) == 1)) {
+        return false;
+    }
+    if (status != MPI_STATUS_IGNORE) {
+        OMPI_COPY_STATUS(status, request->req_status, false);
+    }
+    request->req_state = OMPI_REQUEST_INVALID;
+    ferry_request_put(&ferry_pml_pt2pt, &ferry_pml_request_of(request)->super);
+    OBJ_RELEASE(comm);
+    return true;
 }
 
 static inline int ferry_pml_make_persistent(ferry_pml_request_t *request, ompi_request_t **handle)

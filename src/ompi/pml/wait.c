@@ -46,6 +46,9 @@ static FERRY_ALWAYS_INLINE void await_one(ompi_request_t *request, const char *c
 int ferry_pml_wait_and_free(ompi_request_t *handle, const char *call, ompi_status_public_t *status)
 {
     await_one(handle, call);
+    if (ferry_pml_free_if_plain(handle, status)) {
+        return OMPI_SUCCESS;
+    }
     if (status != MPI_STATUS_IGNORE) {
         OMPI_COPY_STATUS(status, handle->req_status, false);
     }
@@ -57,6 +60,10 @@ int ferry_pml_wait_and_free(ompi_request_t *handle, const char *call, ompi_statu
 static int wait_one(ompi_request_t **handle, ompi_status_public_t *status)
 {
     await_one(*handle, "MPI_Wait");
+    if (ferry_pml_free_if_plain(*handle, status)) {
+        *handle = MPI_REQUEST_NULL;
+        return OMPI_SUCCESS;
+    }
     return host_functions.req_wait(handle, status);
 }
 
@@ -111,6 +118,19 @@ static bool retire_quietly(ompi_request_t **handle)
            ferry_pml_request_free(handle) == OMPI_SUCCESS;
 }
 
+/* From `first` on. Returns the index of the first request that is left. */
+static size_t free_plain(size_t first, size_t count, ompi_request_t **handles)
+{
+    for (size_t i = first; i < count; i++) {
+        if (handles[i] != &ompi_request_empty && handles[i] != MPI_REQUEST_NULL &&
+            !ferry_pml_free_if_plain(handles[i], MPI_STATUS_IGNORE)) {
+            return i;
+        }
+        handles[i] = MPI_REQUEST_NULL;
+    }
+    return count;
+}
+
 static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t *statuses)
 {
     request_wait_t waiting = {{.call = "MPI_Waitall", .describe = describe}, handles, count, false};
@@ -120,7 +140,7 @@ static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t
     bool passed_a_failure = false;
     bool all_retired = statuses == MPI_STATUSES_IGNORE;
     for (size_t next = 0; next < count && !failed;) {
-        if (all_retired && (next = ferry_pml_free_plain(next, count, handles)) == count) {
+        if (all_retired && (next = free_plain(next, count, handles)) == count) {
             break;
         }
         if (!is_pending(handles[next])) {
