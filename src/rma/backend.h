@@ -41,11 +41,11 @@ typedef struct ferry_rank_info {
 } ferry_rank_info_t;
 
 typedef struct ferry_backend {
-    /* The worker. All but `open` may be NULL. */
-    void *(*open)(ferry_rma_t *rma); /* returns its context, from malloc */
+    /* The worker. Each may be NULL. The context starts zeroed. */
+    size_t context_size;
+    void (*open)(ferry_rma_t *rma);
     void (*tick)(ferry_rma_t *rma);
     void (*peer_failed)(ferry_rma_t *rma, ferry_peer_t *peer);
-    void (*close)(ferry_rma_t *rma);   /* no window is left, but messages may still arrive */
     void (*cleanup)(ferry_rma_t *rma); /* nothing will arrive; the context is freed next */
 
     /* A window. Creation is collective, and runs outside the lock. So does destruction, which goes

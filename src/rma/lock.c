@@ -14,6 +14,19 @@ int64_t ferry_lock_request_idle(ferry_lock_request_t *request)
     return now_ns;
 }
 
+bool ferry_ticket_requeue(ferry_control_t *control, ferry_ticket_t *ticket, int64_t now_ns)
+{
+    uint64_t releases = atomic_load(&control->releases);
+    if (!ticket->exclusive || ferry_ticket_is_served(ticket->number, releases, true) ||
+        !ferry_ticket_must_requeue(&ticket->requeue, now_ns, ticket->number,
+                                   atomic_load(&control->requests), releases)) {
+        return false;
+    }
+    ticket->number = atomic_fetch_add(&control->requests, ferry_ticket_step(true));
+    atomic_fetch_add(&control->releases, ferry_ticket_step(true));
+    return true;
+}
+
 void ferry_lock_users_add(ferry_lock_users_t *users, int rank, ferry_lock_state_t state)
 {
     if (state == FERRY_LOCK_STATE_NONE) {

@@ -27,6 +27,14 @@ typedef struct ferry_lock_users {
     ferry_lock_ranks_t waiters;
 } ferry_lock_users_t;
 
+/* A rank's place in the queue of a control block's lock (rma/ticket.h). */
+typedef struct ferry_ticket {
+    uint64_t number;
+    int rank;
+    bool exclusive;
+    ferry_requeue_t requeue; /* starts zeroed */
+} ferry_ticket_t;
+
 struct ferry_lock_request {
     ferry_rma_wait_t wait;
     bool exclusive;
@@ -38,8 +46,7 @@ struct ferry_lock_request {
     /* For the back end */
     bool is_granted;
     unsigned wakeups;
-    uint64_t ticket;
-    ferry_requeue_t requeue;
+    ferry_ticket_t ticket;
     ferry_lock_users_t users; /* as last heard, if the control block is not mapped */
 };
 
@@ -57,7 +64,7 @@ static inline void ferry_lock_request_init(ferry_lock_request_t *request, ferry_
     request->since_ns = 0;
     request->is_granted = false;
     request->wakeups = 0;
-    request->requeue = (ferry_requeue_t){0};
+    request->ticket.requeue = (ferry_requeue_t){0};
     request->users.holders.count = 0;
     request->users.waiters.count = 0;
 }
@@ -77,6 +84,35 @@ static inline void ferry_lock_set_state(ferry_control_t *control, int rank,
 {
     atomic_store_explicit(&control->lock_states[rank], state, memory_order_relaxed);
 }
+
+static inline void ferry_ticket_take(ferry_control_t *control, ferry_ticket_t *ticket, int rank,
+                                     bool exclusive)
+{
+    ticket->rank = rank;
+    ticket->exclusive = exclusive;
+    ticket->number = atomic_fetch_add(&control->requests, ferry_ticket_step(exclusive));
+    ferry_lock_set_state(control, rank, ferry_lock_state(false, exclusive));
+}
+
+/* True once its rank holds the lock. */
+static inline bool ferry_ticket_test(ferry_control_t *control, const ferry_ticket_t *ticket)
+{
+    if (!ferry_ticket_is_served(ticket->number, atomic_load(&control->releases),
+                                ticket->exclusive)) {
+        return false;
+    }
+    ferry_lock_set_state(control, ticket->rank, ferry_lock_state(true, ticket->exclusive));
+    return true;
+}
+
+static inline void ferry_ticket_release(ferry_control_t *control, int rank, bool exclusive)
+{
+    ferry_lock_set_state(control, rank, FERRY_LOCK_STATE_NONE);
+    atomic_fetch_add(&control->releases, ferry_ticket_step(exclusive));
+}
+
+/* After each test that fails. True if it is a writer's, and has moved to the end of the queue. */
+bool ferry_ticket_requeue(ferry_control_t *control, ferry_ticket_t *ticket, int64_t now_ns);
 
 void ferry_lock_users_add(ferry_lock_users_t *users, int rank, ferry_lock_state_t state);
 ferry_lock_users_t ferry_lock_users_read(const ferry_window_t *window,

@@ -30,7 +30,7 @@ static int accumulate(ferry_target_t *target, const ferry_operation_t *operation
     return FERRY_RMA_OK;
 }
 
-int ferry_operation_apply(ferry_target_t *target, const ferry_operation_t *operation)
+int ferry_operation_apply(ferry_target_t *target, ferry_operation_t *operation)
 {
     ferry_layout_t memory = operation->remote;
     memory.base += (uintptr_t)target->memory;

@@ -31,7 +31,7 @@ typedef struct ferry_remainder {
 
 /* On a mapped target, with or without the worker's lock. The accumulate lock of one that is
  * `direct` is taken here, for a chunk at a time. */
-int ferry_operation_apply(ferry_target_t *target, const ferry_operation_t *operation);
+int ferry_operation_apply(ferry_target_t *target, ferry_operation_t *operation);
 
 /* The origin's buffer of a put or get. */
 static inline const ferry_layout_t *ferry_operation_local(const ferry_operation_t *operation)

@@ -128,8 +128,12 @@ void ferry_rma_open(ferry_rma_t *rma, ferry_worker_t *worker, const ferry_rma_ho
     ferry_worker_lock(worker);
     worker->rma = rma;
     ferry_pool_init(&rma->requests, &worker->pools, sizeof(ferry_rma_request_t), NULL, NULL);
-    for (; host->backends[rma->backend_count] != NULL; rma->backend_count++) {
-        rma->contexts[rma->backend_count] = host->backends[rma->backend_count]->open(rma);
+    for (unsigned i = 0; host->backends[i] != NULL; i++, rma->backend_count++) {
+        rma->contexts[i] = ferry_require_memory(calloc(1, host->backends[i]->context_size),
+                                                "one-sided communication");
+        if (host->backends[i]->open != NULL) {
+            host->backends[i]->open(rma);
+        }
     }
     ucs_list_add_tail(&worker->observers, &rma->observer.in_observers);
     ferry_worker_unlock(worker);
@@ -138,11 +142,7 @@ void ferry_rma_open(ferry_rma_t *rma, ferry_worker_t *worker, const ferry_rma_ho
 void ferry_rma_close(ferry_rma_t *rma)
 {
     ferry_worker_lock(rma->worker);
-    for (unsigned i = 0; i < rma->backend_count; i++) {
-        if (rma->host->backends[i]->close != NULL) {
-            rma->host->backends[i]->close(rma);
-        }
-    }
+    rma->is_closed = true;
     free(rma->by_id);
     rma->by_id = NULL;
     rma->id_count = 0;

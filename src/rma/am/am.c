@@ -122,15 +122,9 @@ static void drop_reassemblies(ferry_rma_t *rma, const ferry_peer_t *peer)
     }
 }
 
-void ferry_rma_am_discard(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+static void open_backend(ferry_rma_t *rma)
 {
-    (void)header, (void)data, (void)length;
-    peer->sink = NULL;
-}
-
-static void *open_backend(ferry_rma_t *rma)
-{
-    ferry_rma_am_t *am = ferry_require_memory(malloc(sizeof(*am)), "one-sided communication");
+    ferry_rma_am_t *am = ferry_rma_am(rma);
     ucs_list_head_init(&am->reassemblies);
     ucs_list_head_init(&am->lock_queues);
     ferry_am_handler_t **handlers = rma->worker->handlers;
@@ -140,7 +134,6 @@ static void *open_backend(ferry_rma_t *rma)
     handlers[FERRY_RMA_AM_RNDV_PUT] = ferry_rma_am_on_rndv_put;
     handlers[FERRY_RMA_AM_RNDV_GET] = ferry_rma_am_on_rndv_get;
     handlers[FERRY_RMA_AM_RNDV_REPLY] = ferry_rma_am_on_rndv_reply;
-    return am;
 }
 
 static void peer_failed(ferry_rma_t *rma, ferry_peer_t *peer)
@@ -151,13 +144,6 @@ static void peer_failed(ferry_rma_t *rma, ferry_peer_t *peer)
 
 static void cleanup(ferry_rma_t *rma)
 {
-    drop_reassemblies(rma, NULL);
-}
-
-/* All but replies are still answered: their senders may be unlocking a window that they left. */
-static void close_backend(ferry_rma_t *rma)
-{
-    rma->worker->handlers[FERRY_RMA_AM_REPLY] = ferry_rma_am_discard;
     drop_reassemblies(rma, NULL);
 }
 
@@ -193,10 +179,10 @@ int ferry_rma_am_complete(ferry_target_t *target)
 }
 
 const ferry_backend_t ferry_rma_am_backend = {
+    .context_size = sizeof(ferry_rma_am_t),
     .open = open_backend,
     .tick = ferry_lock_queues_tick,
     .peer_failed = peer_failed,
-    .close = close_backend,
     .cleanup = cleanup,
     .window_create = window_create,
     .window_destroy = window_destroy,

@@ -147,8 +147,19 @@ void ferry_rma_am_reply(ferry_peer_t *peer, uint64_t cookie, ferry_reply_kind_t 
  * collects the rest of it, then calls the handler again with all `total` bytes. */
 void ferry_rma_am_reassemble(ferry_peer_t *peer, ferry_am_handler_t *handler, const void *header,
                              size_t header_size, const void *data, size_t length, size_t total);
-/* A handler for replies to windows that are gone. */
-ferry_am_handler_t ferry_rma_am_discard;
+
+/* For a handler, with its arguments. False if the reply is to be dropped, or is not whole yet. */
+static inline bool ferry_reply_read(ferry_reply_header_t *reply, ferry_am_handler_t *handler,
+                                    ferry_peer_t *peer, const void *wire, const void *data,
+                                    size_t length)
+{
+    memcpy(reply, wire, sizeof(*reply));
+    if (FERRY_UNLIKELY(length < reply->length && reply->error == FERRY_RMA_OK)) {
+        ferry_rma_am_reassemble(peer, handler, wire, sizeof(*reply), data, length, reply->length);
+        return false;
+    }
+    return !peer->worker->rma->is_closed;
+}
 
 typedef struct ferry_rma_am {
     ucs_list_link_t reassemblies;

@@ -19,10 +19,7 @@ typedef struct waiter {
     ucs_list_link_t in_waiters;
     ferry_peer_t *peer;
     uint64_t cookie;
-    uint64_t ticket;
-    int rank;
-    bool exclusive;
-    ferry_requeue_t requeue;
+    ferry_ticket_t ticket;
     ferry_lock_users_t users; /* at the last tick */
     bool knows_users;
 } waiter_t;
@@ -40,30 +37,20 @@ void ferry_lock_queue_create(ferry_window_t *window)
     window->contexts[ferry_backend_index(window->rma, &ferry_rma_am_backend)] = queue;
 }
 
-static void take_ticket(lock_queue_t *queue, waiter_t *waiter)
-{
-    waiter->ticket =
-        atomic_fetch_add(&queue->window->control->requests, ferry_ticket_step(waiter->exclusive));
-    ucs_list_add_tail(&queue->waiters, &waiter->in_waiters);
-}
-
 void ferry_lock_queue_add(ferry_window_t *window, ferry_peer_t *peer,
                           const ferry_control_header_t *header)
 {
     lock_queue_t *queue = queue_of(window);
     waiter_t *waiter = ferry_require_memory(malloc(sizeof(*waiter)), "a lock request");
-    *waiter = (waiter_t){.peer = peer,
-                         .cookie = header->cookie,
-                         .rank = header->rank,
-                         .exclusive = header->exclusive};
+    *waiter = (waiter_t){.peer = peer, .cookie = header->cookie};
     if (ucs_list_is_empty(&queue->waiters)) {
         ucs_list_add_tail(&ferry_rma_am(window->rma)->lock_queues, &queue->in_lock_queues);
     }
-    ferry_lock_set_state(window->control, waiter->rank, ferry_lock_state(false, waiter->exclusive));
     /* Sequentially consistent: a local peer that unlocks either sees `queued` and wakes us, or has
      * its release seen by the progress that follows. */
     atomic_fetch_add(&window->control->queued, 1);
-    take_ticket(queue, waiter);
+    ferry_ticket_take(window->control, &waiter->ticket, header->rank, header->exclusive);
+    ucs_list_add_tail(&queue->waiters, &waiter->in_waiters);
 }
 
 static void dequeue(lock_queue_t *queue, waiter_t *waiter)
@@ -81,25 +68,21 @@ static bool progress_first(lock_queue_t *queue, waiter_t *waiter)
 {
     const ferry_window_t *window = queue->window;
     ferry_control_t *control = window->control;
-    uint64_t releases = atomic_load(&control->releases);
-    bool served = ferry_ticket_is_served(waiter->ticket, releases, waiter->exclusive);
+    bool served = ferry_ticket_test(control, &waiter->ticket);
     if (served || window->has_failed) {
-        ferry_lock_set_state(control, waiter->rank,
-                             served ? ferry_lock_state(true, waiter->exclusive)
-                                    : FERRY_LOCK_STATE_NONE);
+        if (!served) {
+            ferry_lock_set_state(control, waiter->ticket.rank, FERRY_LOCK_STATE_NONE);
+        }
         ferry_rma_am_reply(waiter->peer, waiter->cookie, FERRY_REPLY_GRANT,
                            served ? FERRY_RMA_OK : FERRY_RMA_ERR_OTHER);
         dequeue(queue, waiter);
         return true;
     }
-    if (!waiter->exclusive ||
-        !ferry_ticket_must_requeue(&waiter->requeue, window->rma->host->now_ns(), waiter->ticket,
-                                   atomic_load(&control->requests), releases)) {
+    if (!ferry_ticket_requeue(control, &waiter->ticket, window->rma->host->now_ns())) {
         return false;
     }
     ucs_list_del(&waiter->in_waiters);
-    take_ticket(queue, waiter);
-    atomic_fetch_add(&control->releases, ferry_ticket_step(true));
+    ucs_list_add_tail(&queue->waiters, &waiter->in_waiters);
     return true;
 }
 

@@ -171,10 +171,7 @@ static void on_data(const ferry_reply_header_t *reply, const void *data, size_t 
 void ferry_rma_am_on_reply(ferry_peer_t *peer, const void *header, const void *data, size_t length)
 {
     ferry_reply_header_t reply;
-    memcpy(&reply, header, sizeof(reply));
-    if (FERRY_UNLIKELY(length < reply.length && reply.error == FERRY_RMA_OK)) {
-        ferry_rma_am_reassemble(peer, ferry_rma_am_on_reply, &reply, sizeof(reply), data, length,
-                                reply.length);
+    if (!ferry_reply_read(&reply, ferry_rma_am_on_reply, peer, header, data, length)) {
         return;
     }
     if (reply.kind == FERRY_REPLY_DATA) {

@@ -88,8 +88,7 @@ static void handle_control(ferry_window_t *window, ferry_peer_t *peer,
     if (header->kind == FERRY_CONTROL_LOCK) {
         ferry_lock_queue_add(window, peer, header);
     } else if (header->kind == FERRY_CONTROL_UNLOCK) {
-        ferry_lock_set_state(window->control, header->rank, FERRY_LOCK_STATE_NONE);
-        atomic_fetch_add(&window->control->releases, ferry_ticket_step(header->exclusive));
+        ferry_ticket_release(window->control, header->rank, header->exclusive);
     } else if (header->kind == FERRY_CONTROL_POST && header->rank < window->rank_count) {
         atomic_fetch_add(&window->targets[header->rank].posts_received, 1);
     } else if (header->kind == FERRY_CONTROL_COMPLETE) {

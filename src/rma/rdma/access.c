@@ -111,7 +111,7 @@ static int read_reduce_write(ferry_target_t *target, const ferry_operation_t *op
     return error;
 }
 
-static int accumulate(ferry_target_t *target, const ferry_operation_t *operation)
+static int accumulate(ferry_target_t *target, ferry_operation_t *operation)
 {
     bool writes = operation->update.op != FERRY_OP_NONE;
     int error = ferry_rdma_lock(target, FERRY_RDMA_ACCUMULATE_LOCK, writes, operation->call);

@@ -167,7 +167,7 @@ static bool ticket_is_served(poller_t *poller)
     follow_states(poller, now_ns);
     poller->must_requeue =
         poller->has_requests &&
-        ferry_ticket_must_requeue(&poller->lock_request->requeue, now_ns, poller->mine,
+        ferry_ticket_must_requeue(&poller->lock_request->ticket.requeue, now_ns, poller->mine,
                                   poller->words[1], poller->words[0]);
     poller->has_requests = poller->exclusive;
     return poller->must_requeue;
@@ -274,7 +274,7 @@ static bool inspect_numbers(poller_t *poller)
     }
     int64_t now_ns = ferry_lock_request_idle(poller->lock_request);
     return poller->exclusive &&
-           ferry_requeue_is_due(&poller->lock_request->requeue, now_ns,
+           ferry_requeue_is_due(&poller->lock_request->ticket.requeue, now_ns,
                                 first_writer == window->rank, has_readers_waiting);
 }
 

@@ -133,12 +133,6 @@ static void window_destroy(ferry_window_t *window, bool agreed)
     }
 }
 
-static void *open_backend(ferry_rma_t *rma)
-{
-    (void)rma;
-    return ferry_require_memory(calloc(1, sizeof(ferry_rma_rdma_t)), "one-sided communication");
-}
-
 static void cleanup(ferry_rma_t *rma)
 {
     ferry_window_t *window;
@@ -172,7 +166,7 @@ static int unlock(ferry_target_t *target, bool exclusive, const char *call)
 }
 
 const ferry_backend_t ferry_rma_rdma_backend = {
-    .open = open_backend,
+    .context_size = sizeof(ferry_rma_rdma_t),
     .cleanup = cleanup,
     .window_describe = ferry_rdma_describe,
     .window_create = window_create,

@@ -70,12 +70,11 @@ static void on_data(ferry_rma_cma_t *cma, const void *data, size_t length)
 void ferry_rma_cma_on_reply(ferry_peer_t *peer, const void *header, const void *data, size_t length)
 {
     ferry_reply_header_t reply;
-    memcpy(&reply, header, sizeof(reply));
+    if (!ferry_reply_read(&reply, ferry_rma_cma_on_reply, peer, header, data, length)) {
+        return;
+    }
     ferry_rma_cma_t *cma = (ferry_rma_cma_t *)(uintptr_t)reply.cookie;
-    if (FERRY_UNLIKELY(length < reply.length)) {
-        ferry_rma_am_reassemble(peer, ferry_rma_cma_on_reply, &reply, sizeof(reply), data, length,
-                                reply.length);
-    } else if (reply.kind == FERRY_REPLY_DATA) {
+    if (reply.kind == FERRY_REPLY_DATA) {
         on_data(cma, data, length);
     } else {
         cma->phase = FERRY_CMA_SENDING;

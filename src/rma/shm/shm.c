@@ -1,16 +1,15 @@
 /* The back end's tables, and synchronisation in a mapped control block. */
 #include "rma/shm/shm.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "rma/device.h"
 #include "rma/flush.h"
 #include "rma/shm/cma.h"
 
-static void *open_backend(ferry_rma_t *rma)
+static void open_backend(ferry_rma_t *rma)
 {
-    ferry_rma_shm_t *shm = ferry_require_memory(calloc(1, sizeof(*shm)), "one-sided communication");
+    ferry_rma_shm_t *shm = ferry_rma_shm(rma);
     struct stat status;
     shm->pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
     ferry_slabs_init(&shm->slabs);
@@ -18,12 +17,6 @@ static void *open_backend(ferry_rma_t *rma)
     rma->worker->handlers[FERRY_RMA_CMA_OP] = ferry_rma_cma_on_op;
     rma->worker->handlers[FERRY_RMA_CMA_RESUME] = ferry_rma_cma_on_resume;
     rma->worker->handlers[FERRY_RMA_CMA_REPLY] = ferry_rma_cma_on_reply;
-    return shm;
-}
-
-static void close_backend(ferry_rma_t *rma)
-{
-    rma->worker->handlers[FERRY_RMA_CMA_REPLY] = ferry_rma_am_discard;
 }
 
 static void cleanup(ferry_rma_t *rma)
@@ -51,11 +44,6 @@ static void window_destroy(ferry_window_t *window, bool agreed)
     ferry_shm_window_release(window, !agreed);
 }
 
-static int access_mapped(ferry_target_t *target, ferry_operation_t *operation)
-{
-    return ferry_operation_apply(target, operation);
-}
-
 /* The worker's lock is enough to make it atomic, since every other access is a handler's. */
 static int access_own_device(ferry_target_t *target, ferry_operation_t *operation)
 {
@@ -78,48 +66,33 @@ static int access_mapped_device(ferry_target_t *target, ferry_operation_t *opera
                : ferry_access_from_host(target, operation);
 }
 
-static void release_ticket(ferry_target_t *target, bool exclusive)
-{
-    atomic_fetch_add(&target->control->releases, ferry_ticket_step(exclusive));
-    ferry_lock_queue_wake(target);
-}
-
 static bool is_served(ferry_rma_wait_t *wait)
 {
     ferry_lock_request_t *request = wait->argument;
     ferry_control_t *control = wait->target->control;
-    uint64_t releases = atomic_load(&control->releases);
-    bool served = ferry_ticket_is_served(request->ticket, releases, request->exclusive);
-    if (served || request->since_ns == 0) {
-        ferry_lock_set_state(control, wait->window->rank,
-                             ferry_lock_state(served, request->exclusive));
-    }
-    if (served) {
+    if (ferry_ticket_test(control, &request->ticket)) {
         return true;
     }
-    int64_t now_ns = ferry_lock_queue_idle(request);
-    if (request->exclusive &&
-        ferry_ticket_must_requeue(&request->requeue, now_ns, request->ticket,
-                                  atomic_load(&control->requests), releases)) {
-        request->ticket = atomic_fetch_add(&control->requests, ferry_ticket_step(true));
-        release_ticket(wait->target, true);
+    if (ferry_ticket_requeue(control, &request->ticket, ferry_lock_queue_idle(request))) {
+        ferry_lock_queue_wake(wait->target);
     }
     return false;
 }
 
 static int lock(ferry_lock_request_t *request)
 {
-    request->ticket = atomic_fetch_add(&request->wait.target->control->requests,
-                                       ferry_ticket_step(request->exclusive));
+    ferry_control_t *control = request->wait.target->control;
+    ferry_ticket_take(control, &request->ticket, request->wait.window->rank, request->exclusive);
     request->wait.is_over = is_served;
-    return is_served(&request->wait) ? FERRY_RMA_OK : ferry_rma_wait(&request->wait);
+    return ferry_ticket_test(control, &request->ticket) ? FERRY_RMA_OK
+                                                        : ferry_rma_wait(&request->wait);
 }
 
 static int unlock_mapped(ferry_target_t *target, bool exclusive, const char *call)
 {
     (void)call;
-    ferry_lock_set_state(target->control, target->window->rank, FERRY_LOCK_STATE_NONE);
-    release_ticket(target, exclusive);
+    ferry_ticket_release(target->control, target->window->rank, exclusive);
+    ferry_lock_queue_wake(target);
     return FERRY_RMA_OK;
 }
 
@@ -157,14 +130,14 @@ static int complete_cma(ferry_target_t *target)
 }
 
 const ferry_backend_t ferry_rma_shm_backend = {
+    .context_size = sizeof(ferry_rma_shm_t),
     .open = open_backend,
     .tick = ferry_rma_cma_tick,
-    .close = close_backend,
     .cleanup = cleanup,
     .window_describe = window_describe,
     .window_create = ferry_shm_window_create,
     .window_destroy = window_destroy,
-    .access = access_mapped,
+    .access = ferry_operation_apply,
     .access_device = access_mapped_device,
     .lock = lock,
     .unlock = unlock_mapped,
