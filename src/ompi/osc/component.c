@@ -113,7 +113,7 @@ static int init(bool progress_threads, bool mpi_threads)
 static int finalize(void)
 {
     ferry_rma_close(&rma);
-    ferry_osc_requests_cleanup();
+    ferry_osc_requests_cleanup(&rma);
     return OMPI_SUCCESS;
 }
 

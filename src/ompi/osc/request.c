@@ -57,9 +57,9 @@ void ferry_osc_requests_init(void)
                     destruct);
 }
 
-void ferry_osc_requests_cleanup(void)
+void ferry_osc_requests_cleanup(const ferry_rma_t *rma)
 {
-    if (ucs_list_is_empty(&ferry_ompi_worker.rma->referenced)) {
+    if (ucs_list_is_empty(&rma->referenced)) {
         ferry_pool_cleanup(&requests);
     } else {
         ferry_pool_abandon(&requests);

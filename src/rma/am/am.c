@@ -150,7 +150,9 @@ static void cleanup(ferry_rma_t *rma)
 static int window_create(ferry_window_t *window, const ferry_rank_info_t *infos)
 {
     (void)infos;
+    ferry_worker_lock(window->worker);
     ferry_lock_queue_create(window);
+    ferry_worker_unlock(window->worker);
     for (int rank = 0; rank < window->rank_count; rank++) {
         if (window->targets[rank].backend == NULL) {
             window->targets[rank].backend = &ferry_rma_am_backend;

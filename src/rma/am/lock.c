@@ -89,6 +89,9 @@ static bool progress_first(lock_queue_t *queue, waiter_t *waiter)
 void ferry_lock_queue_progress(ferry_window_t *window)
 {
     lock_queue_t *queue = queue_of(window);
+    if (queue == NULL) {
+        return; /* a late wakeup for the window that had the id before */
+    }
     waiter_t *waiter;
     waiter_t *next;
     ucs_list_for_each_safe (waiter, next, &queue->waiters, in_waiters) {
