@@ -129,9 +129,6 @@ struct ferry_worker {
     ferry_control_handler_t *control_handlers[FERRY_AM_TYPES];
 };
 
-/* TRANSITIONAL: moves to ompi/common/worker.h once no other folder names it. */
-extern FERRY_INTERNAL ferry_worker_t ferry_ompi_worker;
-
 typedef struct ferry_worker_params {
     const ferry_host_t *host;
     const ferry_config_t *config;

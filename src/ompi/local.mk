@@ -10,7 +10,7 @@ COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
 # What configure took from --with-ompi-source.
 DISTCLEANFILES = ompi-headers/*/*/*/*/*.h
 
-libferry_la_SOURCES += src/ompi/common/worker.c
+libferry_la_SOURCES += src/ompi/common/worker.c src/ompi/common/worker.h
 
 component_LTLIBRARIES += mca_pml_ferry.la
 mca_pml_ferry_la_SOURCES =

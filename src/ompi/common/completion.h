@@ -6,7 +6,7 @@
 
 #include <ompi/request/request.h>
 
-#include "core/worker.h"
+#include "ompi/common/worker.h"
 
 /* A request with a callback must be completed outside the lock, by ompi_request_complete: the
  * callback may call into ferry. */

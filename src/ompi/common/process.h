@@ -1,4 +1,4 @@
-/* From the host's processes to the link's names. Both components use it. */
+/* From the host's processes to a worker's names. Both components use it. */
 #ifndef FERRY_OMPI_COMMON_PROCESS_H
 #define FERRY_OMPI_COMMON_PROCESS_H
 
@@ -7,7 +7,7 @@
 #include <ompi/communicator/communicator.h>
 #include <ompi/group/group.h>
 
-#include "core/worker.h"
+#include "core/host.h"
 
 static inline ferry_name_t ferry_host_name(opal_process_name_t name)
 {

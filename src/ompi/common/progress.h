@@ -1,4 +1,4 @@
-/* One turn of a loop that waits. Both components use it, outside the link's lock. */
+/* One turn of a loop that waits. Both components use it, outside the worker's lock. */
 #ifndef FERRY_OMPI_COMMON_PROGRESS_H
 #define FERRY_OMPI_COMMON_PROGRESS_H
 
@@ -8,6 +8,7 @@
 #include <sched.h>
 
 #include "diag/wait.h"
+#include "ompi/common/worker.h"
 
 /* After this long, a thread that waits leaves its core to any other that can use it. */
 #define FERRY_THREAD_SPIN_US 100

@@ -1,4 +1,4 @@
 /* In libferry, so that both components find the same one. */
-#include "core/worker.h"
+#include "ompi/common/worker.h"
 
 ferry_worker_t ferry_ompi_worker;

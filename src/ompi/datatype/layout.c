@@ -4,6 +4,7 @@
 #include <opal/datatype/opal_datatype_internal.h>
 
 #include "core/log.h"
+#include "ompi/common/worker.h"
 
 static ferry_run_t run_of(const ddt_elem_desc_t *blocks)
 {

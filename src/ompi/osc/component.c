@@ -5,6 +5,7 @@
 
 #include "core/log.h"
 #include "ompi/common/mca.h"
+#include "ompi/common/worker.h"
 #include "ompi/compat/abi.h"
 #include "ompi/osc/request.h"
 #include "ompi/osc/types.h"

@@ -2,6 +2,7 @@
  * request calls have none, and take a NULL request. */
 #include "ompi/osc/module.h"
 
+#include "ompi/common/worker.h"
 #include "ompi/osc/types.h"
 
 static ompi_osc_base_module_t usual;

@@ -1,6 +1,7 @@
 /* The module's entries for put, get and the accumulate calls. */
 #include "ompi/osc/module.h"
 
+#include "ompi/common/worker.h"
 #include "ompi/osc/request.h"
 #include "ompi/osc/types.h"
 #include "rma/shm/direct.h"

@@ -1,4 +1,5 @@
 #include "ompi/osc/request.h"
+#include "ompi/common/worker.h"
 
 static ferry_pool_t requests;
 

@@ -4,6 +4,7 @@
 
 #include "core/log.h"
 #include "ompi/common/process.h"
+#include "ompi/common/worker.h"
 #include "ompi/workarounds/blocking_pmix.h"
 #include "ompi/workarounds/node_barrier.h"
 

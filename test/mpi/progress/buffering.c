@@ -1,4 +1,4 @@
-/* Programs that need their early messages buffered, which MPI does not promise. */
+/* Programs that need their unexpected messages buffered, which MPI does not promise. */
 #include "mpi/progress/groups.h"
 
 #include <pthread.h>
@@ -76,9 +76,15 @@ static void head_to_head_up_to_the_eager_limit(void)
 
 /* The rest need more than the budget. progress.suite expects ferry to say so, once. */
 
+/* A sender whose receiver is slow to read may keep another 8 MiB as copies. */
+static int messages_past_budget(void)
+{
+    return messages_in_budget() + 10 * 1024 * 1024 / BYTES;
+}
+
 static void all_send_past_the_budget(void)
 {
-    all_send_then_receive(3 * messages_in_budget());
+    all_send_then_receive(messages_past_budget());
 }
 
 static void a_rank_sends_itself_past_the_budget(void)
@@ -90,7 +96,7 @@ static void a_rank_sends_itself_past_the_budget(void)
 /* Rank 1 takes rank 0's flood only after `await_last`, whose message goes round all other ranks. */
 static void flood_then_pass_on(void (*await_last)(int source))
 {
-    int count = 2 * messages_in_budget();
+    int count = messages_past_budget();
     if (test_rank == 0) {
         send_many(1, count);
     } else {
@@ -143,7 +149,7 @@ static void a_cycle_runs_through_slow_probes(void)
 
 static void a_cycle_runs_through_a_nonblocking_collective(void)
 {
-    int count = 2 * messages_in_budget();
+    int count = messages_past_budget();
     if (test_rank == 0) {
         send_many(1, count);
     }
@@ -157,7 +163,7 @@ static void a_cycle_runs_through_a_nonblocking_collective(void)
 
 static void *flood_and_drain(void *unused)
 {
-    all_send_then_receive(2 * messages_in_budget());
+    all_send_then_receive(messages_past_budget());
     return unused;
 }
 
