@@ -14,9 +14,12 @@
 #define FERRY_PT2PT_CREDIT_H
 
 #include "pt2pt/request.h"
+#include "transport/rndv.h"
 
 /* What an unexpected message costs beside its payload. */
 #define FERRY_MESSAGE_OVERHEAD 256
+/* The steps of credit that the RGETs to one peer may take, until they complete. */
+#define FERRY_RGET_STEPS 8
 
 void ferry_credit_init(ferry_worker_t *worker);
 /* For a send that lacks credit, or follows one that does. It polls, so not for handlers. */
@@ -28,6 +31,13 @@ FERRY_INTERNAL void ferry_credit_request(ferry_peer_t *peer);
 static inline size_t ferry_credit_step(const ferry_worker_t *worker)
 {
     return FERRY_MAX(worker->config.credit_allowance, worker->config.credit_budget / 128);
+}
+
+/* A transport takes any number of RGETs, full or not, so only this limits their descriptors. */
+static inline bool ferry_credit_allows_rget(const ferry_proc_t *proc)
+{
+    return (size_t)proc->rgets_sent * FERRY_RNDV_DESCRIPTOR_BYTES <=
+           FERRY_RGET_STEPS * ferry_credit_step(proc->peer.worker);
 }
 
 static inline size_t ferry_eager_cost(size_t size)

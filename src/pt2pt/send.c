@@ -39,6 +39,7 @@ ferry_send_protocol_t ferry_send_choose_protocol(const ferry_request_t *request)
     /* An envelope that rides on the transport's own rendezvous saves a round trip. It keeps its
      * place only among messages on the base endpoint. */
     return ep == peer->base && !ferry_send_needs_handshake(ep, size) &&
+                   ferry_credit_allows_rget(request->proc) &&
                    ferry_rndv_pays(peer, &request->buffer)
                ? FERRY_PROTOCOL_RGET
                : FERRY_PROTOCOL_RTS;
