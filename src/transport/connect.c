@@ -137,7 +137,7 @@ static bool failure_must_wait(ferry_peer_t *peer)
 {
     uint64_t waited_ms = ferry_coarse_ms() - peer->failed_ms;
     if (peer->base->ops->may_write == NULL || !peer->base->ops->may_write(peer->base)) {
-        return !ferry_peer_is_foreign(peer) && waited_ms < LAUNCHER_GRACE_MS &&
+        return peer->is_failing && !ferry_peer_is_foreign(peer) && waited_ms < LAUNCHER_GRACE_MS &&
                !peer->worker->finalizing;
     }
     if (waited_ms >= PURGE_MS) {
@@ -166,7 +166,9 @@ unsigned ferry_peer_progress_disconnect(ferry_callback_t *callback)
     if (ferry_peer_postpone(peer, callback)) {
         return 0;
     }
-    if (peer->is_failing && failure_must_wait(peer)) {
+    /* A rendezvous may be fetching from a peer to which we never connected. */
+    if ((peer->is_failing || (UCS_STATUS_IS_ERR(peer->status) && !worker->finalizing)) &&
+        failure_must_wait(peer)) {
         ferry_worker_schedule(worker, callback);
         return 0;
     }
