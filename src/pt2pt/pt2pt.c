@@ -21,7 +21,7 @@ static bool waits_for(ferry_request_t *request, ferry_proc_t *proc)
     int source = request->posted.pattern.source;
     if (request->state == FERRY_REQUEST_POSTED) {
         return source != FERRY_ANY_SOURCE && request->comm->host != NULL &&
-               ferry_comm_proc(request->comm, source) == proc;
+               ferry_same_name(ferry_comm_name_of_rank(request->comm, source), proc->peer.name);
     }
     return ferry_request_is_active(request) && request->proc == proc;
 }

@@ -88,8 +88,10 @@ static ferry_proc_t *dead_source(ferry_comm_t *comm, int source)
     if (FERRY_LIKELY(!comm->pt2pt->a_peer_failed) || source == FERRY_ANY_SOURCE) {
         return NULL;
     }
-    ferry_proc_t *proc = ferry_comm_proc(comm, source);
-    return proc->peer.is_dead ? proc : NULL;
+    /* ferry_comm_proc could send to a rank that has finalized. */
+    ferry_peer_t *peer =
+        ferry_peer_find(comm->pt2pt->worker, ferry_comm_name_of_rank(comm, source));
+    return peer != NULL && peer->is_dead ? ferry_proc_of(peer) : NULL;
 }
 
 bool ferry_recv_request_refuse(ferry_request_t *request)
