@@ -281,6 +281,8 @@ static void tick(ferry_worker_t *worker)
         poll_election(diag, now_ms);
     } else if (diag->phase == FERRY_DIAG_FIND_DEADLOCK && ferry_query_round_is_over(diag)) {
         finish_deadlock_round(diag, now_ms);
+        /* With slow ticks, the next of those rounds may be due at once. */
+        check_credit(diag);
     } else if (diag->phase == FERRY_DIAG_COLLECT && ferry_query_round_is_over(diag)) {
         report(diag);
     }
