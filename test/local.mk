@@ -32,6 +32,7 @@ EXTRA_DIST += test/README.md test/run test/packages.txt test/harness/results.sh 
     test/.clang-tidy test/apps test/models
 
 include test/unit/local.mk
+include test/sim/local.mk
 include test/mpi/local.mk
 include test/mpi/ompi5/local.mk
 include test/hosts/local.mk

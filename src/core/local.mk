@@ -1,4 +1,4 @@
-libferry_la_SOURCES += src/hints.h \
+core_sources = src/hints.h \
     src/core/am.h \
     src/core/clock.h \
     src/core/config.h \
@@ -8,3 +8,4 @@ libferry_la_SOURCES += src/hints.h \
     src/core/pool.c src/core/pool.h \
     src/core/progress.c \
     src/core/worker.c src/core/worker.h
+libferry_la_SOURCES += $(core_sources)

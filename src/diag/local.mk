@@ -1,4 +1,4 @@
-libferry_la_SOURCES += \
+diag_sources = \
     src/diag/counters.c src/diag/counters.h \
     src/diag/deadlock.c src/diag/deadlock.h \
     src/diag/diag.h \
@@ -11,3 +11,4 @@ libferry_la_SOURCES += \
     src/diag/summary.c src/diag/summary.h \
     src/diag/wait.c src/diag/wait.h \
     src/diag/wait_state.c src/diag/wait_state.h
+libferry_la_SOURCES += $(diag_sources)

@@ -1,4 +1,4 @@
-libferry_la_SOURCES += \
+pt2pt_sources = \
     src/pt2pt/aliases.c src/pt2pt/aliases.h \
     src/pt2pt/buckets.c src/pt2pt/buckets.h \
     src/pt2pt/budget.c src/pt2pt/budget.h \
@@ -15,3 +15,4 @@ libferry_la_SOURCES += \
     src/pt2pt/shared_copy.c src/pt2pt/shared_copy.h \
     src/pt2pt/unreceived.c src/pt2pt/unreceived.h \
     src/pt2pt/wire.h
+libferry_la_SOURCES += $(pt2pt_sources)
