@@ -58,7 +58,7 @@ void ferry_osc_requests_init(void)
                     destruct);
 }
 
-void ferry_osc_requests_cleanup(const ferry_rma_t *rma)
+void ferry_osc_requests_cleanup(ferry_rma_t *rma)
 {
     if (ucs_list_is_empty(&rma->referenced)) {
         ferry_pool_cleanup(&requests);

@@ -13,7 +13,7 @@ typedef struct ferry_osc_request {
 } ferry_osc_request_t;
 
 void ferry_osc_requests_init(void);
-void ferry_osc_requests_cleanup(const ferry_rma_t *rma);
+void ferry_osc_requests_cleanup(ferry_rma_t *rma);
 
 /* All three take the worker's lock. */
 ferry_osc_request_t *ferry_osc_request_new(struct ompi_win_t *win);
