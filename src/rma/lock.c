@@ -5,7 +5,7 @@
 
 int64_t ferry_lock_request_idle(ferry_lock_request_t *request)
 {
-    int64_t now_ns = request->wait.window->rma->host->now_ns();
+    int64_t now_ns = ferry_fine_ns();
     request->since_ns = request->since_ns == 0 ? now_ns : request->since_ns;
     if (request->on_timeout != NULL && now_ns - request->since_ns >= request->timeout_ns) {
         request->on_timeout(request);

@@ -24,7 +24,6 @@ typedef struct ferry_rma_host {
      * NULL until the wait has lasted long enough for stall reports to know of it. */
     void (*wait_turn)(ferry_window_t *window, const ferry_wait_t *listed);
     void (*progress)(ferry_window_t *window);
-    int64_t (*now_ns)(void); /* never 0 */
 
     ferry_name_t (*name_of_rank)(const ferry_window_t *window, int rank);
     const char *(*window_name)(const ferry_window_t *window); /* may be empty */

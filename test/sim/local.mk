@@ -1,10 +1,12 @@
 # The simulation has its own copy of the sources, which read the clock of test/sim/core/clock.h.
 SIM_CPPFLAGS = -I$(top_srcdir)/test/sim $(AM_CPPFLAGS)
-sim_link_flags = -Wl,--wrap=process_vm_readv,--wrap=process_vm_writev,--wrap=sched_yield
+sim_link_flags = -Wl,--wrap=process_vm_readv,--wrap=process_vm_writev,--wrap=sched_yield \
+    -Wl,--wrap=kill
 
 check_LTLIBRARIES += test/sim/libsim.la
 test_sim_libsim_la_SOURCES = $(MATCH_SOURCES) $(datatype_sources) $(core_sources) \
     $(transport_sources) $(self_sources) $(shm_sources) $(pt2pt_sources) $(diag_sources) \
+    $(device_sources) $(rma_sources) \
     test/sim/calls.c test/sim/calls.h \
     test/sim/core/clock.h \
     test/sim/fake.c test/sim/fake.h \
@@ -16,7 +18,8 @@ test_sim_libsim_la_SOURCES = $(MATCH_SOURCES) $(datatype_sources) $(core_sources
     test/sim/scheduler.c \
     test/sim/sim.h \
     test/sim/traffic.c \
-    test/sim/waits.c
+    test/sim/waits.c \
+    test/sim/windows.c
 test_sim_libsim_la_CPPFLAGS = $(SIM_CPPFLAGS)
 
 check_PROGRAMS += test/sim/sim

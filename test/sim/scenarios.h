@@ -22,4 +22,8 @@ extern const sim_scenario_t sim_waits;
 extern const sim_scenario_t sim_deadlock;
 extern const sim_scenario_t sim_credit_cycle;
 
+/* windows.c */
+extern const sim_scenario_t sim_windows;
+extern const sim_scenario_t sim_windows_am;
+
 #endif

@@ -103,7 +103,6 @@ const ferry_rma_host_t ferry_osc_host = {
     .allreduce_max = allreduce_max,
     .wait_turn = wait_turn,
     .progress = progress,
-    .now_ns = ferry_fine_ns,
     .name_of_rank = name_of_rank,
     .window_name = window_name,
     .errors_are_fatal = errors_are_fatal,

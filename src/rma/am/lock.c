@@ -78,7 +78,7 @@ static bool progress_first(lock_queue_t *queue, waiter_t *waiter)
         dequeue(queue, waiter);
         return true;
     }
-    if (!ferry_ticket_requeue(control, &waiter->ticket, window->rma->host->now_ns())) {
+    if (!ferry_ticket_requeue(control, &waiter->ticket, ferry_fine_ns())) {
         return false;
     }
     ucs_list_del(&waiter->in_waiters);

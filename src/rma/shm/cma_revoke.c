@@ -205,7 +205,7 @@ static bool read_word(ferry_rma_cma_t *cma)
 
 static bool has_timed_out(ferry_rma_cma_t *cma)
 {
-    int64_t now_ns = cma->target->window->rma->host->now_ns();
+    int64_t now_ns = ferry_fine_ns();
     int64_t timeout_ns = TIMEOUT_NS + (int64_t)cma->entries * TIMEOUT_PER_ENTRY_NS +
                          (cma->stream == NULL ? 0 : cma->stream->timeout_ns);
     if (cma->idle_since_ns == 0) {
