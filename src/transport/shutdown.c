@@ -8,6 +8,8 @@ static void send_fin(ferry_peer_t *peer)
     if (!peer->fin_sent && !UCS_STATUS_IS_ERR(peer->status)) {
         peer->fin_sent = true;
         ferry_send_header(peer, FERRY_AM_FIN, &peer->needs_fin, sizeof(bool), NULL);
+        /* The peer frees its ring when it reads this, and may yet need the answer to a cancel. */
+        peer->ep = peer->base;
     }
 }
 
@@ -34,7 +36,7 @@ static void close_endpoints(ferry_peer_t *peer)
     bool is_broken = UCS_STATUS_IS_ERR(peer->status);
     if (!is_broken) {
         peer->status = UCS_ERR_NOT_CONNECTED;
-    } else {
+    } else if (!peer->is_closing) {
         ferry_peer_purge(peer, peer->status);
     }
     ferry_pending_purge(peer, UCS_ERR_CANCELED);
