@@ -337,6 +337,9 @@ static unsigned fetch_part(fake_ep_t *ep, operation_t *operation)
         return 0;
     }
     ep->in->polls_at_fetch = ep->in->sender_polls;
+    if (sim_fake_refuses()) {
+        return 0;
+    }
     size_t rest = source->fragment.length - operation->fetched;
     size_t length = sim_chance(50) ? rest : 1 + sim_below(rest);
     const char *data = source->fragment.data + operation->fetched;
@@ -412,7 +415,7 @@ static unsigned progress_operations(fake_ep_t *ep)
             events++;
         } else if (ep->has_noticed) {
             events += fail_operation(ep, operation);
-        } else if (operation->state == FETCHES && !ep->in->is_broken && !sim_fake_refuses()) {
+        } else if (operation->state == FETCHES && !ep->in->is_broken) {
             events += fetch_part(ep, operation);
         }
         if (&operation->in_operations == last) {
@@ -427,7 +430,8 @@ static unsigned progress_ep(fake_ep_t *ep)
 {
     ferry_peer_t *peer = ep->super.peer;
     ep->out->sender_polls++;
-    unsigned events = sim_fake_refuses() ? 0 : transmit_waiting(ep);
+    unsigned events =
+        ep->waiting > 0 && has_room(ep) && !sim_fake_refuses() ? transmit_waiting(ep) : 0;
     events += progress_operations(ep);
     bool has_operations = !ucs_list_is_empty(&ep->operations);
     if (has_operations) {
@@ -454,6 +458,7 @@ static packet_t *first_due(wire_t *wire)
         if (packet->due_ns <= sim.now_ns) {
             return packet;
         }
+        sim_expect_event(packet->due_ns);
     }
     return NULL;
 }

@@ -26,9 +26,14 @@ void *sim_fake_mem_attach(ferry_ep_t *ep, uint64_t address, const void *key, voi
 void sim_fake_mem_detach(ferry_ep_t *ep, void *handle);
 void sim_fake_check_memory(void);
 
+/* Ask only if there is something to do. */
 static inline bool sim_fake_refuses(void)
 {
-    return sim_chance(sim.settings.refusals);
+    bool refuses = sim_chance(sim.settings.refusals);
+    if (refuses) {
+        sim_note_event();
+    }
+    return refuses;
 }
 
 #endif

@@ -35,3 +35,4 @@ sim-with-source:
 	$(CC) $(DEFS) $(SIM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) -w $(sim_link_flags) $(LDFLAGS) \
 	    -o '$(SIM_PROGRAM)' '$(SIM_SOURCE)' $(test_sim_sim_OBJECTS) test/sim/.libs/libsim.a \
 	    $(UCX_LIBS)
+EXTRA_DIST += test/sim/sim.suite

@@ -145,7 +145,9 @@ void sim_model_complete(sim_op_t *op, ferry_status_t status)
               status.cancelled ? "cancelled" : ucs_status_string(status.error), other_end(op),
               status.size);
     SIM_REQUIRE(!status.cancelled || op->cancel_called_at != 0, "#%u is cancelled unasked", op->id);
-    if (has_failed(op)) {
+    /* Nobody sees the status of a freed send. Its message must arrive all the same. */
+    if (has_failed(op) &&
+        !(op->kind == SIM_SEND && op->is_freed && op->rank->worker.endpoints_closed)) {
         check_failure(op);
     }
     if (op->kind == SIM_SEND) {

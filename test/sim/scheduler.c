@@ -25,6 +25,7 @@ static ucontext_t main_context;
 static void (*rank_body)(sim_rank_t *rank);
 static uint64_t step_ns;
 static uint64_t longest_step_ns;
+static uint64_t expected_ns;
 static unsigned longest_slice;
 static unsigned slice; /* steps until the next choice */
 static unsigned idle_steps;
@@ -109,6 +110,10 @@ uint64_t sim_step(void)
     }
     unsigned doublings = ++idle_steps > IDLE_STEPS ? (idle_steps - IDLE_STEPS) / 2 : 0;
     sim.now_ns += FERRY_MIN(step_ns << FERRY_MIN(doublings, 20U), longest_step_ns);
+    if (sim.now_ns >= expected_ns) {
+        expected_ns = UINT64_MAX;
+        sim_note_event();
+    }
     if (sim.scenario->invariant != NULL) {
         sim.scenario->invariant();
     }
@@ -121,6 +126,11 @@ uint64_t sim_step(void)
 void sim_note_event(void)
 {
     idle_steps = 0;
+}
+
+void sim_expect_event(uint64_t ns)
+{
+    expected_ns = FERRY_MIN(expected_ns, ns);
 }
 
 void sim_compute(uint64_t ns)
@@ -166,6 +176,7 @@ void sim_run_ranks(void (*body)(sim_rank_t *rank))
     longest_step_ns = SIM_MS * (1 + sim_below(8));
     longest_slice = 2 + sim_magnitude(6);
     idle_steps = 0;
+    expected_ns = UINT64_MAX;
     for (int index = 0; index < sim.settings.ranks; index++) {
         create_coroutine(index);
     }

@@ -133,6 +133,8 @@ _Noreturn void sim_exit_rank(void);
 void sim_compute(uint64_t ns);
 /* Something has happened. While nothing does, the clock runs ever faster. */
 void sim_note_event(void);
+/* Something will at that time, so the clock must not race far past it. */
+void sim_expect_event(uint64_t ns);
 
 /* host.c */
 

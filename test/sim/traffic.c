@@ -270,8 +270,9 @@ static void finish_ops(program_t *program)
     for (unsigned i = 0; i < program->op_count; i++) {
         sim_op_t *op = program->ops[i];
         int source = op->pattern.source;
-        if (op->kind == SIM_RECEIVE &&
-            (source < 0 || !sim.may_fail[op->rank->index][op->comm->members[source]])) {
+        if (op->kind == SIM_SEND
+                ? sim_chance(plan.percent_cancels)
+                : source < 0 || !sim.may_fail[op->rank->index][op->comm->members[source]]) {
             sim_cancel_op(op);
         }
     }
@@ -325,6 +326,9 @@ static void run_round(program_t *program)
     }
     receive_the_rest(program);
     await_failure(program->rank);
+    if (plan.lingers && sim_chance(30)) {
+        sim_compute(SIM_MS * sim_below(100));
+    }
     finish_ops(program);
 }
 
@@ -445,8 +449,8 @@ static void prepare_shutdown(void)
     sim.settings.first_job_size = 1 + (int)sim_below(sim.settings.ranks - 1);
     prepare_matching();
     plan.actions = 20;
-    plan.percent_cancels = 5;
-    plan.percent_freed = sim_chance(50) ? 100 : 30;
+    plan.percent_cancels = sim_chance(50) ? 5 : 30;
+    plan.percent_freed = sim_chance(50) ? 100 : 10;
     plan.lingers = true;
     plan.disconnects = sim_chance(30);
     sim.settings.closing_resets = !plan.disconnects;
