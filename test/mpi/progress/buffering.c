@@ -96,7 +96,7 @@ static void a_rank_sends_itself_past_the_budget(void)
 /* Rank 1 takes rank 0's flood only after `await_last`, whose message goes round all other ranks. */
 static void flood_then_pass_on(void (*await_last)(int source))
 {
-    int count = messages_past_budget();
+    int count = 2 * messages_in_budget();
     if (test_rank == 0) {
         send_many(1, count);
     } else {
@@ -149,7 +149,7 @@ static void a_cycle_runs_through_slow_probes(void)
 
 static void a_cycle_runs_through_a_nonblocking_collective(void)
 {
-    int count = messages_past_budget();
+    int count = 2 * messages_in_budget();
     if (test_rank == 0) {
         send_many(1, count);
     }
