@@ -75,11 +75,15 @@ void ferry_pending_purge(ferry_peer_t *peer, ucs_status_t status)
     }
 }
 
+static bool needs_base(const ferry_am_t *am)
+{
+    return (am->flags & (FERRY_SEND_RNDV | FERRY_SEND_ON_BASE)) != 0;
+}
+
 /* The common message needs no place in the queue. */
 static bool send_at_once(ferry_peer_t *peer, const ferry_am_t *am)
 {
-    if ((am->flags & FERRY_SEND_RNDV) || peer->status != UCS_OK ||
-        !ferry_is_one_fragment(peer, am->length) ||
+    if (needs_base(am) || peer->status != UCS_OK || !ferry_is_one_fragment(peer, am->length) ||
         (am->length > 0 && !ferry_buffer_is_contiguous(am->payload))) {
         return false;
     }
@@ -96,7 +100,7 @@ static ferry_pending_send_t *enqueue(ferry_peer_t *peer, const ferry_am_t *am)
 {
     ferry_pending_send_t *send = ferry_require_memory(ferry_pool_get(&peer->worker->pending_sends),
                                                       "a message that waits to be sent");
-    send->ep = (am->flags & FERRY_SEND_RNDV) ? peer->base : peer->ep;
+    send->ep = needs_base(am) ? peer->base : peer->ep;
     send->next_in_batch = NULL;
     send->completion = am->completion;
     send->status = UCS_OK;

@@ -9,7 +9,7 @@
  * until the completion, which means that the message has left this process. */
 typedef struct ferry_am {
     unsigned type;
-    unsigned flags; /* FERRY_SEND_MAY_WAIT or FERRY_SEND_RNDV */
+    unsigned flags; /* FERRY_SEND_MAY_WAIT, FERRY_SEND_RNDV or FERRY_SEND_ON_BASE */
     const void *header;
     size_t header_size;
     const ferry_buffer_t *payload; /* may be NULL if length is 0 */

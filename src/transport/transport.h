@@ -64,7 +64,9 @@ enum {
     /* For send_immediate. The caller is no handler, so one may run inside the call. */
     FERRY_SEND_MAY_DELIVER = 1 << 2,
     /* For a base endpoint's send_immediate, with no payload. It must take the message. */
-    FERRY_SEND_URGENT = 1 << 3
+    FERRY_SEND_URGENT = 1 << 3,
+    /* It takes the base endpoint although the peer has been upgraded. */
+    FERRY_SEND_ON_BASE = 1 << 4
 };
 
 /* Memory that local peers can map, given its address and key. */

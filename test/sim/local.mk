@@ -14,6 +14,7 @@ test_sim_libsim_la_SOURCES = $(MATCH_SOURCES) $(datatype_sources) $(core_sources
     test/sim/host.c \
     test/sim/memory.c \
     test/sim/model.c test/sim/model.h \
+    test/sim/order.c \
     test/sim/scenarios.h \
     test/sim/scheduler.c \
     test/sim/sim.h \

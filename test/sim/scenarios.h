@@ -14,6 +14,9 @@ extern const sim_scenario_t sim_rings;
 extern const sim_scenario_t sim_failure;
 extern const sim_scenario_t sim_shutdown;
 
+/* order.c */
+extern const sim_scenario_t sim_order;
+
 /* flood.c */
 extern const sim_scenario_t sim_flood;
 

@@ -127,8 +127,6 @@ static void attach_ring(ferry_shm_ep_t *ep)
             warn(ep, "UCX could not map its ring here");
         }
     }
-    ferry_send_header(peer, ring == NULL ? FERRY_AM_RING_REJECT : FERRY_AM_RING_START, NULL, 0,
-                      NULL);
     if (ring != NULL) {
         ep->writer = populate(ring, ep->key->data_size);
         const ferry_config_t *config = &peer->worker->config;
@@ -139,6 +137,10 @@ static void attach_ring(ferry_shm_ep_t *ep)
         ferry_shm_apply_distance(ep);
         peer->ep = &ep->super;
     }
+    /* After the switch: this may complete earlier sends, whose completions may send again. */
+    ferry_send(peer,
+               &(ferry_am_t){.type = ring == NULL ? FERRY_AM_RING_REJECT : FERRY_AM_RING_START,
+                             .flags = FERRY_SEND_ON_BASE});
     free(ep->key);
     ep->key = NULL;
 }
