@@ -38,7 +38,9 @@ ompi_datatype_t *ferry_device_datatype_new(const ferry_gpu_t *device, const void
 
 bool ferry_is_device_datatype(const ompi_datatype_t *datatype)
 {
-    return datatype->super.super.obj_class == OBJ_CLASS(ferry_device_datatype_t);
+    /* Another thread may be changing the class (layout.c). */
+    return __atomic_load_n(&datatype->super.super.obj_class, __ATOMIC_RELAXED) ==
+           OBJ_CLASS(ferry_device_datatype_t);
 }
 
 void ferry_host_describe_gapped(ferry_buffer_t *buffer, ferry_convertor_t *convertor,

@@ -1,6 +1,5 @@
 #include "ompi/datatype/layout.h"
 
-#include <ompi/attribute/attribute.h>
 #include <opal/datatype/opal_datatype_internal.h>
 
 #include "core/log.h"
@@ -36,35 +35,28 @@ static ferry_typemap_t *read_records(const dt_elem_desc_t *record, size_t count)
     return map;
 }
 
-static int on_datatype_destroyed(ompi_datatype_t *datatype, int keyval, void *map, void *unused)
+static void destruct_cached(opal_object_t *object)
 {
-    (void)keyval, (void)unused;
-    datatype->pml_data = 0;
-    ferry_typemap_release(map);
-    return OMPI_SUCCESS;
+    ferry_typemap_release((ferry_typemap_t *)(uintptr_t)((ompi_datatype_t *)object)->pml_data);
+    object->obj_class = OBJ_CLASS(ompi_datatype_t);
+    opal_obj_run_destructors(object);
 }
 
-/* The datatype's pml_data points to the type map, and an attribute holds the reference. The key
- * is freed at once and lasts until its attribute is deleted: in 5.0, one that is not freed keeps
- * the host from finalizing. */
+/* The datatype's pml_data holds a reference to the type map. The host tells no PML when a datatype
+ * is destroyed, so it gets a class whose destructor releases that. An attribute would take the
+ * host's locks under ours, and in 5.0 its key would not outlast the session. */
 static void cache(ompi_datatype_t *datatype, ferry_typemap_t *map)
 {
-    ompi_attribute_fn_ptr_union_t on_dup;
-    on_dup.attr_datatype_copy_fn =
-        (__typeof__(on_dup.attr_datatype_copy_fn))(void (*)(void))MPI_TYPE_NULL_COPY_FN;
-    ompi_attribute_fn_ptr_union_t on_delete = {.attr_datatype_delete_fn = on_datatype_destroyed};
-    int key;
-    if (ompi_attr_create_keyval(TYPE_ATTR, on_dup, on_delete, &key, NULL, 0, NULL) !=
-        OMPI_SUCCESS) {
-        return;
+    static opal_destruct_t destructors[] = {destruct_cached, NULL};
+    static opal_class_t cached_class = {.cls_name = "ompi_datatype_t",
+                                        .cls_destruct_array = destructors};
+    /* If threads race here, the first one's type map stays. */
+    uint64_t none = 0;
+    if (__atomic_compare_exchange_n(&datatype->pml_data, &none, (uintptr_t)map, false,
+                                    __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
+        ferry_typemap_retain(map);
+        __atomic_store_n(&datatype->super.super.obj_class, &cached_class, __ATOMIC_RELAXED);
     }
-    if (ompi_attr_set_c(TYPE_ATTR, datatype, &datatype->d_keyhash, key, map, false) ==
-        OMPI_SUCCESS) {
-        /* If threads race here, each leaves an attribute, and any of the type maps will do. */
-        __atomic_store_n(&datatype->pml_data, (uintptr_t)ferry_typemap_retain(map),
-                         __ATOMIC_RELEASE);
-    }
-    ompi_attr_free_keyval(TYPE_ATTR, &key, false);
 }
 
 /* Returns a reference, or NULL if out of memory. */
@@ -80,7 +72,7 @@ static ferry_typemap_t *typemap_of(const ompi_datatype_t *datatype)
         ferry_typemap_release(map);
         return NULL;
     }
-    /* The host destroys its own types after it has finalized attributes. */
+    /* The host's own types are of another class, and most are never destroyed. */
     if (!ompi_datatype_is_predefined(datatype)) {
         cache((ompi_datatype_t *)datatype, map);
     }
