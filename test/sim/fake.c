@@ -139,7 +139,9 @@ void sim_fake_check(void)
 
 static bool has_room(const fake_ep_t *ep)
 {
-    return ep->out->count < sim.settings.room && !ep->out->is_broken;
+    bool is_unlimited =
+        sim.settings.rank_0_has_room && ((fake_iface_t *)ep->super.iface)->index == 0;
+    return (is_unlimited || ep->out->count < sim.settings.room) && !ep->out->is_broken;
 }
 
 static void transmit(fake_ep_t *ep, const ferry_fragment_t *fragment)
@@ -455,6 +457,8 @@ static packet_t *first_due(wire_t *wire)
 {
     packet_t *packet;
     ucs_list_for_each (packet, &wire->packets, in_packets) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a packet leaves the list before it is freed
+         */
         if (packet->due_ns <= sim.now_ns) {
             return packet;
         }

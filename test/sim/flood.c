@@ -1,8 +1,8 @@
 /* All other ranks flood rank 0, which computes, polls or receives slowly.
  *
  * The bound: rank 0 keeps its budget, and for each sender its allowance, one step of credit, and
- * what the transport holds, or FERRY_RGET_STEPS more of descriptors (pt2pt/credit.h). That takes a
- * network which brings the word "full" at once, so this one neither delays nor refuses. */
+ * what the transport holds; of descriptors, FERRY_RGET_STEPS more (pt2pt/credit.h). That takes a
+ * network which brings the word "full" at once, so this one neither delays nor refuses it. */
 #include "model.h"
 #include "pt2pt/credit.h"
 #include "scenarios.h"
@@ -32,6 +32,7 @@ static void prepare(void)
     ferry_config_t *config = &sim.settings.config;
     sim.settings.latency_ns = 0;
     sim.settings.refusals = 0;
+    sim.settings.rank_0_has_room = true;
     sim.settings.room = 1 + sim_below(8);
     config->ring_size = FERRY_MIN(config->ring_size, (size_t)2048);
     flood.world = sim_comm_world();

@@ -67,10 +67,11 @@ typedef struct sim_settings {
     unsigned max_outstanding; /* sends that it takes beyond those */
     size_t max_fragment;      /* but on a socket */
     unsigned short_sends;
-    bool rndv_is_slower; /* on a socket */
-    uint64_t latency_ns; /* each packet takes up to this long, so they pass each other */
-    unsigned refusals;   /* per cent of sends, polls and copies that do less than they could */
-    bool closing_resets; /* what a finalized rank has sent is lost unless it has been read */
+    bool rndv_is_slower;  /* on a socket */
+    uint64_t latency_ns;  /* each packet takes up to this long, so they pass each other */
+    unsigned refusals;    /* per cent of sends, polls and copies that do less than they could */
+    bool rank_0_has_room; /* without limit */
+    bool closing_resets;  /* what a finalized rank has sent is lost unless it has been read */
 } sim_settings_t;
 
 /* The present schedule. */
