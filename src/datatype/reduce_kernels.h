@@ -29,6 +29,8 @@ typedef long double _Complex ferry_quad_complex_t;
 
 /* An inner loop of fixed length becomes vector instructions at -O2. */
 #define GROUP_BYTES 128
+/* A loop over single elements is so short that its speed depends on where the linker puts it. */
+#define STRIDED_GROUP 4
 
 #define KERNEL(name, op)                                                                           \
     static FERRY_KERNEL_TARGET void name##_##op(char *restrict to, ptrdiff_t step,                 \
@@ -44,8 +46,15 @@ typedef long double _Complex ferry_quad_complex_t;
             to += group * sizeof(name##_t);                                                        \
             operand += group;                                                                      \
         }                                                                                          \
-        _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++)                                 \
-        {                                                                                          \
+        for (; count >= STRIDED_GROUP; count -= STRIDED_GROUP) {                                   \
+            _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < STRIDED_GROUP; i++)                  \
+            {                                                                                      \
+                op((*(name##_t *)(to + i * step)), operand[i]);                                    \
+            }                                                                                      \
+            to += STRIDED_GROUP * step;                                                            \
+            operand += STRIDED_GROUP;                                                              \
+        }                                                                                          \
+        for (size_t i = 0; i < count; i++) {                                                       \
             op((*(name##_t *)(to + (ptrdiff_t)i * step)), operand[i]);                             \
         }                                                                                          \
     }
