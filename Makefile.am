@@ -3,6 +3,8 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -include $(top_builddir)/ferry_config.h -I$(top_srcdir)/include \
     -I$(top_srcdir)/src $(UCX_CFLAGS) $(HWLOC_CFLAGS) $(VERBS_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(FERRY_WARNINGS)
+# libtool drops the run path of MPI_LIBS where a program has them through a convenience library.
+AM_LDFLAGS = $(MPI_LDFLAGS)
 
 # Each folder's local.mk adds to these.
 bin_PROGRAMS =
@@ -16,7 +18,7 @@ dist_man_MANS =
 dist_pkgdata_DATA =
 TESTS =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = CONTRIBUTING.md LICENSE README.md docs contrib .clang-format .clang-tidy
+EXTRA_DIST = CONTRIBUTING.md LICENSE README.md config docs contrib .clang-format .clang-tidy
 AM_DISTCHECK_CONFIGURE_FLAGS = $(FERRY_HOST_OPTIONS)
 
 dist-hook:
@@ -24,6 +26,10 @@ dist-hook:
 	find '$(distdir)' \( -name '*~' -o -name __pycache__ -o -name '.*_cache' \) -prune \
 	    -exec rm -rf {} +
 	cd '$(distdir)' && rm -f $(filled_in)
+
+# "make clean" keeps the image of the verbs guest, because it takes a download.
+distclean-local:
+	rm -rf ompi-headers test/verbs/image
 
 # Everything that knows nothing of MPI. It stays mapped after the host closes a component,
 # because libucm's hooks and libucs's threads outlive that.

@@ -7,6 +7,11 @@ AC_CONFIG_HEADERS([ferry_config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+. "$srcdir/config/paths.sh"
+dnl The options with which "make distcheck" and the tests build for the same Open MPI and UCX.
+AC_SUBST([FERRY_HOST_OPTIONS], [''])
+FERRY_FIND_OMPI
+
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AM_PROG_AR
@@ -34,24 +39,23 @@ AC_ARG_WITH([component-dir],
     [componentdir='${libdir}/openmpi'])
 AC_SUBST([componentdir])
 
-FERRY_CHECK_OMPI
+FERRY_SUMMARY([Open MPI], [${ferry_reported_version:-$ferry_ompi_version}, ${ferry_libmpi:-$MPICC}])
 FERRY_CHECK_UCX
-FERRY_REQUIRE([PMIX], [pmix], [libpmix-dev])
-FERRY_REQUIRE([HWLOC], [hwloc >= 2.0], [libhwloc-dev])
-FERRY_REQUIRE([VERBS], [libibverbs], [libibverbs-dev])
-FERRY_REQUIRE([JSON], [json-c], [libjson-c-dev])
+FERRY_CHECK_PMIX
+FERRY_CHECK_HWLOC
+FERRY_CHECK_OTHER_LIBRARIES
+FERRY_REPORT_MISSING
+FERRY_CHECK_OMPI
+FERRY_CHECK_ONE_COPY
+FERRY_CHECK_OMPI_HEADERS
 FERRY_REPORT_MISSING
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
     [AC_MSG_WARN([no cmocka (Debian: libcmocka-dev); "make check" needs it])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "x$have_cmocka" = xyes])
 
-dnl "make distcheck" builds for the same Open MPI and UCX, from another folder.
-for ferry_option in "ompi=$with_ompi" "ompi-source=$with_ompi_source" "ucx=$with_ucx"; do
-    AS_IF([test -d "${ferry_option#*=}"],
-        [FERRY_HOST_OPTIONS="$FERRY_HOST_OPTIONS --with-${ferry_option%%=*}=`cd "${ferry_option#*=}" && pwd`"])
-done
-AC_SUBST([FERRY_HOST_OPTIONS])
-
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+
+AC_MSG_NOTICE([ferry will be built with:$ferry_summary
+Run "make install" to install it in $prefix, then "make installcheck" to try it in a job.])

@@ -46,4 +46,5 @@ include test/workarounds/local.mk
 # For contrib/lint.sh.
 .PHONY: print-lint-flags
 print-lint-flags:
-	@echo -std=c11 -pthread -I. $(MPI_TEST_CPPFLAGS) $(PMIX_CFLAGS) $(JSON_CFLAGS) $(CMOCKA_CFLAGS)
+	@echo -std=c11 -pthread -I. $(MPI_TEST_CPPFLAGS) $(JSON_CFLAGS) $(CMOCKA_CFLAGS) \
+	    $$($(PKG_CONFIG) --cflags pmix)

@@ -7,9 +7,6 @@ endif
 HOST_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO) $(OMPI_CFLAGS) -fno-plt
 COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
 
-# What configure took from --with-ompi-source.
-DISTCLEANFILES = ompi-headers/*/*/*/*/*.h
-
 libferry_la_SOURCES += src/ompi/common/worker.c src/ompi/common/worker.h
 
 component_LTLIBRARIES += mca_pml_ferry.la

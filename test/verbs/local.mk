@@ -5,7 +5,3 @@ test_verbs_remap_LDADD = $(MPI_TEST_LDADD)
 
 EXTRA_DIST += test/verbs/README.md test/verbs/packages.txt test/verbs/guest test/verbs/boot.sh \
     test/verbs/image.sh test/verbs/checks.sh test/verbs/verbs.suite test/harness/enter-node
-
-# The guest's image is kept by "make clean", because it takes a download.
-distclean-local:
-	rm -rf test/verbs/image
