@@ -6,6 +6,10 @@ AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(FERRY_WARNINGS)
 # libtool drops the run path of MPI_LIBS where a program has them through a convenience library.
 AM_LDFLAGS = $(MPI_LDFLAGS)
 
+# What is built for one Open MPI has a folder of its own.
+hostlibdir = $(libdir)/ferry/$(FERRY_BUILD_NAME)
+hostmoduledir = $(hostlibdir)
+
 # Each folder's local.mk adds to these.
 bin_PROGRAMS =
 check_PROGRAMS =
@@ -13,6 +17,7 @@ EXTRA_PROGRAMS =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 component_LTLIBRARIES =
+hostmodule_LTLIBRARIES =
 pkginclude_HEADERS =
 dist_man_MANS =
 dist_pkgdata_DATA =
@@ -33,21 +38,11 @@ distclean-local:
 
 # Everything that knows nothing of MPI. It stays mapped after the host closes a component,
 # because libucm's hooks and libucs's threads outlive that.
-lib_LTLIBRARIES = libferry.la
+hostlib_LTLIBRARIES = libferry.la
 libferry_la_SOURCES = src/export.h
 libferry_la_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO)
 libferry_la_LIBADD = $(UCX_LIBS) $(HWLOC_LIBS) $(VERBS_LIBS)
 libferry_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions
-
-# Open MPI has no use for libtool's .la files, and the components may be in its own folder.
-install-data-hook:
-	cd '$(DESTDIR)$(componentdir)' && rm -f $(component_LTLIBRARIES)
-
-uninstall-hook:
-	for file in $(component_LTLIBRARIES:.la=.so); do rm -f '$(DESTDIR)$(componentdir)'/$$file; done
-	for folder in '$(ferry_moduledir)' '$(moduledir)' '$(pkgdatadir)' '$(pkgincludedir)'; do \
-	    test ! -d "$(DESTDIR)$$folder" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$folder"; \
-	done
 
 include src/select/local.mk
 include src/datatype/local.mk

@@ -49,6 +49,7 @@ FERRY_CHECK_OMPI
 FERRY_CHECK_ONE_COPY
 FERRY_CHECK_OMPI_HEADERS
 FERRY_REPORT_MISSING
+FERRY_NAME_BUILD
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
     [AC_MSG_WARN([no cmocka (Debian: libcmocka-dev); "make check" needs it])])

@@ -16,6 +16,7 @@ CLEANFILES += test/config.sh
 test/config.sh: Makefile
 	$(AM_V_GEN)$(MKDIR_P) test && printf "%s='%s'\n" \
 	    FERRY_PREFIX '$(prefix)' FERRY_BIN '$(bindir)' FERRY_COMPONENTS '$(componentdir)' \
+	    FERRY_BUILD_DIR '$(hostlibdir)' \
 	    FERRY_HOST_OPTIONS '$(FERRY_HOST_OPTIONS)' \
 	    OMPI_SERIES '$(OMPI_SERIES)' MPIRUN '$(MPIRUN)' MPICC '$(MPICC)' OMPI_INFO '$(OMPI_INFO)' \
 	    UCX_LIBDIR '$(UCX_LIBDIR)' UCX_INFO '$(UCX_INFO)' >$@

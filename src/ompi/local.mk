@@ -9,7 +9,7 @@ COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
 
 libferry_la_SOURCES += src/ompi/common/worker.c src/ompi/common/worker.h
 
-component_LTLIBRARIES += mca_pml_ferry.la
+hostmodule_LTLIBRARIES += mca_pml_ferry.la
 mca_pml_ferry_la_SOURCES =
 mca_pml_ferry_la_CPPFLAGS = $(HOST_CPPFLAGS)
 mca_pml_ferry_la_CFLAGS = $(HOST_CFLAGS)
@@ -24,7 +24,4 @@ include src/ompi/compat/local.mk
 include src/ompi/select/local.mk
 include src/ompi/pml/local.mk
 include src/ompi/osc/local.mk
-
-# The components link to libferry, so libtool needs it in place first.
-install_components = install-componentLTLIBRARIES
-$(install_components): install-libLTLIBRARIES
+include src/ompi/loader/local.mk

@@ -35,7 +35,9 @@
     X(UCX_TOO_OLD, "ucx-too-old", FATAL)                                                           \
     X(UCX_FAILED, "ucx-failed", FATAL)                                                             \
     X(HOST_MISMATCH, "host-mismatch", FATAL)                                                       \
+    X(LIBRARY_CONFLICT, "library-conflict", FATAL)                                                 \
     X(FAULT_TOLERANCE, "fault-tolerance", FATAL)                                                   \
+    X(MPIRUN_UNUSABLE, "mpirun-unusable", JOB)                                                     \
     X(COMPONENT_MISSING, "component-missing", JOB)                                                 \
     X(COMPONENT_UNLOADABLE, "component-unloadable", JOB)                                           \
     X(COMPONENT_EXCLUDED, "component-excluded", JOB)                                               \

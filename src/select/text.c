@@ -89,6 +89,12 @@ char *ferry_before(ferry_arena_t *arena, const char *text, const char *delimiter
     return adopt(arena, strndup(text, strcspn(text, delimiters)));
 }
 
+char *ferry_real_path(ferry_arena_t *arena, const char *path)
+{
+    char *real = realpath(path, NULL);
+    return real != NULL ? adopt(arena, real) : ferry_strdup(arena, path);
+}
+
 char *ferry_trim(char *text)
 {
     while (isspace((unsigned char)*text)) {

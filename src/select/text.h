@@ -34,6 +34,8 @@ char *ferry_vformat(ferry_arena_t *arena, const char *format, va_list arguments)
 FERRY_INTERNAL char *ferry_strdup(ferry_arena_t *arena, const char *text);
 /* A copy of what comes before the first of the `delimiters`. */
 FERRY_INTERNAL char *ferry_before(ferry_arena_t *arena, const char *text, const char *delimiters);
+/* The path without links, or as it is if there is no such file. */
+FERRY_INTERNAL char *ferry_real_path(ferry_arena_t *arena, const char *path);
 /* Drops white space from both ends, in place. The header of ucs_strtrim is not strict C11. */
 char *ferry_trim(char *text);
 /* Whether the text, in any case, matches a shell pattern, which may have alternatives:

@@ -1,68 +1,57 @@
-/* ferry-info: the verdict that a job would reach, without starting one. */
-#include <errno.h>
+/* ferry-info: whether a job would use ferry. This part is the same for every host. It finds the
+ * Open MPI of the mpirun on PATH, and hands over to ferry-info.so of the build for that. */
+#include "tools/ferry_info.h"
+
+#include <dlfcn.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "select/report.h"
-#include "tools/ferry_info.h"
-
-enum {
-    EXIT_WOULD_RUN = 0,
-    EXIT_WOULD_NOT_RUN = 1,
-    EXIT_BAD_INPUT = 2
-};
-
-typedef struct options {
-    bool json;
-    const char *listing;
-} options_t;
+#include "ompi/loader/loader.h"
 
 static const char usage[] =
-    "Usage: ferry-info [--json] [--inventory FILE]\n"
-    "Says whether ferry would carry an MPI job here, over what, and why.\n"
+    "Usage: ferry-info [--json] [--strict] [--inventory FILE]\n"
+    "Says whether an mpirun from this shell would use ferry, over what, and why.\n"
     "\n"
     "  --inventory FILE  judge the saved output of `ucx_info -d`, up to 4 MiB, instead\n"
     "                    of this machine; - is standard input\n"
     "  --json            print JSON\n"
+    "  --strict          exit with 0 only if an mpirun from this shell would use ferry\n"
     "  -h, --help        print this help\n"
     "  -V, --version     print the version\n"
     "\n"
     "UCX_TLS, UCX_NET_DEVICES, ucx.conf and MCA parameters (OMPI_MCA_pml_ferry_tls=...)\n"
     "apply as they would in a job.\n"
     "\n"
-    "Exit status: 0 if ferry would run, 1 if it would decline or yield, 2 on bad input.\n";
+    "Exit status: 0 if ferry would run, 1 if it would decline or yield, 2 on bad input.\n"
+    "Without --strict, that leaves aside whether mpirun would load and select ferry.\n";
 
 static _Noreturn void finish(int status)
 {
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("ferry-info: standard output");
-        status = EXIT_BAD_INPUT;
+        status = FERRY_EXIT_BAD_INPUT;
     }
     exit(status);
 }
 
-static void print_error(const char *subject, const char *problem)
-{
-    ferry_arena_t arena = {0};
-    fprintf(stderr, "ferry-info: %s: %s\n", ferry_printable(&arena, subject), problem);
-    ferry_arena_free(&arena);
-}
-
-static options_t parse_options(int argc, char **argv)
+static ferry_info_options_t parse_options(int argc, char **argv)
 {
     static const struct option known[] = {{"json", no_argument, NULL, 'j'},
+                                          {"strict", no_argument, NULL, 's'},
                                           {"inventory", required_argument, NULL, 'i'},
                                           {"help", no_argument, NULL, 'h'},
                                           {"version", no_argument, NULL, 'V'},
                                           {0}};
-    options_t options = {0};
+    ferry_info_options_t options = {0};
     for (int option; (option = getopt_long(argc, argv, "hV", known, NULL)) != -1;) {
         switch (option) {
         case 'j':
             options.json = true;
+            break;
+        case 's':
+            options.strict = true;
             break;
         case 'i':
             options.listing = optarg;
@@ -75,128 +64,88 @@ static options_t parse_options(int argc, char **argv)
             finish(EXIT_SUCCESS);
         default:
             fputs("Try ferry-info --help.\n", stderr);
-            finish(EXIT_BAD_INPUT);
+            finish(FERRY_EXIT_BAD_INPUT);
         }
     }
     if (optind == argc - 1 && options.listing == NULL && strcmp(argv[optind], "-") == 0) {
         options.listing = "-";
     } else if (optind < argc) {
-        print_error(argv[optind], "unexpected argument; a listing goes after --inventory");
-        finish(EXIT_BAD_INPUT);
+        ferry_info_error(argv[optind], "unexpected argument; a listing goes after --inventory");
+        finish(FERRY_EXIT_BAD_INPUT);
     }
     return options;
 }
 
-static ferry_inventory_t *read_listing(const char *path)
+/* The strings are printable already. json-c may have gone with the host, so it is not used here. */
+static void print_json_text(const char *key, const char *text, const char *after)
 {
-    bool piped = strcmp(path, "-") == 0;
-    const char *name = piped ? "standard input" : path;
-    FILE *stream = piped ? stdin : fopen(path, "re");
-    if (stream == NULL) {
-        print_error(name, strerror(errno));
-        return NULL;
+    printf("\"%s\": \"", key);
+    for (; *text != '\0'; text++) {
+        printf(*text == '"' || *text == '\\' ? "\\%c" : "%c", *text);
     }
-    /* One byte past the limit is enough to refuse an endless stream. */
-    char *text = ferry_must(malloc(FERRY_LISTING_MAX_BYTES + 1));
-    size_t length = fread(text, 1, FERRY_LISTING_MAX_BYTES + 1, stream);
-    ferry_inventory_t *inventory = NULL;
-    char *error = NULL;
-    if (ferror(stream)) {
-        print_error(name, strerror(errno));
-    } else if ((inventory = ferry_inventory_parse(text, length, &error)) == NULL) {
-        print_error(name, error);
-    }
-    free(error);
-    free(text);
-    fclose(stream);
-    return inventory;
+    printf("\"%s", after);
 }
 
-/* UCX logs to standard output, where it would break the JSON. */
-static ferry_inventory_t *probe_quietly(const ferry_settings_t *settings)
+/* All that can be said if no build loads, as after an upgrade from 4.1 to 5.0. */
+static int report_without_build(const ferry_info_options_t *options, const ferry_mpirun_t *mpirun,
+                                ferry_notice_t notice)
 {
-    fflush(stdout);
-    int output = dup(STDOUT_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    ferry_inventory_t *inventory = ferry_inventory_probe(settings);
-    fflush(stdout);
-    dup2(output, STDOUT_FILENO);
-    close(output);
-    return inventory;
+    if (!options->json) {
+        ferry_info_print_use(mpirun, &(ferry_use_preview_t){.obstacle = notice});
+        return FERRY_EXIT_WOULD_NOT_RUN;
+    }
+    fputs("{\"selected\": false, \"priority\": -1, \"outcome\": \"declines\", ", stdout);
+    print_json_text("summary", "no build of it loads", ", \"mpirun\": {\"uses_ferry\": false, ");
+    if (mpirun->path != NULL) {
+        print_json_text("path", mpirun->path, ", ");
+    }
+    print_json_text("code", notice.code, ", ");
+    print_json_text("reason", notice.message, ", ");
+    print_json_text("fix", notice.fix, "}, \"notices\": [{");
+    print_json_text("code", notice.code, ", ");
+    print_json_text("message", notice.message, ", ");
+    print_json_text("fix", notice.fix, "}], ");
+    print_json_text("version", PACKAGE_VERSION, "}\n");
+    return FERRY_EXIT_WOULD_NOT_RUN;
 }
 
-static bool wants_colour(void)
+/* With no build for mpirun, the newest that loads judges this machine, on its own Open MPI. */
+static ferry_loader_t load_report(ferry_arena_t *arena, const ferry_mpirun_t *mpirun)
 {
-    const char *no_colour = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return isatty(STDOUT_FILENO) && (no_colour == NULL || *no_colour == '\0') &&
-           (terminal == NULL || strcmp(terminal, "dumb") != 0);
-}
-
-static void print_component(const ferry_component_preview_t *component)
-{
-    printf("%s/ferry: ", component->framework);
-    if (component->path == NULL) {
-        puts("not on this Open MPI's component path");
-    } else {
-        printf("%s %s%s\n", component->error == NULL ? "loads from" : "fails to load from",
-               component->path, component->admitted ? "" : ", but is excluded");
+    static const char file[] = "ferry-info.so";
+    ferry_loader_t loader = {0};
+    if (mpirun->obstacle.code == NULL && dlopen(mpirun->library, RTLD_LAZY | RTLD_GLOBAL) != NULL) {
+        loader.chosen = ferry_loader_read(arena, mpirun->build_folder);
+        if (loader.chosen.build != NULL) {
+            ferry_loader_open(arena, &loader, file);
+            return loader;
+        }
     }
-}
-
-static void print_text(const ferry_info_t *info, bool colour)
-{
-    ferry_verdict_t *verdict = info->verdict;
-    ferry_report_tables(stdout, info->inventory, info->settings, verdict, colour);
-    putchar('\n');
-    for (size_t i = 0; i < FERRY_COUNT(info->host.components); i++) {
-        print_component(&info->host.components[i]);
+    ferry_installed_builds_t builds = ferry_loader_find(arena);
+    for (size_t i = 0; i < builds.count && loader.handle == NULL; i++) {
+        loader = (ferry_loader_t){.chosen = builds.items[i]};
+        ferry_loader_open(arena, &loader, file);
     }
-    if (verdict->notice_count > 0) {
-        printf("\nNotices:\n%s", ferry_report_notices(verdict, FERRY_SCOPE_ALL, colour));
-    }
-    if (verdict->outcome == FERRY_DECLINES) {
-        printf("\nferry would decline: %s.\n", verdict->summary);
-    } else {
-        printf("\nferry would %s at priority %d: %s.\n",
-               verdict->outcome == FERRY_RUNS ? "run" : "yield", verdict->priority,
-               verdict->summary);
-    }
-}
-
-static int report(const options_t *options, const ferry_settings_t *settings)
-{
-    ferry_inventory_t *inventory =
-        options->listing != NULL ? read_listing(options->listing) : probe_quietly(settings);
-    if (inventory == NULL) {
-        return EXIT_BAD_INPUT;
-    }
-    ferry_verdict_t *verdict = ferry_judge(inventory, settings);
-    /* The installation here says nothing about the cluster that a listing came from. */
-    ferry_info_t info = {settings, inventory, verdict,
-                         ferry_preview_components(verdict, inventory->live)};
-    if (options->json) {
-        ferry_info_print_json(&info);
-    } else {
-        print_text(&info, wants_colour());
-    }
-    int status = verdict->outcome == FERRY_RUNS ? EXIT_WOULD_RUN : EXIT_WOULD_NOT_RUN;
-    ferry_verdict_free(verdict);
-    ferry_inventory_free(inventory);
-    return status;
+    return builds.count > 0 ? loader : ferry_loader_choose(arena);
 }
 
 int main(int argc, char **argv)
 {
-    options_t options = parse_options(argc, argv);
-    ferry_settings_t *settings = ferry_settings_read();
-    int status = EXIT_BAD_INPUT;
-    if (ferry_preview_open(settings)) {
-        status = report(&options, settings);
-        ferry_preview_close();
-    } else {
-        print_error("Open MPI", "cannot read its parameters; see whether ompi_info works");
+    ferry_trial_serve(argc, argv);
+    ferry_info_options_t options = parse_options(argc, argv);
+    static ferry_arena_t arena;
+    ferry_mpirun_t mpirun = ferry_mpirun_find(&arena);
+    ferry_loader_t loader = load_report(&arena, &mpirun);
+    __typeof__(&ferry_info_report_v1) report =
+        loader.handle != NULL ? dlsym(loader.handle, "ferry_info_report_v1") : NULL;
+    if (report != NULL) {
+        finish(report(&options, &mpirun));
     }
-    ferry_settings_free(settings);
-    finish(status);
+    if (loader.handle != NULL) {
+        ferry_info_error(loader.chosen.folder,
+                         "this build is of another release; install it again");
+        finish(FERRY_EXIT_BAD_INPUT);
+    }
+    finish(report_without_build(&options, &mpirun,
+                                mpirun.obstacle.code != NULL ? mpirun.obstacle : loader.refusal));
 }

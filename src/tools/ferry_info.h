@@ -1,17 +1,60 @@
+/* What the command ferry-info shares with each build's ferry-info.so. They may be of different
+ * releases, so a change to these structures needs a new name for ferry_info_report_v1. */
 #ifndef FERRY_TOOLS_FERRY_INFO_H
 #define FERRY_TOOLS_FERRY_INFO_H
 
-#include "ompi/select/preview.h"
-#include "select/inventory.h"
+#include <ferry/select.h>
 
-/* All that ferry-info prints. */
-typedef struct ferry_info {
-    const ferry_settings_t *settings;
-    const ferry_inventory_t *inventory;
-    ferry_verdict_t *verdict;
-    ferry_preview_t host;
-} ferry_info_t;
+#include "select/text.h"
 
-void ferry_info_print_json(const ferry_info_t *info);
+enum {
+    FERRY_EXIT_WOULD_RUN = 0,
+    FERRY_EXIT_WOULD_NOT_RUN = 1,
+    FERRY_EXIT_BAD_INPUT = 2
+};
+
+typedef struct ferry_info_options {
+    bool json;
+    bool strict;
+    const char *listing;
+} ferry_info_options_t;
+
+/* What is unknown is NULL. */
+typedef struct ferry_mpirun {
+    const char *path;    /* printable */
+    const char *version; /* of its Open MPI */
+    const char *library; /* its libmpi */
+    const char *build_folder;
+    ferry_notice_t obstacle; /* why no build serves it */
+} ferry_mpirun_t;
+
+/* Whether that mpirun would use ferry. */
+typedef struct ferry_use_preview {
+    bool uses_ferry;
+    ferry_notice_t obstacle;  /* why not */
+    const char *selected_pml; /* in the trial; NULL if there was none, or it failed */
+    const char *build_folder;
+    const char *note;
+} ferry_use_preview_t;
+
+/* The first mpirun on PATH. Its libmpi is examined in a child, and does not enter this process. */
+ferry_mpirun_t ferry_mpirun_find(ferry_arena_t *arena);
+
+/* Runs MPI_Init on that libmpi in a process of its own, and returns all that it printed. Sets *pml
+ * to the PML that it selected, or to NULL if it failed. */
+const char *ferry_trial_run(ferry_arena_t *arena, const char *library, const char **pml);
+/* In that process, does the work and exits. Elsewhere it returns. */
+void ferry_trial_serve(int argc, char **argv);
+
+/* Runs `work` in a child, for a limited time, and returns what it wrote to the descriptor. */
+char *ferry_info_run_child(ferry_arena_t *arena, void (*work)(const char *argument, int output),
+                           const char *argument);
+void ferry_info_error(const char *subject, const char *problem);
+/* The first lines of the output. */
+void ferry_info_print_use(const ferry_mpirun_t *mpirun, const ferry_use_preview_t *use);
+
+/* Prints the report, and returns the exit status. */
+FERRY_INTERNAL int ferry_info_report_v1(const ferry_info_options_t *options,
+                                        const ferry_mpirun_t *mpirun);
 
 #endif

@@ -54,7 +54,7 @@ need_cores() {
 mpi_command() {
     local settings components=SYSTEM_DEFAULT
     # The host stops reading its component path at a folder that is missing.
-    [[ ! -d $FERRY_COMPONENTS ]] || components=$FERRY_COMPONENTS:$components
+    [[ ! -d ${FERRY_COMPONENTS%%:*} ]] || components=$FERRY_COMPONENTS:$components
     settings=$(path_settings "$1")
     mapfile -t settings <<<"$settings"
     # Yielding switches ferry's fast waits off. Open MPI would decide by its slots, which know

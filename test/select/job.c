@@ -1,12 +1,14 @@
 /* Every rank exchanges small and large messages with every other, and rank 0 prints which PML
  * carried them. Unlike the harness, this runs on any PML. With "threads", four threads do it.
  * With "ucx", rank 0 also prints where each library of UCX came from. With "window", each
- * rank also puts into the next one's window. */
+ * rank also puts into the next one's window. "libraries" does that, and lists all that is loaded.
+ */
 #include <dlfcn.h>
 #include <fnmatch.h>
 #include <link.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,10 +67,10 @@ static void put_into_next(void)
     MPI_Win_free(&window);
 }
 
-static int print_ucx_library(struct dl_phdr_info *library, size_t length, void *argument)
+static int print_library(struct dl_phdr_info *library, size_t length, void *pattern)
 {
-    (void)length, (void)argument;
-    if (fnmatch("*/libuc[mpst].so*", library->dlpi_name, 0) == 0) {
+    (void)length;
+    if (fnmatch(pattern, library->dlpi_name, 0) == 0) {
         printf("uses %s\n", library->dlpi_name);
     }
     return 0;
@@ -93,7 +95,8 @@ int main(int argc, char **argv)
     for (int i = 1; i < threads; i++) {
         pthread_join(others[i], NULL);
     }
-    if (argc > 1 && strcmp(argv[1], "window") == 0) {
+    bool lists_libraries = argc > 1 && strcmp(argv[1], "libraries") == 0;
+    if (lists_libraries || (argc > 1 && strcmp(argv[1], "window") == 0)) {
         put_into_next();
     }
 
@@ -105,7 +108,9 @@ int main(int argc, char **argv)
         printf("done on pml/%s\n", component + 9 * sizeof(int) + 16 + 32);
     }
     if (rank == 0 && argc > 1 && strcmp(argv[1], "ucx") == 0) {
-        dl_iterate_phdr(print_ucx_library, NULL);
+        dl_iterate_phdr(print_library, "*/libuc[mpst].so*");
+    } else if (rank == 0 && lists_libraries) {
+        dl_iterate_phdr(print_library, "/*");
     }
     return MPI_Finalize();
 }

@@ -5,6 +5,7 @@
 
 #include <opal/util/keyval_parse.h>
 
+#include "ompi/common/mca_list.h"
 #include "ompi/workarounds/show_help.h"
 
 #define VARIABLE_PREFIX "OMPI_MCA_"
@@ -39,22 +40,12 @@ const char *ferry_mca_string(const char *name)
 
 bool ferry_mca_admits(const char *framework, const char *component)
 {
-    ferry_arena_t arena = {0};
-    const char *list = ferry_mca_string(framework);
-    size_t carets = strspn(list, "^");
-    ferry_names_t names = ferry_names_split(&arena, list + carets);
-    if (carets == 0 && names.count > 1 && strcmp(framework, "pml") == 0) {
-        names.count = 1; /* the host tries only the first PML named */
-    }
-    bool admitted = names.count == 0 || ferry_names_contain(&names, component) == (carets == 0);
-    ferry_arena_free(&arena);
-    return admitted;
+    return ferry_mca_list_admits(framework, ferry_mca_string(framework), component);
 }
 
 bool ferry_mca_names_ferry(const char *framework)
 {
-    const char *list = ferry_mca_string(framework);
-    return list[0] != '\0' && list[0] != '^' && ferry_mca_admits(framework, "ferry");
+    return ferry_mca_list_names_ferry(framework, ferry_mca_string(framework));
 }
 
 static ferry_setting_t *find(const settings_t *settings, const char *name)

@@ -1,5 +1,6 @@
 /* Whether the Open MPI that has loaded ferry is the build that ferry was compiled against. Until
- * that is known, nothing may read or write one of the host's structures. */
+ * that is known, nothing may read or write one of the host's structures. The loader has seen to it,
+ * unless the component path names a build's own folder. */
 #ifndef FERRY_OMPI_COMPAT_ABI_H
 #define FERRY_OMPI_COMPAT_ABI_H
 

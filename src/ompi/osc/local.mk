@@ -1,6 +1,6 @@
-component_LTLIBRARIES += mca_osc_ferry.la
+hostmodule_LTLIBRARIES += mca_osc_ferry.la
 mca_osc_ferry_la_SOURCES = $(rma_sources) $(rma_rdma_sources) \
-    src/ompi/compat/abi.c \
+    src/ompi/compat/abi.c src/ompi/compat/build.c src/ompi/compat/build_record.c \
     src/ompi/datatype/layout.c \
     src/ompi/common/mca.c \
     src/ompi/osc/component.c \

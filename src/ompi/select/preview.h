@@ -6,14 +6,16 @@
 
 typedef struct ferry_component_preview {
     const char *framework;
-    const char *path;  /* NULL if the host would not find it */
-    const char *error; /* why it would not load */
-    bool admitted;     /* by the framework's list of components */
+    const char *path;         /* NULL if the host would not find it */
+    const char *error;        /* why it would not load */
+    const char *build_folder; /* that of the build which its loader chose */
+    bool admitted;            /* by the framework's list of components */
 } ferry_component_preview_t;
 
 typedef struct ferry_preview {
-    const char *search_path;
     ferry_component_preview_t components[2];
+    ferry_notice_t
+        obstacle; /* what keeps pml/ferry from being tried; its code is NULL if nothing */
 } ferry_preview_t;
 
 /* Reads the MCA parameters, from the environment and the host's files, into the settings. */

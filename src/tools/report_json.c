@@ -1,5 +1,5 @@
 /* docs/ferry-info.1 describes the fields. */
-#include "tools/ferry_info.h"
+#include "tools/report.h"
 
 #include <stdio.h>
 
@@ -139,6 +139,24 @@ static void add_components(json_object *array, const ferry_preview_t *host)
     }
 }
 
+static json_object *mpirun_of(const ferry_info_t *info)
+{
+    if (!info->inventory->live) {
+        return NULL;
+    }
+    json_object *object = ferry_must(json_object_new_object());
+    add_flag(object, "uses_ferry", info->use.uses_ferry);
+    add_text(object, "path", info->mpirun->path);
+    add_text(object, "version", info->mpirun->version);
+    add_text(object, "build", info->use.build_folder);
+    add_text(object, "pml", info->use.selected_pml);
+    add_text(object, "code", info->use.obstacle.code);
+    add_text(object, "reason", info->use.obstacle.message);
+    add_text(object, "fix", info->use.obstacle.fix);
+    add_text(object, "note", info->use.note);
+    return object;
+}
+
 void ferry_info_print_json(const ferry_info_t *info)
 {
     static const char *const outcomes[] = {"declines", "yields", "runs"};
@@ -150,6 +168,7 @@ void ferry_info_print_json(const ferry_info_t *info)
     add_child(root, "priority", json_object_new_int(verdict->priority));
     add_text(root, "outcome", outcomes[verdict->outcome]);
     add_text(root, "summary", verdict->summary);
+    json_object_object_add(root, "mpirun", mpirun_of(info));
     add_resources(add_child(root, "resources", json_object_new_array()), info);
     add_notices(add_child(root, "notices", json_object_new_array()), verdict);
     add_settings(add_child(root, "settings", json_object_new_array()), &arena, info->settings);
