@@ -7,6 +7,7 @@
 #include <ompi/request/request.h>
 
 #include "ompi/common/worker.h"
+#include "ompi/compat/status.h"
 
 /* A request with a callback must be completed outside the lock, by ompi_request_complete: the
  * callback may call into ferry. */

@@ -7,6 +7,13 @@
 
 static ferry_run_t run_of(const ddt_elem_desc_t *blocks)
 {
+    /* The table is the host's, and has 25 entries in 4.1.1 and 29 in 5.0.11. */
+    if (FERRY_UNLIKELY(blocks->common.type >= OPAL_DATATYPE_MAX_PREDEFINED)) {
+        ferry_fatal(
+            "a datatype has elements of type %u, which the headers of this build do not know. "
+            "Rebuild ferry with the source of this very Open MPI.",
+            blocks->common.type);
+    }
     return (ferry_run_t){(uintptr_t)blocks->disp,
                          blocks->blocklen * opal_datatype_basicDatatypes[blocks->common.type]->size,
                          blocks->count, blocks->extent};

@@ -8,7 +8,9 @@ static void classify(const MPI_Datatype *types, ferry_element_t first, size_t fi
 {
     for (; *types != NULL; types++) {
         for (unsigned i = 0; i < members; i++) {
-            if ((*types)->super.size == first_size << i) {
+            /* A type that the host lacks may have an id just past the last. */
+            if ((*types)->super.size == first_size << i &&
+                (uint32_t)(*types)->id < sizeof(ferry_osc_elements)) {
                 ferry_osc_elements[(*types)->id] = (uint8_t)(first + i * step);
             }
         }
