@@ -25,3 +25,4 @@ include src/ompi/select/local.mk
 include src/ompi/pml/local.mk
 include src/ompi/osc/local.mk
 include src/ompi/loader/local.mk
+mca_osc_ferry_la_SOURCES += src/ompi/workarounds/osc_query.c src/ompi/workarounds/osc_query.h

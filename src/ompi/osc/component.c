@@ -9,6 +9,7 @@
 #include "ompi/compat/abi.h"
 #include "ompi/osc/request.h"
 #include "ompi/osc/types.h"
+#include "ompi/workarounds/osc_query.h"
 #include "transport/ucp/ucp.h"
 
 #define KIB ((size_t)1024)
@@ -105,6 +106,7 @@ static int init(bool progress_threads, bool mpi_threads)
     }
     settings.verbose = is_verbose();
     ferry_osc_types_init();
+    ferry_osc_query_skip_ucx(priority);
     ferry_osc_devices_init();
     ferry_osc_requests_init();
     ferry_rma_open(&rma, &ferry_ompi_worker, &ferry_osc_host, &settings);
@@ -115,6 +117,7 @@ static int finalize(void)
 {
     ferry_rma_close(&rma);
     ferry_osc_requests_cleanup(&rma);
+    ferry_osc_query_restore();
     return OMPI_SUCCESS;
 }
 
