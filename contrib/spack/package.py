@@ -1,5 +1,7 @@
 """A Spack recipe for ferry. It has not been run under Spack; docs/installing.md gives its use."""
 
+import shutil
+
 from spack.package import (
     EnvironmentModifications,
     conflicts,
@@ -23,7 +25,7 @@ class Ferry(AutotoolsPackage):
         "ompi_source",
         default="none",
         values=str,
-        description="Absolute path of Open MPI's source, for headers that 5.0 does not install",
+        description="Absolute path of Open MPI's source, for one that Spack cannot fetch",
     )
 
     depends_on("c", type="build")
@@ -34,25 +36,33 @@ class Ferry(AutotoolsPackage):
     depends_on("cmocka", type="test")
 
     depends_on("openmpi@4.1,5.0", type=("build", "link", "run"))
+    # configure takes the copies that Open MPI loads, and one spec has only one of each.
     depends_on("ucx@1.11:")
     depends_on("hwloc@2:")
     depends_on("json-c")
-    depends_on("libevent")
-    depends_on("pmix")
     depends_on("rdma-core")
 
     conflicts("platform=darwin", msg="ferry needs Linux")
 
+    def fetch_ompi_source(self) -> str:
+        """Fetches the tarball of Open MPI's own recipe, through Spack's mirrors."""
+        copy = f"{self.stage.path}/openmpi-source"
+        with self.spec["openmpi"].package.stage as stage:
+            stage.fetch()
+            stage.check()
+            shutil.copyfile(stage.archive_file, copy)
+        return copy
+
     # Quoted because Spack also runs on Python 3.6, which cannot evaluate this annotation.
     def configure_args(self) -> "list[str]":
-        args = [
+        ompi_source = self.spec.variants["ompi_source"].value
+        if ompi_source == "none":
+            ompi_source = self.fetch_ompi_source()
+        return [
             f"--with-ompi={self.spec['openmpi'].prefix}",
+            f"--with-ompi-source={ompi_source}",
             f"--with-ucx={self.spec['ucx'].prefix}",
         ]
-        ompi_source = self.spec.variants["ompi_source"].value
-        if ompi_source != "none":
-            args.append(f"--with-ompi-source={ompi_source}")
-        return args
 
     def setup_run_environment(self, env: EnvironmentModifications) -> None:
         # Set whole: "spack unload" would leave an extended path empty, and mpirun then finds none
