@@ -30,14 +30,14 @@ retry() {
     "$@" || { sleep 5 && "$@"; } || { sleep 30 && "$@"; }
 }
 
-# fetch_from_conda PREFIX PACKAGE: keeps an environment that is complete.
+# fetch_from_conda PREFIX PACKAGE...: keeps an environment that is complete.
 fetch_from_conda() {
     [[ -f $1/.complete ]] || retry make_conda_environment "$@"
 }
 
 make_conda_environment() {
     rm -rf "$1"
-    micromamba create --yes --quiet --prefix "$1" --override-channels -c conda-forge "$2" &&
+    micromamba create --yes --quiet --prefix "$1" --override-channels -c conda-forge "${@:2}" &&
         touch "$1/.complete"
 }
 
@@ -68,7 +68,8 @@ build_and_install() {
     [[ $SOURCE != *[[:space:]]* ]] ||
         die "libtool cannot build under a path with a space in it; move the checkout from $SOURCE"
     mkdir -p "$BUILD"
-    quietly "Generating configure" autoreconf -i "$SOURCE"
+    # A tarball has its configure, and its user may have no autotools.
+    [[ -x $SOURCE/configure && ! -e $SOURCE/.git ]] || quietly "Generating configure" autoreconf -i "$SOURCE"
     quietly "Configuring in $BUILD" env -C "$BUILD" "$SOURCE/configure" --prefix="$PREFIX" "$@"
     quietly "Building" make -C "$BUILD" -j "$(nproc)"
     quietly "Installing in $PREFIX" make -C "$BUILD" install

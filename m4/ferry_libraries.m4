@@ -137,7 +137,7 @@ AC_DEFUN([FERRY_CHECK_ONE_COPY], [
         _FERRY_ONE_COPY([hwloc], [hwloc], [$ferry_lib_hwloc])
     ], [AC_MSG_RESULT([no])
         AC_MSG_ERROR([$CC cannot link a program to Open MPI and these libraries:$ferry_summary
-config.log has the linker's words.])])
+config.log has the linker's words. A compiler from conda sees no library of the system, so install those in its environment (conda-forge: json-c libhwloc rdma-core ucx).])])
     LIBS=$ferry_saved_libs
     AC_MSG_RESULT([yes])
 ])

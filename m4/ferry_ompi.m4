@@ -14,7 +14,8 @@ AC_DEFUN([FERRY_FIND_OMPI], [
 
     AS_IF([test -n "$MPICC"],
         [_FERRY_READ_OMPI
-         FERRY_FIND_OMPI_HEADERS],
+         FERRY_FIND_OMPI_HEADERS
+         _FERRY_REMEMBER_OMPI],
         [test -n "$with_ompi"],
         [AC_MSG_ERROR([--with-ompi: there is no $with_ompi/bin/mpicc. Name the prefix of Open MPI, which has bin and lib in it.])],
         [FERRY_MISSING([Open MPI's mpicc on PATH, or --with-ompi=DIR], [libopenmpi-dev], [openmpi])])
@@ -35,10 +36,22 @@ AC_DEFUN([_FERRY_PREFER_NAMED_OMPI], [
         [AC_MSG_ERROR([OPAL_PREFIX=$OPAL_PREFIX sends the Open MPI in $with_ompi to another's files. Unload that module, or unset the variable.])])
 ])
 
+# make runs configure again when it has changed, and that may be in a shell without this module or
+# conda environment.
+AC_DEFUN([_FERRY_REMEMBER_OMPI], [
+    ferry_dir=${MPICC%/bin/mpicc}
+    AS_IF([test -z "$with_ompi" && test "$OMPI_INFO" = "$ferry_dir/bin/ompi_info"],
+        [AS_CASE([$ferry_dir], [''|/usr|*[[\ ,:]]*], [],
+            [ac_configure_args="$ac_configure_args '--with-ompi=$ferry_dir'"
+             FERRY_HOST_OPTIONS="$FERRY_HOST_OPTIONS --with-ompi=$ferry_dir"])])
+])
+
 AC_DEFUN([_FERRY_READ_OMPI], [
-    ferry_dirs=`"$MPICC" --showme:incdirs 2>conftest.err` ||
-        AC_MSG_ERROR([$MPICC is not Open MPI's, or does not run: `sed 1q conftest.err`
+    ferry_dirs=`"$MPICC" --showme:incdirs 2>conftest.err` || {
+        ferry_cause=`sed 1q conftest.err`
+        AC_MSG_ERROR([$MPICC is not Open MPI's, or does not run: $ferry_cause
 Name an Open MPI with --with-ompi=DIR.])
+    }
     ferry_mpi_h=
     for ferry_dir in ${ferry_dirs:=/usr/include}; do
         test -z "$ferry_mpi_h" && test -f "$ferry_dir/mpi.h" && ferry_mpi_h=$ferry_dir/mpi.h

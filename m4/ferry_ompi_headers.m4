@@ -10,6 +10,7 @@ AC_DEFUN([FERRY_FIND_OMPI_HEADERS], [
     AC_ARG_WITH([ompi-source],
         [AS_HELP_STRING([--with-ompi-source=TARBALL_OR_DIR],
             [source of the same release of Open MPI, for the internal headers that its installation lacks])])
+    FERRY_NEEDS_EQUALS([--with-ompi-source], [$with_ompi_source])
     AS_CASE([$with_ompi_source], [yes|no], [with_ompi_source=])
 
     ferry_headers=source
@@ -24,11 +25,17 @@ AC_DEFUN([FERRY_FIND_OMPI_HEADERS], [
             _FERRY_INSTALLED_HEADER([$ferry_header], [], [ferry_absent="$ferry_absent $ferry_header"])
         done])
     AS_IF([test $ferry_headers = source && test -z "$ferry_reported_version"],
-        [AC_MSG_ERROR([the Open MPI of $MPICC has no internal headers, so configure must ask its ompi_info how it was built. That ${OMPI_INFO:+failed: }`test -n "$OMPI_INFO" && sed 3q ompi-headers/ompi_info.err || echo is not installed.`])])
+        [ferry_cause="is not installed."
+         test -z "$OMPI_INFO" || ferry_cause="failed: `sed 3q ompi-headers/ompi_info.err`"
+         AC_MSG_ERROR([the Open MPI of $MPICC has no internal headers, so configure must ask its ompi_info how it was built. That $ferry_cause])])
 
     AS_IF([test -n "$with_ompi_source"], [_FERRY_UNPACK_OMPI_SOURCE],
         [test $ferry_headers = source], [_FERRY_ASK_FOR_SOURCE([its internal headers are not installed])],
         [test -n "$ferry_absent"], [_FERRY_ASK_FOR_SOURCE([these headers are not installed:$ferry_absent])])
+
+    dnl This way is for users without root.
+    AS_IF([test "$ferry_headers$prefix" = sourceNONE && test ! -w "$ac_default_prefix" && test -d "$HOME"],
+        [ac_default_prefix=$HOME/.local])
 
     rm -rf ompi-headers/include
     AS_MKDIR_P([ompi-headers/include])
@@ -60,7 +67,7 @@ AC_DEFUN([_FERRY_ASK_FOR_SOURCE], [
     AC_MSG_ERROR([ferry needs the source of Open MPI $ferry_ompi_version, named with --with-ompi-source=TARBALL_OR_DIR, since $1.
 $ferry_where, and run:
 
-    $ferry_line --with-ompi-source=$ferry_tarball
+    ${FERRY_CONFIGURE_COMMAND:-$ferry_line} --with-ompi-source=$ferry_tarball
 
 Only headers are read from it. Open MPI is neither built nor changed.])
 ])

@@ -10,8 +10,15 @@ AC_DEFUN([FERRY_REPORT_MISSING], [
         [AC_MSG_ERROR([ferry needs these, and did not find them:$ferry_missing])])
 ])
 
+# FERRY_NEEDS_EQUALS(option, its value): Autoconf takes a path after a space for a type of system.
+AC_DEFUN([FERRY_NEEDS_EQUALS], [
+    AS_IF([test "x$2" = xyes && test -n "$build_alias" && test -e "$build_alias"],
+        [AC_MSG_ERROR([write $1=$build_alias, with = in place of the space])])
+])
+
 # FERRY_PREFIX_OPTION(name): makes the folder of --with-name absolute, or empty if none was given.
 AC_DEFUN([FERRY_PREFIX_OPTION], [
+    FERRY_NEEDS_EQUALS([--with-$1], [$with_$1])
     AS_CASE([$with_$1], [''|yes], [with_$1=], [
         with_$1=`ferry_absolute "$with_$1"`
         AS_IF([test ! -d "$with_$1"],

@@ -17,4 +17,4 @@ test_mpi_ompi5_partitioned_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_mpi_ompi5_partitioned_LDADD = test/mpi/support/libsupport.la
 endif
 
-EXTRA_DIST += test/mpi/ompi5/ompi5.suite test/mpi/ompi5/configure.suite
+EXTRA_DIST += test/mpi/ompi5/ompi5.suite
