@@ -37,6 +37,6 @@ test_select_pretend_la_LIBADD = $(UCX_LIBS) -ldl
 
 EXTRA_DIST += test/select/data test/select/fuzz test/select/fuzz_checks.h \
     test/select/fuzz_listing.c test/select/fuzz_settings.c test/select/ferry-info.suite \
-    test/select/jobs.sh test/select/loading.suite test/select/other-builds.suite \
+    test/select/jobs.sh test/select/loading.suite \
     test/select/side-by-side.suite \
     test/select/selection.suite test/select/two-hosts test/select/packages.txt
