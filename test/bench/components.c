@@ -17,7 +17,8 @@ static int note_plugin(struct dl_phdr_info *object, size_t size, void *data)
     (void)size;
     search_t *search = data;
     const char *name = strstr(object->dlpi_name, search->prefix);
-    if (name != NULL) {
+    /* ferry's loader has the same name as the build that it loads. */
+    if (name != NULL && strstr(object->dlpi_name, "/ferry/openmpi-") == NULL) {
         name += strlen(search->prefix);
         size_t used = strlen(search->names);
         snprintf(search->names + used, sizeof(search->names) - used, "%s%.*s", used == 0 ? "" : ",",
@@ -60,6 +61,7 @@ static int note_file(struct dl_phdr_info *object, size_t size, void *data)
     const char *name = strrchr(object->dlpi_name, '/');
     if (name != NULL && strncmp(name + 1, search->name, strlen(search->name)) == 0) {
         search->path = object->dlpi_name;
+        return 1; /* the first is the one on the component path */
     }
     return 0;
 }
