@@ -48,4 +48,4 @@ include test/workarounds/local.mk
 .PHONY: print-lint-flags
 print-lint-flags:
 	@echo -std=c11 -pthread -I. $(MPI_TEST_CPPFLAGS) $(JSON_CFLAGS) $(CMOCKA_CFLAGS) \
-	    $$($(PKG_CONFIG) --cflags pmix)
+	    $$($(PKG_CONFIG) --cflags pmix) -DFERRY_LOADER_FOR_PML=1 -DFERRY_LIBDIR='"lib"'

@@ -40,9 +40,14 @@ typedef struct ferry_use_preview {
 /* The first mpirun on PATH. Its libmpi is examined in a child, and does not enter this process. */
 ferry_mpirun_t ferry_mpirun_find(ferry_arena_t *arena);
 
-/* Runs MPI_Init on that libmpi in a process of its own, and returns all that it printed. Sets *pml
- * to the PML that it selected, or to NULL if it failed. */
-const char *ferry_trial_run(ferry_arena_t *arena, const char *library, const char **pml);
+typedef struct ferry_trial {
+    const char *output;
+    const char *pml; /* NULL if it failed */
+    bool is_fault_tolerant;
+} ferry_trial_t;
+
+/* Runs MPI_Init on that libmpi, in a process of its own. */
+ferry_trial_t ferry_trial_run(ferry_arena_t *arena, const char *library);
 /* In that process, does the work and exits. Elsewhere it returns. */
 void ferry_trial_serve(int argc, char **argv);
 

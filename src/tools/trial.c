@@ -13,6 +13,7 @@
 
 #define TRIAL_NAME "ferry-info (trial)"
 #define ANSWER "\nferry-info: selected pml/"
+#define FAULT_TOLERANT "ferry-info: with fault tolerance\n"
 
 /* Through these it would join the job in which ferry-info itself may run. */
 #define LAUNCHERS_VARIABLES                                                                        \
@@ -27,14 +28,15 @@ static void start(const char *library, int output)
     execl("/proc/self/exe", TRIAL_NAME, library, (char *)NULL);
 }
 
-const char *ferry_trial_run(ferry_arena_t *arena, const char *library, const char **pml)
+ferry_trial_t ferry_trial_run(ferry_arena_t *arena, const char *library)
 {
-    const char *output = ferry_info_run_child(arena, start, library);
-    const char *answer = strstr(output, ANSWER);
-    *pml = answer != NULL
-               ? ferry_printable(arena, ferry_before(arena, answer + strlen(ANSWER), "\n"))
-               : NULL;
-    return output;
+    ferry_trial_t trial = {.output = ferry_info_run_child(arena, start, library)};
+    const char *answer = strstr(trial.output, ANSWER);
+    if (answer != NULL) {
+        trial.pml = ferry_printable(arena, ferry_before(arena, answer + strlen(ANSWER), "\n"));
+        trial.is_fault_tolerant = strstr(answer, FAULT_TOLERANT) != NULL;
+    }
+    return trial;
 }
 
 static void leave_the_job(void)
@@ -66,7 +68,9 @@ void ferry_trial_serve(int argc, char **argv)
     if (init == NULL || finalize == NULL || init(NULL, NULL) != 0) {
         _exit(EXIT_FAILURE);
     }
-    dprintf(STDOUT_FILENO, ANSWER "%s\n", ferry_host_selected_pml());
+    const bool *fault_tolerant = ferry_host_symbol("ompi_ftmpi_enabled");
+    dprintf(STDOUT_FILENO, ANSWER "%s\n%s", ferry_host_selected_pml(),
+            fault_tolerant != NULL && *fault_tolerant ? FAULT_TOLERANT : "");
     finalize();
     _exit(EXIT_SUCCESS);
 }

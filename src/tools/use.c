@@ -52,16 +52,22 @@ static ferry_notice_t cause_in_output(ferry_arena_t *arena, const char *output)
 static void try_mpi_init(const ferry_info_t *info, ferry_use_preview_t *use)
 {
     ferry_arena_t *arena = ferry_verdict_arena(info->verdict);
-    const char *output = ferry_trial_run(arena, info->mpirun->library, &use->selected_pml);
-    const char *pml = use->selected_pml;
+    ferry_trial_t trial = ferry_trial_run(arena, info->mpirun->library);
+    const char *pml = trial.pml;
+    use->selected_pml = pml;
     if (pml != NULL && strcmp(pml, "ferry") == 0) {
         return;
     }
-    use->obstacle = cause_in_output(arena, output);
+    use->obstacle = cause_in_output(arena, trial.output);
     if (use->obstacle.code != NULL) {
         return;
     }
-    if (info->verdict->outcome == FERRY_YIELDS) {
+    if (trial.is_fault_tolerant) { /* for which the host names a PML itself */
+        use->obstacle = (ferry_notice_t){
+            .code = ferry_code_name(FERRY_NOTICE_FAULT_TOLERANCE),
+            .message = "Fault tolerance (ULFM) is turned on, and ferry cannot give it.",
+            .fix = "Unset mpi_ft_enable for jobs that do not need it"};
+    } else if (info->verdict->outcome == FERRY_YIELDS) {
         use->obstacle = cause_in_verdict(info->verdict);
     } else if (pml != NULL) {
         use->obstacle = (ferry_notice_t){

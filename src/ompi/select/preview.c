@@ -222,13 +222,22 @@ static const char *path_in_file(ferry_arena_t *arena, const char *file)
     return path;
 }
 
+/* mpirun puts the settings of the user's own file into each rank's environment too. */
+static bool path_is_in_users_file(ferry_arena_t *arena)
+{
+    const ferry_setting_t *setting = find_setting(arena, "opal_mca_base_component_path");
+    return setting != NULL && setting->file != NULL &&
+           ferry_matches(setting->file, "*/.openmpi/mca-params.conf");
+}
+
 /* The mpirun of 5.0 puts PMIx's component path into each rank's environment as Open MPI's, where it
- * beats Open MPI's files and defaults. Debian 13 sets one. */
+ * beats the site's file and the defaults. Debian 13 sets one. */
 static ferry_notice_t path_replaced_by_launcher(ferry_arena_t *arena)
 {
     Dl_info pmix;
     void *symbol = OMPI_MAJOR_VERSION == 5 ? dlsym(RTLD_DEFAULT, "PMIx_Init") : NULL;
-    if (symbol == NULL || dladdr(symbol, &pmix) == 0 || path_is_in_environment()) {
+    if (symbol == NULL || dladdr(symbol, &pmix) == 0 || path_is_in_environment() ||
+        path_is_in_users_file(arena)) {
         return (ferry_notice_t){0};
     }
     const char *prefix = dirname(dirname(ferry_real_path(arena, pmix.dli_fname)));
