@@ -81,7 +81,7 @@ AC_DEFUN([FERRY_CHECK_UCX], [
         AC_SUBST([UCX_LIBDIR], [${ferry_file%/*}])
         AC_SUBST([UCX_INFO], [${UCX_LIBDIR%/lib*}/bin/ucx_info])
         AC_DEFINE_UNQUOTED([FERRY_UCX_LIBDIR], ["$UCX_LIBDIR"], [Where the UCX of this build is.])
-        FERRY_SUMMARY([UCX], [$ferry_version, $ferry_file, $ferry_origin])])
+        FERRY_SUMMARY([UCX], [${ferry_version:+$ferry_version, }$ferry_file, $ferry_origin])])
 ])
 
 # Under Open MPI 4.1, ferry reaches PMIx only through the host's own functions.
@@ -110,7 +110,7 @@ AC_DEFUN([FERRY_CHECK_HWLOC], [
         AS_CASE([$ferry_version], [0x0001*],
             [AC_MSG_ERROR([ferry needs hwloc 2, and $ferry_lib, $ferry_origin, is hwloc 1. A process can hold only one, so use an Open MPI that was built with hwloc 2, or with its internal copy.])])
         ferry_version=`ferry_macro hwloc.h "$HWLOC_CFLAGS" HWLOC_VERSION | sed 's/HWLOC_VERSION/2.0/'`
-        FERRY_SUMMARY([hwloc], [$ferry_version, ${ferry_lib:+$ferry_lib, }$ferry_origin])])
+        FERRY_SUMMARY([hwloc], [${ferry_version:+$ferry_version, }${ferry_lib:+$ferry_lib, }$ferry_origin])])
 ])
 
 AC_DEFUN([FERRY_CHECK_OTHER_LIBRARIES], [
