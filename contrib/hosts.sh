@@ -49,7 +49,8 @@ host_obstacle() {
 # fetch_host PACKAGE_LIST...: all that needs the network. It keeps what it has already.
 fetch_host() {
     case $HOST in
-    conda-4.1.4) fetch_conda_host bookworm 'ucx>=1.22' ;;
+    # The UCX by itself is for the suite tarball.
+    conda-4.1.4) fetch_conda_host bookworm 'ucx>=1.22' && fetch_from_conda "$HOST_FILES/ucx" 'ucx>=1.22' ;;
     conda-5.0.7) fetch_conda_host trixie ucx=1.18 ;;
     debian-13)
         # shellcheck disable=SC2016 # The inner shell expands them.
