@@ -63,6 +63,15 @@ static void load(void)
     }
 }
 
+/* The host opens the files of all PMLs before it registers any. Its pml/ucx would by then have
+ * brought in the system's UCX, in place of the one that ferry was given with --with-ucx. */
+#if FERRY_LOADER_FOR_PML
+__attribute__((constructor)) static void preload(void)
+{
+    ferry_loader_preload(&arena);
+}
+#endif
+
 /* ompi_info comes only this far. */
 static int register_params(void)
 {

@@ -150,16 +150,21 @@ ferry_loader_t ferry_loader_choose(ferry_arena_t *arena)
     return loader;
 }
 
-/* libferry is loaded by its path, since LD_LIBRARY_PATH may lead to that of another build. With
- * RTLD_NOW, a missing symbol is an error here and not the end of the process later. */
+/* By its path, since LD_LIBRARY_PATH may lead to that of another build. */
+static void *open_libferry(ferry_arena_t *arena, const char *folder)
+{
+    void *library = dlopen(LIBFERRY, RTLD_LAZY | RTLD_NOLOAD);
+    return library != NULL
+               ? library
+               : dlopen(ferry_format(arena, "%s/" LIBFERRY, folder), RTLD_NOW | RTLD_LOCAL);
+}
+
+/* With RTLD_NOW, a missing symbol is an error here and not the end of the process later. */
 void ferry_loader_open(ferry_arena_t *arena, ferry_loader_t *loader, const char *file)
 {
     const char *folder = loader->chosen.folder;
     const char *path = ferry_format(arena, "%s/%s", folder, file);
-    void *library = dlopen(LIBFERRY, RTLD_LAZY | RTLD_NOLOAD);
-    if (library == NULL) {
-        library = dlopen(ferry_format(arena, "%s/" LIBFERRY, folder), RTLD_NOW | RTLD_LOCAL);
-    }
+    void *library = open_libferry(arena, folder);
     loader->handle = library != NULL ? dlopen(path, RTLD_NOW | RTLD_GLOBAL) : NULL;
     if (loader->handle == NULL) {
         loader->summary = ferry_printable(arena, dlerror());
@@ -189,5 +194,13 @@ void ferry_loader_check_and_open(ferry_arena_t *arena, ferry_loader_t *loader, c
     /* ld.so may have chosen otherwise than foreseen. */
     if (loader->handle != NULL && !check_libraries(arena, loader)) {
         loader->handle = NULL;
+    }
+}
+
+void ferry_loader_preload(ferry_arena_t *arena)
+{
+    ferry_loader_t loader = ferry_loader_choose(arena);
+    if (loader.refusal.code == NULL && check_libraries(arena, &loader)) {
+        open_libferry(arena, loader.chosen.folder);
     }
 }

@@ -41,5 +41,8 @@ ferry_loader_t ferry_loader_choose(ferry_arena_t *arena);
 void ferry_loader_open(ferry_arena_t *arena, ferry_loader_t *loader, const char *file);
 /* The same, unless that would mix two copies of a library. */
 void ferry_loader_check_and_open(ferry_arena_t *arena, ferry_loader_t *loader, const char *file);
+/* Loads only libferry and its UCX, if a build fits. What fails here is reported by the calls above.
+ */
+void ferry_loader_preload(ferry_arena_t *arena);
 
 #endif
