@@ -38,7 +38,7 @@ static void compare(tally_t *tally, const char *what, size_t host, size_t header
 
 static void compare_text(tally_t *tally, const char *what, const char *host, const char *headers)
 {
-    if (strncmp(host, headers, strlen(headers) + 1) != 0 && ++tally->differences <= MOST_SHOWN) {
+    if (strcmp(host, headers) != 0 && ++tally->differences <= MOST_SHOWN) {
         printf("%s is not %s in the libraries\n", what, headers);
     }
 }
