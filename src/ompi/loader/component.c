@@ -47,10 +47,8 @@ static ferry_arena_t arena;
 static const ferry_loader_t *loader_of_pml(void)
 {
     const ferry_loader_t *pml = dlsym(RTLD_DEFAULT, "ferry_loader_pml_v1");
-    return !FERRY_LOADER_FOR_PML && pml != NULL &&
-                   (pml->handle != NULL || pml->refusal.code != NULL)
-               ? pml
-               : NULL;
+    bool was_tried = pml != NULL && (pml->handle != NULL || pml->refusal.code != NULL);
+    return was_tried && pml != &LOADER ? pml : NULL;
 }
 
 static void load(void)
@@ -137,7 +135,6 @@ static int decline(void)
 {
     const char *list = component_list();
     bool named = ferry_mca_list_names_ferry(FRAMEWORK, list);
-    const ferry_loader_t *pml = loader_of_pml();
     if (FERRY_LOADER_FOR_PML && named) {
         abort_job();
     }
@@ -146,7 +143,10 @@ static int decline(void)
     }
     if (FERRY_LOADER_FOR_PML) {
         report("pml/ferry and osc/ferry decline, and the job runs without them.");
-    } else if (pml != NULL ? pml->handle != NULL : named) { /* or else pml/ferry has said it */
+        return OPAL_ERR_NOT_AVAILABLE;
+    }
+    const ferry_loader_t *pml = loader_of_pml();
+    if (pml != NULL ? pml->handle != NULL : named) { /* or else pml/ferry has said it */
         report(named ? "osc/ferry was asked for, and declines."
                      : "osc/ferry declines, and the job runs without it.");
     }
