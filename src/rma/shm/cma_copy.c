@@ -99,14 +99,12 @@ static ferry_cma_status_t accumulate(const ferry_target_t *target, ferry_remaind
     char old[CHUNK_BYTES];
     char values[CHUNK_BYTES];
     char stage[CHUNK_BYTES];
-    bool reads = remainder->fetches || update.op != FERRY_OP_REPLACE;
     const ferry_cursor_t start = remainder->remote;
-    if (reads) {
-        if (copy(target, &remainder->remote, old, step, true) < step) {
-            return FERRY_CMA_REFUSED;
-        }
-        memcpy(values, old, step);
+    /* Even for MPI_REPLACE, whose write may have to be undone. */
+    if (copy(target, &remainder->remote, old, step, true) < step) {
+        return FERRY_CMA_REFUSED;
     }
+    memcpy(values, old, step);
     ferry_update_adjacent(update, values,
                           ferry_update_operand(update, &remainder->operands, stage, step), step);
     if (update.op != FERRY_OP_NONE &&
@@ -114,7 +112,7 @@ static ferry_cma_status_t accumulate(const ferry_target_t *target, ferry_remaind
         remainder->remote = start;
         size_t written = copy(target, &remainder->remote, values, step, false);
         if (written < step) {
-            return reads ? undo(target, start, old, step, written) : FERRY_CMA_REFUSED;
+            return undo(target, start, old, step, written);
         }
     }
     /* Last, because the result may be the operand's variable. */

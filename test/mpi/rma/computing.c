@@ -391,7 +391,7 @@ static void the_kernel_may_start_to_refuse(void)
 }
 
 /* The kernel reads both pages and writes the first. The accumulate is then sent as a message. */
-static void an_accumulate_that_the_kernel_stops_is_applied_once(void)
+static void accumulate_onto_a_protected_page(MPI_Op op)
 {
     enum {
         HALF = 64
@@ -409,13 +409,16 @@ static void an_accumulate_that_the_kernel_stops_is_applied_once(void)
     target_leaves();
     if (test_rank == 0) {
         MPI_Win_lock(MPI_LOCK_SHARED, TARGET, 0, win);
-        MPI_Accumulate(operands, 2 * HALF, MPI_INT64_T, TARGET, 0, 2 * HALF, MPI_INT64_T, MPI_SUM,
-                       win);
+        MPI_Accumulate(operands, 2 * HALF, MPI_INT64_T, TARGET, 0, 2 * HALF, MPI_INT64_T, op, win);
         MPI_Win_unlock(TARGET, win);
     } else if (test_rank == TARGET) {
         const char *output = getenv("FERRY_TEST_OUTPUT");
         CHECK(output != NULL);
         await_notice(output);
+        /* Another origin's accumulate could come now, and must see none of the first attempt. */
+        for (int i = 0; i < HALF; i++) {
+            CHECK_EQ(words[i], 0);
+        }
         CHECK_EQ(mprotect(pages + page, page, PROT_READ | PROT_WRITE), 0);
     }
     MPI_Win_free(&win);
@@ -423,6 +426,16 @@ static void an_accumulate_that_the_kernel_stops_is_applied_once(void)
         CHECK_BYTES(words, operands, (size_t)2 * HALF * WORD);
     }
     munmap(pages, 2 * page);
+}
+
+static void an_accumulate_that_the_kernel_stops_is_applied_once(void)
+{
+    accumulate_onto_a_protected_page(MPI_SUM);
+}
+
+static void a_replace_that_the_kernel_stops_is_applied_once(void)
+{
+    accumulate_onto_a_protected_page(MPI_REPLACE);
 }
 
 static const struct test_case cases[] = {
@@ -434,6 +447,7 @@ static const struct test_case cases[] = {
     TEST_CASE(each_accumulate_is_applied_once),
     TEST_CASE_BY_NAME(the_kernel_may_start_to_refuse),
     TEST_CASE_BY_NAME(an_accumulate_that_the_kernel_stops_is_applied_once),
+    TEST_CASE_BY_NAME(a_replace_that_the_kernel_stops_is_applied_once),
     TEST_END};
 
 int main(int argc, char **argv)
