@@ -5,7 +5,8 @@ if OMPI_5
 HOST_CPPFLAGS += -DFERRY_FOR_OMPI_5
 endif
 HOST_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO) $(OMPI_CFLAGS) -fno-plt
-COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined
+# "make install" relinks with -lferry, and a folder in LDFLAGS may hold an earlier release's.
+COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined -L$(abs_top_builddir)/.libs
 
 libferry_la_SOURCES += src/ompi/common/worker.c src/ompi/common/worker.h
 
