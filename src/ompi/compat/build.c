@@ -145,15 +145,16 @@ static bool has_file(ferry_arena_t *arena, const char *folder, const char *name)
     return access(ferry_format(arena, "%s/%s", folder, name), F_OK) == 0;
 }
 
-/* The nearest folder above libmpi that has bin/ompi_info, or NULL. Debian keeps its headers in one
- * that lies between. */
+/* The nearest folder above libmpi that has bin/ompi_info, or NULL. Debian keeps its headers in the
+ * folder openmpi beside libmpi. */
 static const char *running_prefix(ferry_arena_t *arena, bool *has_headers)
 {
     char *folder = ferry_real_path(arena, ferry_host_library());
     *has_headers = false;
     for (char *slash; (slash = strrchr(folder, '/')) != NULL;) {
         *slash = '\0';
-        *has_headers = *has_headers || has_file(arena, folder, "include/openmpi/ompi_config.h");
+        *has_headers = *has_headers || has_file(arena, folder, "include/openmpi/ompi_config.h") ||
+                       has_file(arena, folder, "openmpi/include/openmpi/ompi_config.h");
         if (has_file(arena, folder, "bin/ompi_info")) {
             return folder;
         }
