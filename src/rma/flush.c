@@ -5,6 +5,7 @@
 typedef struct flush {
     ferry_flush_scope_t scope;
     uint64_t serial; /* other threads' later operations are not waited for */
+    bool covers_all;
     int error;
 } flush_t;
 
@@ -16,13 +17,26 @@ static void start(ferry_target_t *target, flush_t *flush)
     flush->serial = target->window->serial;
 }
 
+static void start_all(ferry_window_t *window, flush_t *flush)
+{
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->active, in_active) {
+        start(target, flush);
+    }
+}
+
 static bool is_complete(ferry_target_t *target, flush_t *flush)
 {
     if (target->backend->flush_test != NULL && !target->backend->flush_test(target, flush->scope)) {
         return false;
     }
     if (FERRY_UNLIKELY(target->resent > flush->serial)) {
-        start(target, flush);
+        /* The new serial would hide what was resent to the flush's other targets. */
+        if (flush->covers_all) {
+            start_all(target->window, flush);
+        } else {
+            start(target, flush);
+        }
     }
     return (flush->scope == FERRY_FLUSH_LOCAL || target->acks_received >= target->acks_due) &&
            (ucs_list_is_empty(&target->requests) ||
@@ -92,13 +106,10 @@ int ferry_target_flush(ferry_target_t *target, ferry_flush_scope_t scope, const 
 
 int ferry_targets_flush(ferry_window_t *window, ferry_flush_scope_t scope, const char *call)
 {
-    flush_t flush = {.scope = scope, .serial = window->serial};
+    flush_t flush = {.scope = scope, .serial = window->serial, .covers_all = true};
     ferry_rma_wait_t wait = {
         .call = call, .window = window, .is_over = all_are_flushed, .argument = &flush};
-    ferry_target_t *target;
-    ucs_list_for_each (target, &window->active, in_active) {
-        start(target, &flush);
-    }
+    start_all(window, &flush);
     int error = FERRY_RMA_OK;
     /* A rank that is lost must not keep the others from being flushed. */
     while (ferry_rma_wait(&wait) != FERRY_RMA_OK) {

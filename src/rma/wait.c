@@ -105,6 +105,9 @@ int ferry_rma_wait(ferry_rma_wait_t *wait)
             listing = (listing_t){{.call = wait->call, .describe = describe}, wait};
             ferry_wait_begin(wait->window->worker->diag, &listing.entry);
         }
+        if (wait->window->polls_network) {
+            ferry_worker_expect_network(wait->window->worker);
+        }
         ferry_worker_unlock(wait->window->worker);
         /* Outside the lock, since the thread that is to run may be one of ours. */
         if (wait->yields && wait->window->worker->shares_cores) {

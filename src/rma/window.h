@@ -85,6 +85,7 @@ struct ferry_window {
     void *contexts[FERRY_MAX_BACKENDS];
     uint32_t id;
     bool is_polled;     /* some rank may need us to make progress */
+    bool polls_network; /* in each turn of a wait: its back end calls UCP by itself */
     bool shares_pids;   /* all that map our control blocks are in one PID namespace */
     bool has_failed;    /* one of its ranks has, so a lock or a post may never come */
     bool is_referenced; /* once freed: a reply or UCX may still point into it */

@@ -67,6 +67,7 @@ static int claim_targets(ferry_window_t *window, const published_t *mine)
 {
     published_t *all = ferry_require_memory(calloc(window->rank_count, sizeof(*all)), "a window");
     int error = window->rma->host->allgather(window, mine, all, sizeof(*mine));
+    window->polls_network = true;
     for (int rank = 0; rank < window->rank_count; rank++) {
         ferry_target_t *target = &window->targets[rank];
         ferry_rdma_target_t *context = &ferry_rdma_window(window)->targets[rank];
