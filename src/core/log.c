@@ -17,12 +17,15 @@ void ferry_log_open(const ferry_host_t *host, ferry_name_t name)
     own_name = name;
 }
 
-/* One write, so that the lines of different ranks do not mix, and no allocation. */
+/* One write, so that the lines of different ranks do not mix, and no allocation. Newer glibc's
+ * fprintf writes to an unbuffered stream in small parts, and fputs does not. */
 static void print(const char *format, va_list arguments)
 {
     char text[8000];
+    char line[sizeof(text) + 2 * sizeof(ferry_label_t)];
     vsnprintf(text, sizeof(text), format, arguments);
-    fprintf(stderr, "ferry: %s: %s\n", own_host->label(own_name).text, text);
+    snprintf(line, sizeof(line), "ferry: %s: %s\n", own_host->label(own_name).text, text);
+    fputs(line, stderr);
 }
 
 void ferry_log(const char *format, ...)

@@ -9,7 +9,8 @@
 
 #include "transport/address.h"
 
-/* In a row, with doubling pauses: about three seconds, which mere loss does not reach. */
+/* In a row, with doubling pauses: about three seconds, which mere loss does not reach. A socket
+ * whose window was closed sends probes in their place, and any answer resets that count too. */
 #define DEAD_RETRANSMITS 4
 
 /* UCX does not say which sockets are whose, but a worker's address holds its IP addresses. */
@@ -45,7 +46,8 @@ bool ferry_network_is_dead(const ferry_peer_t *peer)
         struct tcp_info tcp;
         socklen_t size = sizeof(tcp);
         dead = getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &tcp, &size) == 0 &&
-               tcp.tcpi_retransmits >= DEAD_RETRANSMITS && leads_to(descriptor, peer->address);
+               FERRY_MAX(tcp.tcpi_retransmits, tcp.tcpi_probes) >= DEAD_RETRANSMITS &&
+               leads_to(descriptor, peer->address);
     }
     closedir(descriptors);
     return dead;

@@ -4,6 +4,8 @@
 #include "select/notice.h"
 #include "select/report.h"
 
+#include <unistd.h>
+
 bool ferry_abi_matches(void)
 {
     return ferry_build_fits(&ferry_build_v1);
@@ -25,7 +27,7 @@ void ferry_abi_report(const char *headline)
 {
     ferry_verdict_t *verdict = ferry_verdict_new(NULL);
     ferry_abi_check(verdict);
-    fprintf(stderr, "ferry: %s\n%s", headline,
+    dprintf(STDERR_FILENO, "ferry: %s\n%s", headline,
             ferry_report_notices(verdict, FERRY_SCOPE_ALL, false));
     ferry_verdict_free(verdict);
 }

@@ -111,7 +111,7 @@ static const char *component_list(void)
 
 static void report(const char *headline)
 {
-    fprintf(stderr, "ferry: %s\n  [%s] %s\n    Fix: %s\n", headline, LOADER.refusal.code,
+    dprintf(STDERR_FILENO, "ferry: %s\n  [%s] %s\n    Fix: %s\n", headline, LOADER.refusal.code,
             LOADER.refusal.message, LOADER.refusal.fix);
 }
 

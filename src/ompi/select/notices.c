@@ -45,8 +45,8 @@ void ferry_notices_print(ferry_verdict_t *verdict, const char *headline, unsigne
 {
     const char *text = ferry_report_notices(verdict, scopes, false);
     if (*text != '\0') {
-        fprintf(stderr, "ferry: %s: %s\n%s", ferry_modex_label(ferry_own_name()).text, headline,
-                text);
+        dprintf(STDERR_FILENO, "ferry: %s: %s\n%s", ferry_modex_label(ferry_own_name()).text,
+                headline, text);
     }
 }
 

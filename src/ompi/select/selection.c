@@ -18,6 +18,8 @@
 #include "ompi/workarounds/selected_pml.h"
 #include "select/notice.h"
 
+#include <unistd.h>
+
 #define FATAL_HEADLINE "pml=ferry was asked for and cannot run, so the job ends."
 
 /* From pmlm_init to pml_enable. */
@@ -82,8 +84,8 @@ static void show_tables(const ferry_settings_t *settings)
     FILE *stream = ferry_must(open_memstream(&text, &length));
     ferry_report_tables(stream, inventory, settings, verdict, false);
     fclose(stream);
-    fprintf(stderr, "ferry: %s: priority %d: %s.\n%s", ferry_modex_label(ferry_own_name()).text,
-            verdict->priority, verdict->summary, text);
+    dprintf(STDERR_FILENO, "ferry: %s: priority %d: %s.\n%s",
+            ferry_modex_label(ferry_own_name()).text, verdict->priority, verdict->summary, text);
     free(text);
 }
 

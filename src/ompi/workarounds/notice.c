@@ -5,6 +5,7 @@
 #include <opal/util/proc.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* Not through the worker's log: there is no worker if another PML has won. */
 void ferry_workaround_left_out(bool reports, const char *format, ...)
@@ -17,6 +18,6 @@ void ferry_workaround_left_out(bool reports, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    fprintf(stderr, "ferry: rank %u on %s: %s\n", OPAL_PROC_MY_NAME.vpid,
+    dprintf(STDERR_FILENO, "ferry: rank %u on %s: %s\n", OPAL_PROC_MY_NAME.vpid,
             opal_process_info.nodename, text);
 }
