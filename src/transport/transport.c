@@ -91,14 +91,18 @@ void ferry_transports_close(ferry_worker_t *worker)
     ucs_list_for_each (peer, &worker->peers, in_peers) {
         ferry_peer_purge(peer, UCS_ERR_CANCELED);
     }
-    while (!ucs_list_is_empty(&worker->ifaces)) {
-        ferry_iface_t *iface = ucs_list_tail(&worker->ifaces, ferry_iface_t, in_ifaces);
+    ferry_iface_t *iface;
+    for (ucs_list_link_t *link = worker->ifaces.prev; link != &worker->ifaces; link = link->prev) {
+        iface = ucs_container_of(link, ferry_iface_t, in_ifaces);
         if (iface->ops->close != NULL) {
             iface->ops->close(iface);
         }
-        ucs_list_del(&iface->in_ifaces);
+    }
+    ferry_iface_t *next;
+    ucs_list_for_each_safe (iface, next, &worker->ifaces, in_ifaces) {
         free(iface);
     }
+    ucs_list_head_init(&worker->ifaces);
     ferry_pool_cleanup(&worker->pending_sends);
 }
 

@@ -457,8 +457,7 @@ static packet_t *first_due(wire_t *wire)
 {
     packet_t *packet;
     ucs_list_for_each (packet, &wire->packets, in_packets) {
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a packet leaves the list before it is freed
-         */
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it was unlinked before the free */
         if (packet->due_ns <= sim.now_ns) {
             return packet;
         }

@@ -64,8 +64,7 @@ int ferry_pml_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_message_
 void ferry_pml_take_over_waits(void);
 void ferry_pml_hand_back_waits(void);
 /* Waits for a blocking call's own request, frees it and returns its error. */
-int ferry_pml_wait_and_free(ompi_request_t *request, const char *call,
-                            ompi_status_public_t *status);
+int ferry_pml_wait_and_free(ompi_request_t *handle, const char *call, ompi_status_public_t *status);
 
 /* NOLINTNEXTLINE(misc-redundant-expression): being the same is the point */
 _Static_assert(FERRY_ANY_SOURCE == MPI_ANY_SOURCE && FERRY_ANY_TAG == MPI_ANY_TAG,

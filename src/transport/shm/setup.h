@@ -17,6 +17,6 @@ void ferry_shm_setup_init(ferry_shm_iface_t *iface);
 void ferry_shm_upgrade(ferry_iface_t *iface, ferry_peer_t *peer);
 /* Both give up the two rings without a word to the peer. The first reads ours to its end. */
 void ferry_shm_disconnect(ferry_ep_t *ep);
-void ferry_shm_purge(ferry_ep_t *ep, ucs_status_t status);
+void ferry_shm_purge(ferry_ep_t *super, ucs_status_t status);
 
 #endif

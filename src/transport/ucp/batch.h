@@ -14,7 +14,7 @@
 bool ferry_ucp_burst_is_long(ferry_ucp_ep_t *ep, unsigned flags, size_t length);
 /* Counts a send that was not. */
 void ferry_ucp_burst_extend(ferry_ucp_ep_t *ep, unsigned flags, size_t length);
-bool ferry_ucp_holds(ferry_ep_t *ep, const ferry_pending_send_t *send);
+bool ferry_ucp_holds(ferry_ep_t *super, const ferry_pending_send_t *send);
 
 /* Whether the first pending send and the next fit one batch. */
 bool ferry_ucp_starts_batch(const ferry_pending_send_t *first);

@@ -69,10 +69,10 @@ static inline ferry_ucp_iface_t *ferry_ucp_iface_of(const ferry_ucp_ep_t *ep)
 
 /* send.c */
 void ferry_ucp_reserve_spare(ferry_ucp_iface_t *iface);
-ucs_status_t ferry_ucp_send_immediate(ferry_ep_t *ep, unsigned type, unsigned flags,
+ucs_status_t ferry_ucp_send_immediate(ferry_ep_t *super, unsigned type, unsigned flags,
                                       const void *header, size_t header_size, const void *data,
                                       size_t length, ferry_completion_t *completion);
-bool ferry_ucp_send_pending(ferry_ep_t *ep, ferry_pending_send_t *send);
+bool ferry_ucp_send_pending(ferry_ep_t *super, ferry_pending_send_t *send);
 
 /* rndv.c */
 ucs_status_t ferry_ucp_rndv_init(ferry_ucp_iface_t *iface);

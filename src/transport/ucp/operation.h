@@ -36,6 +36,6 @@ void ferry_ucp_operation_posted(ferry_ucp_operation_t *operation, ucs_status_ptr
 void ferry_ucp_operation_complete(ferry_ucp_operation_t *operation, ucs_status_t status);
 
 bool ferry_ucp_may_write(ferry_ep_t *ep);
-void ferry_ucp_purge(ferry_ep_t *ep, ucs_status_t status);
+void ferry_ucp_purge(ferry_ep_t *super, ucs_status_t status);
 
 #endif
