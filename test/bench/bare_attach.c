@@ -32,9 +32,9 @@ static void prepare(const command_t *command)
     size_t bytes = command->bytes * (size_t)command->depth;
     mine = (buffers_t){getpid(), send_buffer(bytes), receive_buffer(bytes)};
     MPI_Sendrecv(&mine, sizeof(mine), MPI_BYTE, 1 - team_rank, TAG_TEAM, &theirs, sizeof(theirs),
-                 MPI_BYTE, 1 - team_rank, TAG_TEAM, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                 MPI_BYTE, 1 - team_rank, TAG_TEAM, team_comm, MPI_STATUS_IGNORE);
     allowed = team_shared_word(WORD_STEPS) != NULL && copy(false, 0, 1);
-    MPI_Allreduce(MPI_IN_PLACE, &allowed, 1, MPI_C_BOOL, MPI_LAND, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &allowed, 1, MPI_C_BOOL, MPI_LAND, team_comm);
 }
 
 static void keep_step(void)

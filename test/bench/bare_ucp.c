@@ -68,7 +68,7 @@ static void on_sent(void *request, ucs_status_t status, void *unused)
 static void send_one(int32_t place, size_t bytes)
 {
     /* The host's checks of the arguments, which come before any PML. */
-    MPI_Send(sent, (int)bytes, MPI_BYTE, MPI_PROC_NULL, TAG_DATA, MPI_COMM_WORLD);
+    MPI_Send(sent, (int)bytes, MPI_BYTE, MPI_PROC_NULL, TAG_DATA, team_comm);
     static int32_t headers[MAX_DEPTH][HEADER_BYTES / sizeof(int32_t)];
     static ucp_request_param_t params = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_FLAGS, .cb.send = on_sent};
@@ -98,7 +98,7 @@ static void connect_to_peer(void)
     require(ucp_worker_get_address(worker, &mine, &size), "ucp_worker_get_address");
     static char theirs[65536];
     MPI_Sendrecv(mine, (int)size, MPI_BYTE, 1 - team_rank, TAG_TEAM, theirs, sizeof(theirs),
-                 MPI_BYTE, 1 - team_rank, TAG_TEAM, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                 MPI_BYTE, 1 - team_rank, TAG_TEAM, team_comm, MPI_STATUS_IGNORE);
     ucp_worker_release_address(worker, mine);
     ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
                               .address = (const ucp_address_t *)theirs};

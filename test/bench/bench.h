@@ -69,7 +69,11 @@ MPI_Datatype every_second_double(size_t packed_bytes);
 /* team.c: the ranks' own coordination. Its waits give up the core. */
 extern int team_rank;
 extern int team_size;
-void team_start(void);
+extern MPI_Comm team_comm;
+/* The team is the job, less its last `idle` ranks. Each of those has traffic with the rank that is
+ * `idle` below it, and then sleeps: it returns false once that rank has called team_finish. */
+bool team_start(int idle);
+void team_finish(void);
 void team_wait(int count, MPI_Request *requests);
 void team_broadcast(void *data, size_t bytes);
 double team_mean(double value); /* valid on rank 0 */
@@ -118,6 +122,8 @@ json_object *scale_figures(const command_t *command);
 json_object *loaded_components(const char *framework);
 /* The path of the loaded file whose name starts so, which tells one build from another, or "". */
 json_object *loaded_file(const char *name);
+/* The rings that ferry's ranks receive on. Valid on rank 0. */
+int rings_in_team(void);
 
 /* pattern.c */
 void load_message_sizes(const char *path);

@@ -45,13 +45,13 @@ static void finish_buffered(void)
 static void send_burst(const command_t *command, bool buffered)
 {
     int bytes = (int)command->bytes;
-    MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_ACK, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_ACK, team_comm, MPI_STATUS_IGNORE);
     for (int i = 0; i < command->depth; i++) {
         const char *message = sent + i * command->bytes;
         if (buffered) {
-            MPI_Bsend(message, bytes, MPI_BYTE, 0, TAG_DATA, MPI_COMM_WORLD);
+            MPI_Bsend(message, bytes, MPI_BYTE, 0, TAG_DATA, team_comm);
         } else {
-            MPI_Isend(message, bytes, MPI_BYTE, 0, TAG_DATA, MPI_COMM_WORLD, &requests[i]);
+            MPI_Isend(message, bytes, MPI_BYTE, 0, TAG_DATA, team_comm, &requests[i]);
         }
     }
     spell_compute();
@@ -62,10 +62,10 @@ static double receive_burst(const command_t *command)
 {
     for (int i = 0; i < command->depth; i++) {
         MPI_Irecv(received + i * command->bytes, (int)command->bytes, MPI_BYTE, 1, TAG_DATA,
-                  MPI_COMM_WORLD, &requests[i]);
+                  team_comm, &requests[i]);
     }
     double start = now();
-    MPI_Send(NULL, 0, MPI_BYTE, 1, TAG_ACK, MPI_COMM_WORLD);
+    MPI_Send(NULL, 0, MPI_BYTE, 1, TAG_ACK, team_comm);
     MPI_Waitall(command->depth, requests, MPI_STATUSES_IGNORE);
     double took = now() - start;
     spell_end();
@@ -84,7 +84,7 @@ static double burst(const command_t *command, bool buffered)
 static long bursts(const command_t *command, long iterations, bool buffered)
 {
     for (long i = 0; i < iterations; i++) {
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
         sample_part(burst(command, buffered));
     }
     return iterations;

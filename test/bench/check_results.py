@@ -13,6 +13,9 @@ groups = saved["groups"]
 assert groups
 for group in groups:
     assert group["components"][group["subject"]]["pml"] == "ferry", group["components"]
+    # Between the two timed ranks there is none.
+    if rings := {"beside-rings": 1, "beside-rings-tcp": 2}.get(group["name"]):
+        assert group["components"]["ferry"]["rings"] == rings, group["components"]
     for result in group["results"]:
         where = f"{group['name']}/{result['row']['name']}"
         assert not result["problems"], (where, result["problems"])

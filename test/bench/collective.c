@@ -16,7 +16,7 @@ static long barrier(const command_t *command, long iterations)
 {
     (void)command;
     for (long i = 0; i < iterations; i++) {
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
     }
     return iterations;
 }
@@ -25,7 +25,7 @@ static long ibarrier(const command_t *command, long iterations)
 {
     (void)command;
     for (long i = 0; i < iterations; i++) {
-        MPI_Ibarrier(MPI_COMM_WORLD, request);
+        MPI_Ibarrier(team_comm, request);
         MPI_Wait(request, MPI_STATUS_IGNORE);
     }
     return iterations;
@@ -35,7 +35,7 @@ static long allreduce(const command_t *command, long iterations)
 {
     int count = (int)(command->bytes / sizeof(double));
     for (long i = 0; i < iterations; i++) {
-        MPI_Allreduce(sent, received, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        MPI_Allreduce(sent, received, count, MPI_DOUBLE, MPI_SUM, team_comm);
     }
     return iterations;
 }
@@ -43,7 +43,7 @@ static long allreduce(const command_t *command, long iterations)
 static void start_allreduce(const command_t *command)
 {
     int count = (int)(command->bytes / sizeof(double));
-    MPI_Iallreduce(sent, received, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, request);
+    MPI_Iallreduce(sent, received, count, MPI_DOUBLE, MPI_SUM, team_comm, request);
 }
 
 static long iallreduce(const command_t *command, long iterations)
@@ -72,7 +72,7 @@ static long bcast(const command_t *command, long iterations)
     for (long i = 0; i < iterations * team_size; i++) {
         int root = (int)(i % team_size);
         MPI_Bcast(root == team_rank ? sent : received, (int)command->bytes, MPI_BYTE, root,
-                  MPI_COMM_WORLD);
+                  team_comm);
     }
     return iterations * team_size;
 }
@@ -82,7 +82,7 @@ static long ibcast(const command_t *command, long iterations)
     for (long i = 0; i < iterations * team_size; i++) {
         int root = (int)(i % team_size);
         MPI_Ibcast(root == team_rank ? sent : received, (int)command->bytes, MPI_BYTE, root,
-                   MPI_COMM_WORLD, request);
+                   team_comm, request);
         MPI_Wait(request, MPI_STATUS_IGNORE);
     }
     return iterations * team_size;
@@ -92,7 +92,7 @@ static long alltoall(const command_t *command, long iterations)
 {
     int bytes = (int)command->bytes;
     for (long i = 0; i < iterations; i++) {
-        MPI_Alltoall(sent, bytes, MPI_BYTE, received, bytes, MPI_BYTE, MPI_COMM_WORLD);
+        MPI_Alltoall(sent, bytes, MPI_BYTE, received, bytes, MPI_BYTE, team_comm);
     }
     return iterations;
 }
@@ -101,7 +101,7 @@ static long ialltoall(const command_t *command, long iterations)
 {
     int bytes = (int)command->bytes;
     for (long i = 0; i < iterations; i++) {
-        MPI_Ialltoall(sent, bytes, MPI_BYTE, received, bytes, MPI_BYTE, MPI_COMM_WORLD, request);
+        MPI_Ialltoall(sent, bytes, MPI_BYTE, received, bytes, MPI_BYTE, team_comm, request);
         MPI_Wait(request, MPI_STATUS_IGNORE);
     }
     return iterations;

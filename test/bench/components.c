@@ -72,3 +72,25 @@ json_object *loaded_file(const char *name)
     dl_iterate_phdr(note_file, &search);
     return json_object_new_string(search.path);
 }
+
+int rings_in_team(void)
+{
+    /* The host overwrites the job's thread level with the one asked for here. */
+    int level = 0;
+    MPI_Query_thread(&level);
+    MPI_T_init_thread(level, &level);
+    unsigned long long rings = 0;
+    int index = 0;
+    if (MPI_T_pvar_get_index("pml_ferry_rings", MPI_T_PVAR_CLASS_GENERIC, &index) == MPI_SUCCESS) {
+        MPI_T_pvar_session session;
+        MPI_T_pvar_handle handle;
+        int count = 0;
+        MPI_T_pvar_session_create(&session);
+        MPI_T_pvar_handle_alloc(session, index, NULL, &handle, &count);
+        MPI_T_pvar_read(session, handle, &rings);
+        MPI_T_pvar_handle_free(session, &handle);
+        MPI_T_pvar_session_free(&session);
+    }
+    MPI_T_finalize();
+    return (int)team_mean((double)rings * team_size);
+}

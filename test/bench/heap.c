@@ -62,15 +62,15 @@ static void unexpected_burst(int messages)
     if (team_rank == 1) {
         MPI_Request *requests = request_array((size_t)messages + 1);
         for (int i = 0; i < messages; i++) {
-            MPI_Isend(buffer, MESSAGE_BYTES, MPI_BYTE, 0, TAG_DATA, MPI_COMM_WORLD, &requests[i]);
+            MPI_Isend(buffer, MESSAGE_BYTES, MPI_BYTE, 0, TAG_DATA, team_comm, &requests[i]);
         }
-        MPI_Isend(NULL, 0, MPI_BYTE, 0, TAG_ACK, MPI_COMM_WORLD, &requests[messages]);
+        MPI_Isend(NULL, 0, MPI_BYTE, 0, TAG_ACK, team_comm, &requests[messages]);
         MPI_Waitall(messages + 1, requests, MPI_STATUSES_IGNORE);
         return;
     }
-    MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG_ACK, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG_ACK, team_comm, MPI_STATUS_IGNORE);
     for (int i = 0; i < messages; i++) {
-        MPI_Recv(buffer, MESSAGE_BYTES, MPI_BYTE, 1, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(buffer, MESSAGE_BYTES, MPI_BYTE, 1, TAG_DATA, team_comm, MPI_STATUS_IGNORE);
     }
 }
 

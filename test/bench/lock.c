@@ -22,28 +22,28 @@ static void allocate(const command_t *command)
 {
     (void)command;
     void *base = NULL;
-    MPI_Win_allocate(sizeof(exposed), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+    MPI_Win_allocate(sizeof(exposed), 1, MPI_INFO_NULL, team_comm, &base, &window);
 }
 
 static void create(const command_t *command)
 {
     (void)command;
-    MPI_Win_create(exposed, sizeof(exposed), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_create(exposed, sizeof(exposed), 1, MPI_INFO_NULL, team_comm, &window);
 }
 
 static void create_dynamic(const command_t *command)
 {
     (void)command;
-    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_create_dynamic(MPI_INFO_NULL, team_comm, &window);
     MPI_Win_attach(window, exposed, sizeof(exposed));
     attached = true;
     MPI_Get_address(exposed, &displacement);
-    MPI_Bcast(&displacement, 1, MPI_AINT, 1, MPI_COMM_WORLD);
+    MPI_Bcast(&displacement, 1, MPI_AINT, 1, team_comm);
 }
 
 static void finish(void)
 {
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(team_comm);
     if (attached) {
         MPI_Win_detach(window, exposed);
     }
@@ -85,19 +85,19 @@ static long busy_target(const command_t *command, long iterations)
         } else {
             spell_compute();
         }
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
     }
     return iterations;
 }
 
 static void notify(int rank)
 {
-    MPI_Send(NULL, 0, MPI_BYTE, rank, TAG_DATA, MPI_COMM_WORLD);
+    MPI_Send(NULL, 0, MPI_BYTE, rank, TAG_DATA, team_comm);
 }
 
 static void await(int rank)
 {
-    MPI_Recv(NULL, 0, MPI_BYTE, rank, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_BYTE, rank, TAG_DATA, team_comm, MPI_STATUS_IGNORE);
 }
 
 /* MPI_Win_lock may return before it has the lock; a completed get cannot. */
@@ -139,7 +139,7 @@ static long writer_between(const command_t *command, long iterations)
             MPI_Win_unlock(CONTENDED_TARGET, window);
             notify(FIRST_READER);
         }
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
     }
     return iterations;
 }
@@ -150,7 +150,7 @@ static void read_until_notified(void)
     notify(WRITER);
     for (;;) {
         int written = 0;
-        MPI_Iprobe(WRITER, TAG_DATA, MPI_COMM_WORLD, &written, MPI_STATUS_IGNORE);
+        MPI_Iprobe(WRITER, TAG_DATA, team_comm, &written, MPI_STATUS_IGNORE);
         MPI_Win_unlock(CONTENDED_TARGET, window);
         if (written) {
             break;
@@ -176,7 +176,7 @@ static long writer_among(const command_t *command, long iterations)
         } else if (team_rank < CONTENDED_TARGET) {
             read_until_notified();
         }
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
     }
     return iterations;
 }

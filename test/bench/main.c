@@ -72,7 +72,7 @@ static void obey(const command_t *command)
     }
 }
 
-static void announce(void)
+static void announce(bool with_rings)
 {
     json_object *components = json_object_new_object();
     json_object_object_add(components, "pml", loaded_components("pml"));
@@ -80,23 +80,32 @@ static void announce(void)
     json_object_object_add(components, "plugin", loaded_file("mca_pml_ferry."));
     json_object_object_add(components, "library", loaded_file("libferry."));
     json_object_object_add(components, "ucx", json_object_new_string(ucp_get_version_string()));
+    if (with_rings) {
+        json_object_object_add(components, "rings", json_object_new_int(rings_in_team()));
+    }
     answer("components", components);
 }
 
 int main(int argc, char **argv)
 {
     static const struct option options[] = {{"thread-multiple", no_argument, NULL, 't'},
+                                            {"idle-neighbours", no_argument, NULL, 'i'},
                                             {"sizes", required_argument, NULL, 's'},
                                             {NULL, 0, NULL, 0}};
     int wanted = MPI_THREAD_SINGLE;
+    int idle = 0;
     const char *sizes = NULL;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 't') {
             wanted = MPI_THREAD_MULTIPLE;
+        } else if (option == 'i') {
+            idle = 2;
         } else if (option == 's') {
             sizes = optarg;
         } else {
-            fputs("usage: mpi-bench [--thread-multiple] [--sizes HISTOGRAM] <COMMANDS\n", stderr);
+            fputs("usage: mpi-bench [--thread-multiple] [--idle-neighbours] [--sizes HISTOGRAM] "
+                  "<COMMANDS\n",
+                  stderr);
             return 2;
         }
     }
@@ -108,7 +117,9 @@ int main(int argc, char **argv)
     if (provided < wanted) {
         die("MPI_THREAD_MULTIPLE is not provided");
     }
-    team_start();
+    if (!team_start(idle)) {
+        return MPI_Finalize();
+    }
     if (team_size < 2) {
         die("it takes at least 2 ranks");
     }
@@ -116,7 +127,7 @@ int main(int argc, char **argv)
         load_message_sizes(sizes);
     }
     line_start();
-    announce();
+    announce(idle != 0);
 
     for (;;) {
         command_t command = team_rank == 0 ? read_command() : (command_t){.kernel = ""};
@@ -127,6 +138,7 @@ int main(int argc, char **argv)
         }
         obey(&command);
     }
+    team_finish();
     MPI_Finalize();
     return 0;
 }

@@ -17,9 +17,9 @@ static void prepare(const command_t *command)
 static void await_receiver(void)
 {
     if (team_rank == 0) {
-        MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG_ACK, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG_ACK, team_comm, MPI_STATUS_IGNORE);
     } else {
-        MPI_Send(NULL, 0, MPI_BYTE, 0, TAG_ACK, MPI_COMM_WORLD);
+        MPI_Send(NULL, 0, MPI_BYTE, 0, TAG_ACK, team_comm);
     }
 }
 
@@ -30,12 +30,12 @@ static long posted(const command_t *command, long iterations, int source)
         if (team_rank == 0) {
             await_receiver();
             for (int tag = command->depth - 1; tag >= 0; tag--) {
-                MPI_Send(sent, bytes, MPI_BYTE, 1, tag, MPI_COMM_WORLD);
+                MPI_Send(sent, bytes, MPI_BYTE, 1, tag, team_comm);
             }
         } else {
             for (int tag = 0; tag < command->depth; tag++) {
-                MPI_Irecv(received + tag * command->bytes, bytes, MPI_BYTE, source, tag,
-                          MPI_COMM_WORLD, &requests[tag]);
+                MPI_Irecv(received + tag * command->bytes, bytes, MPI_BYTE, source, tag, team_comm,
+                          &requests[tag]);
             }
             await_receiver();
             MPI_Waitall(command->depth, requests, MPI_STATUSES_IGNORE);
@@ -62,12 +62,12 @@ static long unexpected_any(const command_t *command, long iterations)
     for (long i = 0; i < iterations; i++) {
         if (team_rank == 0) {
             for (int tag = 0; tag < command->depth; tag++) {
-                MPI_Isend(sent, bytes, MPI_BYTE, 1, tag, MPI_COMM_WORLD, &requests[tag]);
+                MPI_Isend(sent, bytes, MPI_BYTE, 1, tag, team_comm, &requests[tag]);
             }
             MPI_Waitall(command->depth, requests, MPI_STATUSES_IGNORE);
         } else {
             for (int tag = command->depth - 1; tag >= 0; tag--) {
-                MPI_Recv(received, bytes, MPI_BYTE, MPI_ANY_SOURCE, tag, MPI_COMM_WORLD,
+                MPI_Recv(received, bytes, MPI_BYTE, MPI_ANY_SOURCE, tag, team_comm,
                          MPI_STATUS_IGNORE);
             }
         }

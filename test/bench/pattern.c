@@ -30,9 +30,9 @@ static long ring(const command_t *command, long iterations)
     int previous = (team_rank + team_size - 1) % team_size;
     for (long i = 0; i < iterations; i++) {
         MPI_Sendrecv(sent, bytes, MPI_BYTE, next, TAG_DATA, received, bytes, MPI_BYTE, previous,
-                     TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                     TAG_DATA, team_comm, MPI_STATUS_IGNORE);
     }
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(team_comm);
     return iterations;
 }
 
@@ -45,13 +45,13 @@ static long send_first(const command_t *command, long iterations)
     for (long i = 0; i < iterations; i++) {
         for (int message = 0; message < messages; message++) {
             int peer = (team_rank + 1 + message / command->depth) % team_size;
-            MPI_Send(sent, bytes, MPI_BYTE, peer, TAG_DATA, MPI_COMM_WORLD);
+            MPI_Send(sent, bytes, MPI_BYTE, peer, TAG_DATA, team_comm);
         }
         for (int message = 0; message < messages; message++) {
             int peer = (team_rank + 1 + message / command->depth) % team_size;
-            MPI_Recv(received, bytes, MPI_BYTE, peer, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(received, bytes, MPI_BYTE, peer, TAG_DATA, team_comm, MPI_STATUS_IGNORE);
         }
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
     }
     return iterations;
 }
@@ -117,7 +117,7 @@ static void replay_burst(const command_t *command, int first, unsigned short *se
     int tag = first / command->depth;
     for (int i = 0; i < command->depth; i++) {
         MPI_Irecv(received + i * replay_slot, (int)replay_slot, MPI_BYTE, MPI_ANY_SOURCE, tag,
-                  MPI_COMM_WORLD, &requests[i]);
+                  team_comm, &requests[i]);
     }
     for (int i = 0; i < command->depth; i++) {
         int bytes = replay_sizes[(first + i + team_rank * 509) % REPLAY_MESSAGES];
@@ -126,7 +126,7 @@ static void replay_burst(const command_t *command, int first, unsigned short *se
         if (command->written) {
             memset(message, tag, (size_t)bytes);
         }
-        MPI_Isend(message, bytes, MPI_BYTE, (team_rank + distance) % team_size, tag, MPI_COMM_WORLD,
+        MPI_Isend(message, bytes, MPI_BYTE, (team_rank + distance) % team_size, tag, team_comm,
                   &requests[command->depth + i]);
     }
     MPI_Waitall(2 * command->depth, requests, MPI_STATUSES_IGNORE);
@@ -140,7 +140,7 @@ static long replay(const command_t *command, long iterations)
         for (int first = 0; first < REPLAY_MESSAGES; first += command->depth) {
             replay_burst(command, first, seed);
         }
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
     }
     return iterations * REPLAY_MESSAGES;
 }

@@ -9,7 +9,7 @@ static double line_at_start;
 static int started(int error)
 {
     if (error == MPI_SUCCESS) {
-        team_start();
+        team_start(0);
         line_start();
         line_at_start = line_latency();
     }

@@ -24,12 +24,12 @@ static timing_t timed(const kernel_t *kernel, const command_t *command, long ite
 {
     timing_t timing;
     parts = 0;
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(team_comm);
     double start = now();
     timing.operations = kernel->run(command, iterations);
     timing.took = now() - start;
     timing.counted = parts > 0 ? parts : timing.took;
-    MPI_Bcast(&timing.took, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    MPI_Bcast(&timing.took, 1, MPI_DOUBLE, 0, team_comm);
     return timing;
 }
 
@@ -62,7 +62,7 @@ static void warm_up_job(void)
 {
     static int barriers;
     for (; barriers < FIRST_BARRIERS; barriers++) {
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
     }
 }
 

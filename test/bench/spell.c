@@ -50,7 +50,7 @@ void spell_end(void)
 void poll_once(void)
 {
     int found = 0;
-    MPI_Iprobe(MPI_ANY_SOURCE, TAG_NEVER_SENT, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Iprobe(MPI_ANY_SOURCE, TAG_NEVER_SENT, team_comm, &found, MPI_STATUS_IGNORE);
 }
 
 void poll_idly(double seconds, void (*poll)(void))

@@ -11,7 +11,10 @@
 
 enum {
     YIELDS_BEFORE_NAPS = 2000,
-    NAP_MICROSECONDS = 2000
+    NAP_MICROSECONDS = 2000,
+    IDLE_NAP_MICROSECONDS = 100000,
+    /* Enough for every component to set up its fastest path. */
+    NEIGHBOUR_ROUND_TRIPS = 64
 };
 
 typedef struct {
@@ -23,7 +26,9 @@ typedef struct {
 
 int team_rank;
 int team_size;
+MPI_Comm team_comm;
 static shared_t *shared;
+static int neighbour = MPI_PROC_NULL;
 
 void team_wait(int count, MPI_Request *requests)
 {
@@ -94,10 +99,47 @@ static shared_t *map_shared(const char *name, bool create)
     return mapped;
 }
 
-void team_start(void)
+static void sleep_until_dismissed(void)
 {
+    MPI_Request *request = request_array(1);
+    MPI_Irecv(NULL, 0, MPI_BYTE, neighbour, TAG_TEAM, MPI_COMM_WORLD, request);
+    for (int done = 0; !done; MPI_Test(request, &done, MPI_STATUS_IGNORE)) {
+        usleep(IDLE_NAP_MICROSECONDS);
+    }
+}
+
+static bool leave_out(int idle)
+{
+    if (team_size != 2 * idle) {
+        die("%d idle ranks need a job of %d, not %d", idle, 2 * idle, team_size);
+    }
+    bool is_idle = team_rank >= idle;
+    MPI_Comm_split(MPI_COMM_WORLD, is_idle ? MPI_UNDEFINED : 0, 0, &team_comm);
+    neighbour = (team_rank + idle) % team_size;
+    team_size = idle;
+    for (int i = 0; i < NEIGHBOUR_ROUND_TRIPS; i++) {
+        transfer(is_idle, NULL, 0, neighbour);
+        transfer(!is_idle, NULL, 0, neighbour);
+    }
+    if (is_idle) {
+        sleep_until_dismissed();
+    }
+    return !is_idle;
+}
+
+void team_finish(void)
+{
+    transfer(true, NULL, 0, neighbour);
+}
+
+bool team_start(int idle)
+{
+    team_comm = MPI_COMM_WORLD;
     MPI_Comm_rank(MPI_COMM_WORLD, &team_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &team_size);
+    if (idle != 0 && !leave_out(idle)) {
+        return false;
+    }
 
     char name[64] = "";
     /* First contact is the likeliest step to fail, so it comes before there is a file to leave. */
@@ -125,6 +167,7 @@ void team_start(void)
         munmap(shared, sizeof(*shared));
         shared = NULL;
     }
+    return true;
 }
 
 void team_sleep(void)

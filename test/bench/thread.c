@@ -9,7 +9,7 @@ static atomic_bool started;
 static void *receive(void *unused)
 {
     atomic_store(&started, true);
-    MPI_Recv(NULL, 0, MPI_BYTE, 1 - team_rank, TAG_ACK, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_BYTE, 1 - team_rank, TAG_ACK, team_comm, MPI_STATUS_IGNORE);
     return unused;
 }
 
@@ -31,21 +31,21 @@ static void prepare(const command_t *command)
 
 static void finish(void)
 {
-    MPI_Send(NULL, 0, MPI_BYTE, 1 - team_rank, TAG_ACK, MPI_COMM_WORLD);
+    MPI_Send(NULL, 0, MPI_BYTE, 1 - team_rank, TAG_ACK, team_comm);
     pthread_join(receiver, NULL);
 }
 
 static void round_trip(bool last)
 {
-    MPI_Send(&last, 1, MPI_C_BOOL, 1, TAG_DATA, MPI_COMM_WORLD);
-    MPI_Recv(&last, 1, MPI_C_BOOL, 1, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Send(&last, 1, MPI_C_BOOL, 1, TAG_DATA, team_comm);
+    MPI_Recv(&last, 1, MPI_C_BOOL, 1, TAG_DATA, team_comm, MPI_STATUS_IGNORE);
 }
 
 static long echo(void)
 {
     for (bool last = false; !last;) {
-        MPI_Recv(&last, 1, MPI_C_BOOL, 0, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        MPI_Send(&last, 1, MPI_C_BOOL, 0, TAG_DATA, MPI_COMM_WORLD);
+        MPI_Recv(&last, 1, MPI_C_BOOL, 0, TAG_DATA, team_comm, MPI_STATUS_IGNORE);
+        MPI_Send(&last, 1, MPI_C_BOOL, 0, TAG_DATA, team_comm);
     }
     return 1;
 }

@@ -33,14 +33,14 @@ static long ping_pong(long iterations, int count, MPI_Datatype type, size_t writ
     int peer = 1 - team_rank;
     for (long i = 0; i < iterations; i++) {
         if (peer == 0) {
-            MPI_Recv(received, count, type, peer, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(received, count, type, peer, TAG_DATA, team_comm, MPI_STATUS_IGNORE);
         }
         if (written_bytes != 0) {
             memset(sent, (int)i, written_bytes);
         }
-        MPI_Send(sent, count, type, peer, TAG_DATA, MPI_COMM_WORLD);
+        MPI_Send(sent, count, type, peer, TAG_DATA, team_comm);
         if (peer == 1) {
-            MPI_Recv(received, count, type, peer, TAG_DATA, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(received, count, type, peer, TAG_DATA, team_comm, MPI_STATUS_IGNORE);
         }
     }
     return 2 * iterations;
@@ -52,6 +52,25 @@ static long latency(const command_t *command, long iterations)
                      command->written ? command->bytes : 0);
 }
 
+static void compute(double seconds)
+{
+    for (double end = now() + seconds; now() < end;) {
+    }
+}
+
+/* An operation is a round trip to a rank that has waited 200 microseconds for it. */
+static long after_pause(const command_t *command, long iterations)
+{
+    for (long i = 0; i < iterations; i++) {
+        /* Uneven, so that the message does not meet every poll in the same phase. */
+        compute(team_rank == 0 ? 200e-6 + (double)(i % 16) * 0.7e-6 : 0);
+        double start = now();
+        ping_pong(1, (int)command->bytes, MPI_BYTE, 0);
+        sample_part(now() - start);
+    }
+    return iterations;
+}
+
 static long strided(const command_t *command, long iterations)
 {
     return ping_pong(iterations, 1, vector, command->written ? 2 * command->bytes : 0);
@@ -61,7 +80,7 @@ static void post_receives(const command_t *command, MPI_Request *into)
 {
     for (int i = 0; i < command->depth; i++) {
         MPI_Irecv(received + i * command->bytes, (int)command->bytes, MPI_BYTE, 1 - team_rank,
-                  TAG_DATA, MPI_COMM_WORLD, &into[i]);
+                  TAG_DATA, team_comm, &into[i]);
     }
 }
 
@@ -72,7 +91,7 @@ static void post_sends(const command_t *command, long iteration, MPI_Request *in
         if (command->written) {
             memset(message, (int)iteration, command->bytes);
         }
-        MPI_Isend(message, (int)command->bytes, MPI_BYTE, 1 - team_rank, TAG_DATA, MPI_COMM_WORLD,
+        MPI_Isend(message, (int)command->bytes, MPI_BYTE, 1 - team_rank, TAG_DATA, team_comm,
                   &into[i]);
     }
 }
@@ -84,11 +103,11 @@ static long stream(const command_t *command, long iterations)
         if (team_rank == 0) {
             post_sends(command, i, requests);
             MPI_Waitall(command->depth, requests, MPI_STATUSES_IGNORE);
-            MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG_ACK, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG_ACK, team_comm, MPI_STATUS_IGNORE);
         } else {
             post_receives(command, requests);
             MPI_Waitall(command->depth, requests, MPI_STATUSES_IGNORE);
-            MPI_Send(NULL, 0, MPI_BYTE, 0, TAG_ACK, MPI_COMM_WORLD);
+            MPI_Send(NULL, 0, MPI_BYTE, 0, TAG_ACK, team_comm);
         }
     }
     return iterations * command->depth;
@@ -100,9 +119,7 @@ static void exchange(const command_t *command, long iterations, double compute_s
         post_receives(command, requests);
         post_sends(command, i, requests + command->depth);
         if (compute_seconds > 0) {
-            double end = now() + compute_seconds;
-            while (now() < end) {
-            }
+            compute(compute_seconds);
         }
         MPI_Waitall(2 * command->depth, requests, MPI_STATUSES_IGNORE);
     }
@@ -127,8 +144,8 @@ static long to_self(const command_t *command, long iterations)
 {
     int bytes = (int)command->bytes;
     for (long i = 0; team_rank == 0 && i < iterations; i++) {
-        MPI_Irecv(received, bytes, MPI_BYTE, 0, TAG_DATA, MPI_COMM_WORLD, &requests[0]);
-        MPI_Isend(sent, bytes, MPI_BYTE, 0, TAG_DATA, MPI_COMM_WORLD, &requests[1]);
+        MPI_Irecv(received, bytes, MPI_BYTE, 0, TAG_DATA, team_comm, &requests[0]);
+        MPI_Isend(sent, bytes, MPI_BYTE, 0, TAG_DATA, team_comm, &requests[1]);
         MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     }
     return iterations;
@@ -157,6 +174,7 @@ static void prepare_copy(const command_t *command)
 
 const kernel_t transfer_kernels[] = {
     {"latency", prepare_contiguous, latency, NULL, false},
+    {"after-pause", prepare_contiguous, after_pause, NULL, false},
     {"strided", prepare_strided, strided, finish_strided, false},
     {"stream", prepare_contiguous, stream, NULL, false},
     {"both-ways", prepare_contiguous, both_ways, NULL, false},

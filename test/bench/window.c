@@ -20,7 +20,7 @@ static void open_epoch(const command_t *command, void *base)
     origin = send_buffer(command->bytes);
     memset(origin, 0x3f, command->bytes);
     gapped = every_second_double(command->bytes);
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(team_comm);
     if (team_rank == 0) {
         MPI_Win_lock(MPI_LOCK_SHARED, TARGET, 0, window);
     }
@@ -37,14 +37,14 @@ static MPI_Aint window_bytes(const command_t *command)
 static void allocate(const command_t *command)
 {
     void *base = NULL;
-    MPI_Win_allocate(window_bytes(command), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+    MPI_Win_allocate(window_bytes(command), 1, MPI_INFO_NULL, team_comm, &base, &window);
     open_epoch(command, base);
 }
 
 static void create(const command_t *command)
 {
     void *base = receive_buffer(2 * command->bytes);
-    MPI_Win_create(base, window_bytes(command), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_create(base, window_bytes(command), 1, MPI_INFO_NULL, team_comm, &window);
     open_epoch(command, base);
 }
 
@@ -85,7 +85,7 @@ static void finish(void)
     if (team_rank == 0) {
         MPI_Win_unlock(TARGET, window);
     }
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(team_comm);
     MPI_Win_free(&window);
     MPI_Type_free(&gapped);
 }

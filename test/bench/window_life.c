@@ -62,12 +62,12 @@ static void free_all(void)
 
 static void keep_allocated(const command_t *command)
 {
-    keep(allocate, MPI_COMM_WORLD, command->depth);
+    keep(allocate, team_comm, command->depth);
 }
 
 static void keep_created(const command_t *command)
 {
-    keep(create, MPI_COMM_WORLD, command->depth);
+    keep(create, team_comm, command->depth);
 }
 
 /* It frees the oldest, because the newest is first in any list that a component keeps. */
@@ -75,7 +75,7 @@ static long make_and_free(make_t make, long iterations)
 {
     for (long i = 0; i < iterations; i++) {
         MPI_Win_free(&alive[oldest]);
-        alive[oldest] = make(MPI_COMM_WORLD, oldest);
+        alive[oldest] = make(team_comm, oldest);
         oldest = (oldest + 1) % alive_count;
     }
     return iterations;
@@ -97,7 +97,7 @@ static long create_and_free(const command_t *command, long iterations)
 static long keep_shared(const command_t *command, long iterations)
 {
     for (long i = 0; i < iterations; i++) {
-        keep(allocate_shared, MPI_COMM_WORLD, command->depth);
+        keep(allocate_shared, team_comm, command->depth);
         free_all();
     }
     return iterations * command->depth;
@@ -111,15 +111,15 @@ static long keep_in_pairs(const command_t *command, long iterations)
     char *received = receive_buffer(command->bytes * (size_t)team_size);
     for (long i = 0; i < iterations; i++) {
         MPI_Comm pair;
-        MPI_Comm_split(MPI_COMM_WORLD, team_rank / 2, team_rank, &pair);
+        MPI_Comm_split(team_comm, team_rank / 2, team_rank, &pair);
         keep(allocate, pair, command->depth);
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
         for (int exchange = 0; exchange < EXCHANGES; exchange++) {
-            MPI_Alltoall(sent, bytes, MPI_BYTE, received, bytes, MPI_BYTE, MPI_COMM_WORLD);
+            MPI_Alltoall(sent, bytes, MPI_BYTE, received, bytes, MPI_BYTE, team_comm);
         }
         free_all();
         MPI_Comm_free(&pair);
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(team_comm);
     }
     return iterations;
 }
@@ -136,7 +136,7 @@ static long query_empty(const command_t *command, long iterations)
         void *base = NULL;
         MPI_Aint bytes = team_rank == 1 ? 0 : WINDOW_BYTES;
         int unit = 0;
-        MPI_Win_allocate_shared(bytes, 1, info, MPI_COMM_WORLD, &base, &window);
+        MPI_Win_allocate_shared(bytes, 1, info, team_comm, &base, &window);
         MPI_Win_shared_query(window, 1, &bytes, &unit, &base);
         if (bytes != 0 || base != NULL) {
             die("a rank that gave 0 bytes has %ld at %p", (long)bytes, base);

@@ -152,6 +152,38 @@ def scale_group(ranks: int) -> Group:
     )
 
 
+def mixed_groups() -> list[Group]:
+    """Rings and UCP in one job."""
+    no_shared_copy = replace(FERRY, mca=(("pml_ferry_shared_copy", "0"),))
+    return [
+        Group(
+            "beside-rings",
+            "UCX's shared memory, to a rank that has a ring from an idle neighbour",
+            Setting(idle_neighbours=True),
+            (no_shared_copy, UCX),
+            ("ucx",),
+            rows.BESIDE_RINGS,
+        ),
+        Group(
+            "beside-rings-tcp",
+            "TCP between two nodes, whose ranks have a ring from an idle neighbour",
+            Setting(Path.TWO_NODES, idle_neighbours=True),
+            ALL,
+            STOCK,
+            rows.BESIDE_RINGS,
+        ),
+        Group(
+            "mixed",
+            "two nodes of two ranks, with TCP between them, on two cores",
+            Setting(Path.TWO_NODES, ranks=4),
+            ALL,
+            STOCK,
+            rows.MIXED,
+            stretch=12,
+        ),
+    ]
+
+
 def further_groups(sizes: list[int] | None) -> list[Group]:
     joined = Contender("coalesced", "ferry", mca=(("pml_ferry_coalesce", "1"),))
     apart = Contender("uncoalesced", "ferry", mca=(("pml_ferry_coalesce", "0"),))
@@ -183,6 +215,7 @@ def further_groups(sizes: list[int] | None) -> list[Group]:
             rows.OVERSUBSCRIBED,
             stretch=12,
         ),
+        *mixed_groups(),
         sweep_group("sweep", NODE, sizes or rows.SWEEP_SIZES),
         sweep_group("sweep-tcp", TCP, sizes or rows.COARSE_SIZES),
         Group(

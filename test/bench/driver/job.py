@@ -90,6 +90,8 @@ class Job:
                     "library": loaded["library"],
                     "ucx": loaded["ucx"],
                 }
+                if "rings" in loaded:
+                    self._components["rings"] = loaded["rings"]
                 if pathlib.Path(plugin).parent != self._folder:
                     raise RunError(f"failed: it loaded {plugin}, not the one in {self._folder}")
         return self._components

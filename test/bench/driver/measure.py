@@ -97,7 +97,7 @@ class Round:
 
     def run(self, progress: Callable[[str], None]) -> None:
         for contender in self._contenders:
-            if absence := self._plan.launcher.absent(contender):
+            if absence := self._plan.launcher.absent(self._group.setting, contender):
                 self._give_up(contender, absence)
         {
             Method.KERNELS: self._run_kernels,
@@ -120,6 +120,8 @@ class Round:
         program = [str(self._plan.program), "--sizes", str(ENZO_SIZES)]
         if self._group.setting.threads:
             program.append("--thread-multiple")
+        if self._group.setting.idle_neighbours:
+            program.append("--idle-neighbours")
         launcher = self._plan.launcher
         new = [contender for contender in contenders if contender.name not in self._jobs]
         for contender in new:

@@ -37,6 +37,7 @@ class Path(Enum):
     NODE = "node"
     TCP = "tcp"
     NETWORK = "network"
+    TWO_NODES = "two nodes"  # of this machine, with TCP between them
 
 
 class Headline(StrEnum):
@@ -55,6 +56,7 @@ class Setting:
     ranks: int = 2
     threads: bool = False
     yields: bool = True  # when the ranks share cores
+    idle_neighbours: bool = False  # each of the two ranks has one more on its node, which sleeps
 
 
 @dataclass(frozen=True)

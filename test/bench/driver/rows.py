@@ -234,6 +234,19 @@ OVERSUBSCRIBED = (
     row("ring", 256 * KIB, 1.0),
     enzo(1.0),
 )
+BESIDE_RINGS = (
+    replace(row("after-pause", 8, AS_STOCK), stretch=8),
+    *(row(kernel, 8, AS_STOCK) for kernel in ("latency", "stream", "exchange")),
+    row("latency", 64 * KIB, AS_STOCK),
+)
+MIXED = (
+    row("allreduce", 8, 1.0),
+    row("allreduce", 64 * KIB, 1.0),
+    row("alltoall", KIB, 1.0),
+    row("ring", 8, 1.0),
+    row("ring", 256 * KIB, 1.0),
+    enzo(1.0),
+)
 APPLICATIONS = (
     Row("hpcc-random-access", "hpcc", target=1.0),
     Row("hpcc-natural-ring-latency", "hpcc", target=1.0),
