@@ -16,26 +16,40 @@ static void add_traffic(ferry_traffic_t *total, const ferry_traffic_t *part)
     total->bytes += part->bytes;
 }
 
-ferry_traffic_t ferry_traffic_in(const ferry_counters_t *counters, const ferry_traffic_view_t *view)
+ferry_traffic_t ferry_traffic_in(const ferry_sent_t *sent, const ferry_traffic_view_t *view)
 {
     ferry_traffic_t total = {0};
     for (unsigned protocol = 0; protocol < FERRY_PROTOCOLS; protocol++) {
         for (unsigned kind = 0; kind < FERRY_EP_KINDS; kind++) {
             if ((view->protocols >> protocol & 1) && (view->ep_kinds >> kind & 1)) {
-                add_traffic(&total, &counters->sent[protocol][kind]);
+                add_traffic(&total, &sent->by[protocol][kind]);
             }
         }
     }
     return total;
 }
 
-void ferry_counters_merge(ferry_counters_t *total, const ferry_counters_t *part)
+void ferry_sent_merge(ferry_sent_t *total, const ferry_sent_t *part)
 {
     for (unsigned protocol = 0; protocol < FERRY_PROTOCOLS; protocol++) {
         for (unsigned kind = 0; kind < FERRY_EP_KINDS; kind++) {
-            add_traffic(&total->sent[protocol][kind], &part->sent[protocol][kind]);
+            add_traffic(&total->by[protocol][kind], &part->by[protocol][kind]);
         }
     }
+}
+
+ferry_sent_t ferry_sent_total(const ferry_worker_t *worker)
+{
+    ferry_sent_t total = {0};
+    ferry_peer_t *peer;
+    ucs_list_for_each (peer, &worker->peers, in_peers) {
+        ferry_sent_merge(&total, &ferry_proc_of(peer)->sent);
+    }
+    return total;
+}
+
+void ferry_counters_merge(ferry_counters_t *total, const ferry_counters_t *part)
+{
     for (unsigned class = 0; class < FERRY_SIZE_CLASSES; class ++) {
         total->sent_by_size[class] += part->sent_by_size[class];
     }

@@ -2,7 +2,7 @@
 #ifndef FERRY_DIAG_COUNTERS_H
 #define FERRY_DIAG_COUNTERS_H
 
-#include "pt2pt/counters.h"
+#include "pt2pt/pt2pt.h"
 
 /* The traffic of one kind of endpoint or one protocol. */
 typedef struct ferry_traffic_view {
@@ -16,8 +16,11 @@ typedef struct ferry_traffic_view {
 
 extern FERRY_INTERNAL const ferry_traffic_view_t ferry_traffic_views[FERRY_TRAFFIC_VIEWS];
 
-FERRY_INTERNAL ferry_traffic_t ferry_traffic_in(const ferry_counters_t *counters,
+FERRY_INTERNAL ferry_traffic_t ferry_traffic_in(const ferry_sent_t *sent,
                                                 const ferry_traffic_view_t *view);
+/* To all peers. Under the lock. */
+FERRY_INTERNAL ferry_sent_t ferry_sent_total(const ferry_worker_t *worker);
+void ferry_sent_merge(ferry_sent_t *total, const ferry_sent_t *part);
 /* Sums, but takes the larger of two peaks. */
 void ferry_counters_merge(ferry_counters_t *total, const ferry_counters_t *part);
 

@@ -15,6 +15,7 @@ static void add_totals(ferry_summary_t *summary, const ferry_totals_t *part)
 {
     ferry_unreceived_merge(&summary->totals.unreceived, &part->unreceived);
     ferry_counters_merge(&summary->totals.counters, &part->counters);
+    ferry_sent_merge(&summary->totals.sent, &part->sent);
 }
 
 static void on_summary(ferry_peer_t *peer, const void *totals, size_t size)
@@ -40,7 +41,8 @@ void ferry_summary_send(ferry_diag_t *diag)
 {
     ferry_summary_t *summary = &diag->summary;
     ferry_pt2pt_t *pt2pt = diag->worker->pt2pt;
-    add_totals(summary, &(ferry_totals_t){ferry_unreceived_collect_all(pt2pt), pt2pt->counters});
+    add_totals(summary, &(ferry_totals_t){ferry_unreceived_collect_all(pt2pt), pt2pt->counters,
+                                          ferry_sent_total(diag->worker)});
     if (diag->worker->name.rank != 0 &&
         (summary->totals.unreceived.count > 0 || diag->config.summary)) {
         summary->root = ferry_diag_peer(diag, 0);
@@ -93,12 +95,13 @@ static void write_histogram(FILE *out, const uint64_t *by_size)
     }
 }
 
-static void write_traffic(FILE *out, const ferry_worker_t *worker, const ferry_counters_t *counters)
+static void write_traffic(FILE *out, const ferry_worker_t *worker, const ferry_totals_t *totals)
 {
+    const ferry_counters_t *counters = &totals->counters;
     fprintf(out, "summary of %u ranks\n  %-25s %14s %18s", worker->job_size, "sent by", "messages",
             "bytes");
     for (size_t i = 0; i < FERRY_TRAFFIC_VIEWS; i++) {
-        ferry_traffic_t traffic = ferry_traffic_in(counters, &ferry_traffic_views[i]);
+        ferry_traffic_t traffic = ferry_traffic_in(&totals->sent, &ferry_traffic_views[i]);
         fprintf(out, "\n  %-25s %14" PRIu64 " %18" PRIu64, ferry_traffic_views[i].name,
                 traffic.messages, traffic.bytes);
     }
@@ -126,7 +129,7 @@ void ferry_summary_print(ferry_diag_t *diag)
     }
     if (diag->config.summary && worker->name.rank == 0 &&
         (out = fmemopen(text, sizeof(text), "w")) != NULL) {
-        write_traffic(out, worker, &totals->counters);
+        write_traffic(out, worker, totals);
         fclose(out);
         ferry_log("%s", text);
     }

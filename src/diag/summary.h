@@ -6,12 +6,13 @@
 #include "diag/wait_state.h"
 #include "pt2pt/pt2pt.h"
 
-/*  | unreceived (pt2pt/unreceived.h) | counters (pt2pt/counters.h) |    FERRY_DIAG_SUMMARY
+/*  | unreceived (pt2pt/unreceived.h) | counters, sent (pt2pt/counters.h) |    FERRY_DIAG_SUMMARY
  *
  * FERRY_DIAG_SUMMARY_ACK has no payload. */
 typedef struct ferry_totals {
     ferry_unreceived_t unreceived;
     ferry_counters_t counters;
+    ferry_sent_t sent;
 } ferry_totals_t;
 
 typedef struct ferry_summary {

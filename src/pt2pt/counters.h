@@ -18,6 +18,11 @@ typedef struct ferry_traffic {
     uint64_t bytes;
 } ferry_traffic_t;
 
+/* Each peer has its own. */
+typedef struct ferry_sent {
+    ferry_traffic_t by[FERRY_PROTOCOLS][FERRY_EP_KINDS];
+} ferry_sent_t;
+
 typedef struct ferry_gauge {
     uint64_t depth;
     uint64_t peak;
@@ -26,17 +31,16 @@ typedef struct ferry_gauge {
 typedef struct ferry_counters {
     ferry_gauge_t posted;
     ferry_gauge_t unexpected;
-    ferry_traffic_t sent[FERRY_PROTOCOLS][FERRY_EP_KINDS];
     uint64_t sent_by_size[FERRY_SIZE_CLASSES];
     uint64_t shared_copy_bytes;
     uint64_t credit_stalls;
 } ferry_counters_t;
 
-static inline void ferry_count_send(ferry_counters_t *counters, ferry_protocol_t protocol,
-                                    ferry_ep_kind_t kind, size_t size)
+static inline void ferry_count_send(ferry_counters_t *counters, ferry_sent_t *sent,
+                                    ferry_protocol_t protocol, ferry_ep_kind_t kind, size_t size)
 {
-    counters->sent[protocol][kind].messages++;
-    counters->sent[protocol][kind].bytes += size;
+    sent->by[protocol][kind].messages++;
+    sent->by[protocol][kind].bytes += size;
     counters->sent_by_size[63 - __builtin_clzll((uint64_t)size << 1 | 1)]++;
 }
 

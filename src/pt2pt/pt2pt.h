@@ -25,6 +25,7 @@ typedef struct ferry_proc {
     uint32_t eager_rts_sent;  /* and not answered */
     uint32_t sends_awaiting;  /* its answer */
     uint32_t rgets_sent;      /* and not completed */
+    ferry_sent_t sent;
 
     /* As a receiver from it (pt2pt/budget.h) */
     uint32_t rgets_unexpected;

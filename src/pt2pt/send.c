@@ -62,7 +62,8 @@ void ferry_send_by_protocol(ferry_request_t *request, ferry_send_protocol_t prot
         protocol = FERRY_PROTOCOL_RTS;
     }
     proc->credit -= ferry_send_cost(request, protocol);
-    ferry_count_send(counters, protocol == FERRY_PROTOCOL_EAGER ? FERRY_EAGER : FERRY_RENDEZVOUS,
+    ferry_count_send(counters, &proc->sent,
+                     protocol == FERRY_PROTOCOL_EAGER ? FERRY_EAGER : FERRY_RENDEZVOUS,
                      proc->peer.ep->kind, size);
 
     ferry_pattern_t to = request->posted.pattern;

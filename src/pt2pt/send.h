@@ -22,7 +22,7 @@ static inline bool ferry_send_needs_handshake(const ferry_ep_t *ep, size_t size)
 static inline void ferry_send_count_eager(ferry_proc_t *proc, size_t size)
 {
     proc->credit -= ferry_eager_cost(size);
-    ferry_count_send(&proc->pt2pt->counters, FERRY_EAGER, proc->peer.ep->kind, size);
+    ferry_count_send(&proc->pt2pt->counters, &proc->sent, FERRY_EAGER, proc->peer.ep->kind, size);
 }
 
 /* A standard-mode send of contiguous data as one fragment. `request` is left untouched; it may be
