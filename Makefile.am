@@ -41,7 +41,7 @@ distclean-local:
 hostlib_LTLIBRARIES = libferry.la
 libferry_la_SOURCES = src/export.h
 libferry_la_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO)
-libferry_la_LIBADD = $(UCX_LIBS) $(HWLOC_LIBS) $(VERBS_LIBS)
+libferry_la_LIBADD = $(UCX_LIBS) $(HWLOC_LIBS) $(VERBS_LIBS) -ldl
 libferry_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions
 
 include src/select/local.mk

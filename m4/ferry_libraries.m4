@@ -120,13 +120,16 @@ AC_DEFUN([FERRY_CHECK_OTHER_LIBRARIES], [
     _FERRY_LOCATE([json-c], [json-c])
     _FERRY_USE([JSON], [json-c], [json-c], [json-c/json.h], [libjson-c-dev], [json-c])
     FERRY_SUMMARY([json-c], [${ferry_lib:+$ferry_lib, }$ferry_origin])
+    _FERRY_LOCATE([dw], [libdw])
+    _FERRY_USE([DW], [dw], [libdw], [elfutils/libdwfl.h], [libdw-dev], [elfutils])
+    FERRY_SUMMARY([libdw], [${ferry_lib:+$ferry_lib, }$ferry_origin])
 ])
 
 # Links a program to all of them, and asks the loader which copies it would get.
 AC_DEFUN([FERRY_CHECK_ONE_COPY], [
     AC_MSG_CHECKING([that a process gets one copy of each library])
     ferry_saved_libs=$LIBS
-    LIBS="-Wl,--no-as-needed $OMPI_LIBS $UCX_LIBS $HWLOC_LIBS $VERBS_LIBS $JSON_LIBS $LIBS"
+    LIBS="-Wl,--no-as-needed $OMPI_LIBS $UCX_LIBS $HWLOC_LIBS $VERBS_LIBS $JSON_LIBS $DW_LIBS $LIBS"
     AC_LINK_IFELSE([AC_LANG_PROGRAM], [
         _FERRY_ONE_COPY([Open MPI], [mpi], [$ferry_libmpi])
         _FERRY_ONE_COPY([UCX], [ucp], [$ferry_lib_ucp])
@@ -137,7 +140,7 @@ AC_DEFUN([FERRY_CHECK_ONE_COPY], [
         _FERRY_ONE_COPY([hwloc], [hwloc], [$ferry_lib_hwloc])
     ], [AC_MSG_RESULT([no])
         AC_MSG_ERROR([$CC cannot link a program to Open MPI and these libraries:$ferry_summary
-config.log has the linker's words. A compiler from conda sees no library of the system, so install those in its environment (conda-forge: json-c libhwloc rdma-core ucx).])])
+config.log has the linker's words. A compiler from conda sees no library of the system, so install those in its environment (conda-forge: elfutils json-c libhwloc rdma-core ucx).])])
     LIBS=$ferry_saved_libs
     AC_MSG_RESULT([yes])
 ])

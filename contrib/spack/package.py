@@ -38,6 +38,7 @@ class Ferry(AutotoolsPackage):
     depends_on("openmpi@4.1,5.0", type=("build", "link", "run"))
     # configure takes the copies that Open MPI loads, and one spec has only one of each.
     depends_on("ucx@1.11:")
+    depends_on("elfutils")
     depends_on("hwloc@2:")
     depends_on("json-c")
     depends_on("rdma-core")

@@ -25,6 +25,9 @@ spack:
     rdma-core:
       buildable: false
       externals: [{spec: "rdma-core@44.0", prefix: /usr}]
+    elfutils:
+      buildable: false
+      externals: [{spec: "elfutils@0.188", prefix: /usr}]
     json-c:
       buildable: false
       externals: [{spec: "json-c@0.16", prefix: /usr}]

@@ -1,9 +1,11 @@
 diag_sources = \
+    src/diag/call_site.c src/diag/call_site.h \
     src/diag/counters.c src/diag/counters.h \
     src/diag/deadlock.c src/diag/deadlock.h \
     src/diag/diag.h \
     src/diag/election.c src/diag/election.h \
     src/diag/liveness.c src/diag/liveness.h \
+    src/diag/python.c src/diag/python.h \
     src/diag/query.c src/diag/query.h \
     src/diag/report.c src/diag/report.h \
     src/diag/requests.c src/diag/requests.h \
@@ -12,3 +14,10 @@ diag_sources = \
     src/diag/wait.c src/diag/wait.h \
     src/diag/wait_state.c src/diag/wait_state.h
 libferry_la_SOURCES += $(diag_sources)
+
+# call_site.c loads it from beside libferry.
+hostmodule_LTLIBRARIES += source_line.la
+source_line_la_SOURCES = src/diag/source_line.c src/diag/source_line.h
+source_line_la_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS)
+source_line_la_LDFLAGS = $(COMPONENT_LDFLAGS)
+source_line_la_LIBADD = $(DW_LIBS) -ldl

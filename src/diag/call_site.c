@@ -1,0 +1,124 @@
+#include "diag/call_site.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "diag/python.h"
+#include "diag/source_line.h"
+
+void ferry_call_stack_capture(ferry_call_stack_t *stack)
+{
+    memset(stack, 0, sizeof(*stack));
+    backtrace(stack->frames, sizeof(stack->frames) / sizeof(stack->frames[0]) - 1);
+    ferry_python_line(&stack->script);
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return text != NULL && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static const struct link_map *object_of(const void *address, Dl_info *info)
+{
+    void *object;
+    return dladdr1(address, info, &object, RTLD_DL_LINKMAP) != 0 ? object : NULL;
+}
+
+const char *ferry_library_of(const void *address)
+{
+    Dl_info info;
+    const struct link_map *object = object_of(address, &info);
+    return object != NULL ? basename(object->l_name) : NULL;
+}
+
+bool ferry_library_is_mpi(const char *library)
+{
+    static const char *const prefixes[] = {"libmpi.", "libmpi_", "libopen-", "mca_",   "libmca_",
+                                           "libpmix", "libucp.", "libucs.",  "libuct", "libferry."};
+    for (size_t i = 0; i < sizeof(prefixes) / sizeof(prefixes[0]); i++) {
+        if (starts_with(library, prefixes[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A profiling tool's wrapper, or one of the C++ bindings, which are compiled into the program. */
+static bool is_wrapper(const char *symbol)
+{
+    return starts_with(symbol, "MPI_") || starts_with(symbol, "_ZN3MPI") ||
+           starts_with(symbol, "_ZNK3MPI");
+}
+
+static void set_object(ferry_call_site_t *site, const struct link_map *object, const char *address)
+{
+    site->offset = (uintptr_t)address - object->l_addr;
+    char path[PATH_MAX];
+    if (object->l_name[0] == '\0') {
+        /* If the program has been rebuilt, this names no file, and so gives no wrong line. */
+        (void)!readlink("/proc/self/exe", site->object, sizeof(site->object) - 1);
+    } else if (realpath(object->l_name, path) != NULL) {
+        snprintf(site->object, sizeof(site->object), "%.255s", path);
+    }
+}
+
+/* The call is the outermost function of the C library: Fortran's bindings go through it, and it may
+ * call itself. Under a sanitizer, the innermost frame is the sanitizer's. */
+void ferry_call_site_of(const ferry_call_stack_t *stack, ferry_call_site_t *site)
+{
+    memset(site, 0, sizeof(*site));
+    bool is_inside = false;
+    for (void *const *frame = stack->frames; *frame != NULL; frame++) {
+        /* The return address may be that of the next line, or of the next function. */
+        const char *address = (const char *)*frame - 1;
+        Dl_info info;
+        const struct link_map *object = object_of(address, &info);
+        if (object == NULL) {
+            break;
+        }
+        const char *library = basename(object->l_name);
+        const char *symbol = info.dli_sname + starts_with(info.dli_sname, "PMPI_");
+        if (starts_with(library, "libmpi.") && starts_with(symbol, "MPI_")) {
+            strncpy(site->call, symbol, sizeof(site->call) - 1);
+        }
+        if (ferry_library_is_mpi(library) || is_wrapper(symbol)) {
+            is_inside = true;
+        } else if (is_inside && stack->script.line != 0 && starts_with(library, "MPI.")) {
+            site->script = stack->script; /* mpi4py made the call */
+            return;
+        } else if (is_inside) {
+            set_object(site, object, address);
+            return;
+        }
+    }
+}
+
+/* libdw and the libraries under it are loaded only by a rank that has something to print. */
+static ferry_source_line_fn_t *load_source_line(void)
+{
+    Dl_info info;
+    char path[PATH_MAX];
+    if (object_of((const void *)load_source_line, &info) == NULL) {
+        return NULL;
+    }
+    snprintf(path, sizeof(path), "%.*ssource_line.so",
+             (int)(basename(info.dli_fname) - info.dli_fname), info.dli_fname);
+    void *module = dlopen(path, RTLD_NOW);
+    return module != NULL ? (ferry_source_line_fn_t *)dlsym(module, "ferry_source_line") : NULL;
+}
+
+ferry_label_t ferry_call_site_location(const ferry_call_site_t *site)
+{
+    ferry_label_t label = ferry_call_site_offset(site);
+    ferry_source_line_fn_t *source_line = site->object[0] != '\0' ? load_source_line() : NULL;
+    if (source_line != NULL) {
+        source_line(site->object, site->offset, &label);
+    }
+    return label;
+}
