@@ -118,10 +118,9 @@ void poll_idly(double seconds, void (*poll)(void));
 void scale_note_init(double seconds);
 json_object *scale_figures(const command_t *command);
 
-/* components.c: the names of a framework's components that every rank has loaded. */
-json_object *loaded_components(const char *framework);
-/* The path of the loaded file whose name starts so, which tells one build from another, or "". */
-json_object *loaded_file(const char *name);
+/* components.c: what the job runs on, and the replies to the driver. */
+json_object *describe_components(void);
+void answer(const char *key, json_object *value);
 /* The rings that ferry's ranks receive on. Valid on rank 0. */
 int rings_in_team(void);
 

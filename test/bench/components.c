@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <ucp/api/ucp.h>
+
 #include "bench.h"
 
 typedef struct {
@@ -27,7 +29,8 @@ static int note_plugin(struct dl_phdr_info *object, size_t size, void *data)
     return 0;
 }
 
-json_object *loaded_components(const char *framework)
+/* The names of the framework's components that every rank has loaded. */
+static json_object *loaded_components(const char *framework)
 {
     search_t mine = {.names = ""};
     snprintf(mine.prefix, sizeof(mine.prefix), "/mca_%s_", framework);
@@ -66,11 +69,36 @@ static int note_file(struct dl_phdr_info *object, size_t size, void *data)
     return 0;
 }
 
-json_object *loaded_file(const char *name)
+/* The path of the loaded file whose name starts so, which tells one build from another, or "". */
+static json_object *loaded_file(const char *name)
 {
     file_search_t search = {name, ""};
     dl_iterate_phdr(note_file, &search);
     return json_object_new_string(search.path);
+}
+
+json_object *describe_components(void)
+{
+    json_object *components = json_object_new_object();
+    json_object_object_add(components, "pml", loaded_components("pml"));
+    json_object_object_add(components, "osc", loaded_components("osc"));
+    json_object_object_add(components, "plugin", loaded_file("mca_pml_ferry."));
+    json_object_object_add(components, "library", loaded_file("libferry."));
+    json_object_object_add(components, "ucx", json_object_new_string(ucp_get_version_string()));
+    return components;
+}
+
+void answer(const char *key, json_object *value)
+{
+    /* Rank 0 speaks last, so that no rank is still busy when the driver turns to another job. */
+    team_mean(0);
+    json_object *reply = json_object_new_object();
+    json_object_object_add(reply, key, value);
+    if (team_rank == 0) {
+        puts(json_object_to_json_string_ext(reply, JSON_C_TO_STRING_PLAIN));
+        fflush(stdout);
+    }
+    json_object_put(reply);
 }
 
 int rings_in_team(void)

@@ -10,6 +10,12 @@ test_bench_mpi_bench_SOURCES = $(BENCH_TEAM) test/bench/main.c test/bench/bare_a
 test_bench_mpi_bench_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(JSON_CFLAGS)
 test_bench_mpi_bench_LDADD = $(MPI_LIBS) $(JSON_LIBS) $(UCX_LIBS)
 
+check_PROGRAMS += test/bench/mpi-instructions
+test_bench_mpi_instructions_SOURCES = $(BENCH_TEAM) test/bench/components.c test/bench/instructions.c
+test_bench_mpi_instructions_CPPFLAGS = $(test_bench_mpi_bench_CPPFLAGS)
+test_bench_mpi_instructions_LDFLAGS = -export-dynamic
+test_bench_mpi_instructions_LDADD = $(test_bench_mpi_bench_LDADD) -ldl
+
 check_LTLIBRARIES += test/bench/placement.la
 test_bench_placement_la_SOURCES = $(BENCH_TEAM) test/bench/placement.c
 test_bench_placement_la_CPPFLAGS = $(test_bench_mpi_bench_CPPFLAGS)
@@ -26,7 +32,8 @@ test/bench/run: Makefile
 	    '    --program "$(abs_top_builddir)/test/bench/mpi-bench" "$$@"' >$@ && chmod +x $@
 
 .PHONY: bench bench-programs
-bench-programs: test/bench/mpi-bench$(EXEEXT) test/bench/placement.la test/bench/run
+bench-programs: test/bench/mpi-bench$(EXEEXT) test/bench/mpi-instructions$(EXEEXT) \
+    test/bench/placement.la test/bench/run
 
 # It measures the installed components, so it installs them first.
 bench: install bench-programs

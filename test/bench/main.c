@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <ucp/api/ucp.h>
-
 #include "bench.h"
 
 static const kernel_t *find_kernel(const char *name)
@@ -50,19 +48,6 @@ static command_t read_command(void)
     return command;
 }
 
-static void answer(const char *key, json_object *value)
-{
-    /* Rank 0 speaks last, so that no rank is still busy when the driver turns to another job. */
-    team_mean(0);
-    json_object *reply = json_object_new_object();
-    json_object_object_add(reply, key, value);
-    if (team_rank == 0) {
-        puts(json_object_to_json_string_ext(reply, JSON_C_TO_STRING_PLAIN));
-        fflush(stdout);
-    }
-    json_object_put(reply);
-}
-
 static void obey(const command_t *command)
 {
     if (strcmp(command->kernel, "scale") == 0) {
@@ -74,12 +59,7 @@ static void obey(const command_t *command)
 
 static void announce(bool with_rings)
 {
-    json_object *components = json_object_new_object();
-    json_object_object_add(components, "pml", loaded_components("pml"));
-    json_object_object_add(components, "osc", loaded_components("osc"));
-    json_object_object_add(components, "plugin", loaded_file("mca_pml_ferry."));
-    json_object_object_add(components, "library", loaded_file("libferry."));
-    json_object_object_add(components, "ucx", json_object_new_string(ucp_get_version_string()));
+    json_object *components = describe_components();
     if (with_rings) {
         json_object_object_add(components, "rings", json_object_new_int(rings_in_team()));
     }

@@ -9,7 +9,7 @@ import unittest
 from dataclasses import replace
 from typing import Any
 
-from driver import digest, headline
+from driver import digest, headline, instructions
 from driver.compare import compare, derive_untouched_peer_memory, noise
 from driver.model import GroupResult, Headline, Result, Row, Sample
 from driver.page import BLOCK
@@ -186,6 +186,21 @@ class Summing(unittest.TestCase):
             "| Collectives | **failed** |",
         ):
             self.assertIn(expected, text)
+
+
+class Counting(unittest.TestCase):
+    def test_idle_turns_the_program_and_callees_are_left_out(self) -> None:
+        def dump(label: str, *lines: str) -> list[str]:
+            return [f"desc: Trigger: Client Request: {label}", "ob=/lib/a.so", "fn=f", *lines]
+
+        call = ("calls=1 0x9", "0x4 5000", "ob=/bin/mpi-instructions", "0x5 7000 1")
+        profile = dump("idle", "0x1 10 1", "0x2 10")
+        for work in (100, 900, 300):
+            profile += dump("start", "0x1 1", *call)
+            profile += dump("turn", "0x1 10 1") + dump("turn", "0x1 10", f"0x3 {work} 2")
+            profile += dump("MPI_Recv 8", "0x2 20")
+        [(label, cost)] = instructions.median_costs(instructions.dumps(profile)).items()
+        self.assertEqual((label, cost.instructions, cost.system_calls), ("MPI_Recv 8", 331, 2))
 
 
 class Running(unittest.TestCase):

@@ -8,8 +8,8 @@ import signal
 import sys
 import time
 
+from . import instructions, page, plot, record, summary, table
 from . import options as command_line
-from . import page, plot, record, summary, table
 from .compare import derive_untouched_peer_memory
 from .launch import Launcher, core_leaders
 from .measure import Plan, Round
@@ -185,6 +185,11 @@ def main() -> int:
     except (OSError, ValueError) as error:
         parser.error(f"cannot use --page {options.page}: {error}")
 
+    if options.instructions:
+        try:
+            return instructions.run(options, make_plan(options).launcher)
+        except ValueError as error:
+            parser.error(str(error))
     if options.report:
         try:
             saved = saved_outcomes(options, groups)

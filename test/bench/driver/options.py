@@ -117,6 +117,12 @@ def parser() -> argparse.ArgumentParser:
     add = top.add_argument_group("what to measure").add_argument
     add("--list", action="store_true", help="name the selected rows and their targets, and stop")
     add(
+        "--instructions",
+        action="store_true",
+        help="time nothing, and count the instructions of each send and receive with callgrind. "
+        "It takes --groups rings-off or on-tcp, --components, --sizes and --mca",
+    )
+    add(
         "--groups",
         type=_names,
         metavar="LIST",
