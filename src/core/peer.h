@@ -48,6 +48,7 @@ struct ferry_peer {
     bool awaits_fin; /* it says the same of us */
     bool is_closing;
     uint64_t failed_ms;
+    uint64_t told_free_ms; /* diag/query.h: in our last reply to it; 0 once that is outdated */
     ferry_callback_t disconnect;
     ucs_list_link_t in_peers;
 };

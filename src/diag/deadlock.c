@@ -1,6 +1,23 @@
 #include "diag/deadlock.h"
 
+#include <stdlib.h>
+
 typedef int stuck_on_fn_t(const ferry_graph_t *graph, const ferry_wait_state_t *state);
+
+static int compare_rank(const void *key, const void *entry)
+{
+    uint32_t rank = *(const uint32_t *)key;
+    uint32_t other = (*(ferry_vertex_t *const *)entry)->rank;
+    return (rank > other) - (rank < other);
+}
+
+ferry_vertex_t *ferry_graph_vertex(const ferry_graph_t *graph, uint32_t rank)
+{
+    ferry_vertex_t **entry = graph->count == 0 ? NULL
+                                               : bsearch(&rank, graph->by_rank, graph->count,
+                                                         sizeof(void *), compare_rank);
+    return entry == NULL ? NULL : *entry;
+}
 
 /* Graph reduction: of the ranks that start as stuck, frees those that a free rank could help, until
  * none is left to free. A rank in MPI_Finalize helps nobody. */
@@ -25,7 +42,7 @@ static bool is_never_met(const ferry_graph_t *graph, const ferry_wait_state_t *s
     bool has_ranks = false;
     for (uint32_t i = 0; i < state->edge_count; i++) {
         const ferry_edge_t *edge = &state->edges[i];
-        const ferry_vertex_t *target = graph->by_rank[edge->rank];
+        const ferry_vertex_t *target = ferry_graph_vertex(graph, edge->rank);
         if (edge->dep == dep) {
             if (target == NULL || target->stuck_on == FERRY_NOT_STUCK ||
                 target->state->id != edge->seen_id) {
@@ -60,7 +77,8 @@ bool ferry_graph_find_deadlock(const ferry_graph_t *graph)
 
 bool ferry_graph_may_be_in_cycle(const ferry_graph_t *graph, uint32_t rank)
 {
-    return graph->by_rank[rank] == NULL || graph->by_rank[rank]->stuck_on != FERRY_NOT_STUCK;
+    const ferry_vertex_t *vertex = ferry_graph_vertex(graph, rank);
+    return vertex == NULL || vertex->stuck_on != FERRY_NOT_STUCK;
 }
 
 static int dep_on_cycle(const ferry_graph_t *graph, const ferry_wait_state_t *state)

@@ -20,13 +20,17 @@ typedef struct ferry_vertex {
     bool flushed;      /* its reply showed no message in flight between us */
     unsigned round;    /* the last that led to it */
     uint64_t queried_ms;
+    uint64_t free_ms; /* diag/query.h; 0 if it has never replied */
 } ferry_vertex_t;
 
 typedef struct ferry_graph {
-    ferry_vertex_t **by_rank;  /* an entry, perhaps NULL, for every rank of the job */
+    ferry_vertex_t **by_rank;  /* sorted */
     ferry_vertex_t **vertices; /* in the order in which they were found; this rank is the first */
     size_t count;
 } ferry_graph_t;
+
+/* NULL if the rank has not been queried. */
+ferry_vertex_t *ferry_graph_vertex(const ferry_graph_t *graph, uint32_t rank);
 
 /* Sets stuck_on in each vertex, and returns whether this rank's call can never return. */
 bool ferry_graph_find_deadlock(const ferry_graph_t *graph);

@@ -23,6 +23,7 @@
 enum {
     FERRY_DIAG_QUERY = FERRY_AM_DIAG, /* query.c */
     FERRY_DIAG_REPLY,
+    FERRY_DIAG_OUTDATED,
     FERRY_DIAG_ELECT, /* election.c */
     FERRY_DIAG_ELECTED,
     FERRY_DIAG_RESIGN,
@@ -48,6 +49,7 @@ typedef struct ferry_stall {
     uint64_t quiet_since_ms; /* pml_ferry_stall_patience counts from here */
     uint64_t next_round_ms;
     uint64_t backoff_ms;
+    bool is_suspect;  /* ferry_query_suspect_ms has passed */
     uint64_t lost_ms; /* an election */
     uint8_t reported; /* a bit for each ferry_stall_kind_t */
 } ferry_stall_t;

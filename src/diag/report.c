@@ -27,7 +27,7 @@ static const ferry_vertex_t *next_hop(const ferry_graph_t *graph, const ferry_ve
         const ferry_edge_t *edge = &state->edges[i];
         if (edge->dep == (uint32_t)vertex->stuck_on) {
             ++*choices;
-            next = next == vertex ? graph->by_rank[edge->rank] : next;
+            next = next == vertex ? ferry_graph_vertex(graph, edge->rank) : next;
         }
     }
     return next;

@@ -116,6 +116,19 @@ static bool is_worth_reporting(ferry_diag_t *diag)
             diag->worker->name.rank == 0);
 }
 
+/* The rounds start afresh once they may go past the ranks that this one waits for. */
+static bool is_round_due(ferry_diag_t *diag, uint64_t now_ms)
+{
+    ferry_stall_t *stall = &diag->stall;
+    bool was_suspect = stall->is_suspect;
+    stall->is_suspect = now_ms >= ferry_query_suspect_ms(diag);
+    if (stall->is_suspect && !was_suspect) {
+        stall->backoff_ms = MIN_BACKOFF_MS;
+        return true;
+    }
+    return now_ms >= stall->next_round_ms;
+}
+
 static void check_timers(ferry_diag_t *diag, uint64_t now_ms)
 {
     ferry_stall_t *stall = &diag->stall;
@@ -133,13 +146,14 @@ static void check_timers(ferry_diag_t *diag, uint64_t now_ms)
         return;
     }
     if (config->patience_seconds > 0 && !(stall->reported & LONG_WAIT) &&
-        now_ms - stall->quiet_since_ms >= to_ms(config->patience_seconds) + PROOF_MS) {
+        now_ms - stall->quiet_since_ms >=
+            to_ms(config->patience_seconds) + diag->query.grace_ms + PROOF_MS) {
         if (is_worth_reporting(diag)) {
             start_election(diag, FERRY_STALL_LONG_WAIT);
         } else {
             stall->quiet_since_ms = now_ms;
         }
-    } else if (stall->wait_id != FERRY_WAIT_ID_FINALIZE && now_ms >= stall->next_round_ms) {
+    } else if (stall->wait_id != FERRY_WAIT_ID_FINALIZE && is_round_due(diag, now_ms)) {
         start_round(diag, FERRY_DIAG_FIND_DEADLOCK);
     }
 }
@@ -272,6 +286,7 @@ static void tick(ferry_worker_t *worker)
         /* The error that is about to come says more. */
         return;
     }
+    ferry_query_tick(diag);
     if (diag->phase == FERRY_DIAG_IDLE) {
         check_timers(diag, now_ms);
         check_credit(diag);
@@ -304,7 +319,7 @@ void ferry_diag_open(ferry_diag_t *diag, ferry_worker_t *worker, const ferry_dia
                            .last_message_ms = now_ms,
                            .last_tick_ms = now_ms};
     ucs_list_head_init(&diag->waits);
-    ferry_query_init(diag);
+    ferry_query_init(diag, to_ms(config->stall_seconds));
     ferry_summary_init(diag);
     /* The ranks of one stall do not all reach it at the same moment. */
     uint64_t term_ms[FERRY_STALL_KINDS] = {

@@ -6,7 +6,7 @@
 #include "diag/diag.h"
 #include "diag/requests.h"
 
-/* The longest that an elected rank takes to print its report. */
+/* The longest that an elected rank takes to print its report, for each level of the election. */
 #define REPORT_MS 5000
 /* Until a wait with no message coming counts as blocked, and until any other does. */
 #define BLOCKED_MS 200
@@ -93,7 +93,8 @@ void ferry_wait_state_get(ferry_diag_t *diag, ferry_wait_state_t *state)
     }
     /* `stall` is about an earlier wait until the next tick. And the rank that won an election must
      * not take our losing it for a report. */
-    if (id == stall->wait_id && now_ms - stall->lost_ms > REPORT_MS) {
+    if (id == stall->wait_id &&
+        now_ms - stall->lost_ms > (uint64_t)REPORT_MS * diag->election.levels) {
         state->reported = stall->reported;
     }
     if (id == stall->wait_id || oldest != NULL) {

@@ -119,7 +119,6 @@ static void a_cycle_holds_only_ranks_that_cannot_be_helped(void **state)
     assert_false(ferry_graph_find_cycle(&graph));
 
     /* Rank 2 could not be queried, and may be blocked too. */
-    by_rank[2] = NULL;
     graph.count = 2;
     assert_true(ferry_graph_find_cycle(&graph));
 }
