@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ompi/loader/loader.h"
-
 static const char usage[] =
     "Usage: ferry-info [--json] [--strict] [--inventory FILE]\n"
     "Says whether an mpirun from this shell would use ferry, over what, and why.\n"
@@ -109,33 +107,13 @@ static int report_without_build(const ferry_info_options_t *options, const ferry
     return FERRY_EXIT_WOULD_NOT_RUN;
 }
 
-/* With no build for mpirun, the newest that loads judges this machine, on its own Open MPI. */
-static ferry_loader_t load_report(ferry_arena_t *arena, const ferry_mpirun_t *mpirun)
-{
-    static const char file[] = "ferry-info.so";
-    ferry_loader_t loader = {0};
-    if (mpirun->obstacle.code == NULL && dlopen(mpirun->library, RTLD_LAZY | RTLD_GLOBAL) != NULL) {
-        loader.chosen = ferry_loader_read(arena, mpirun->build_folder);
-        if (loader.chosen.build != NULL) {
-            ferry_loader_open(arena, &loader, file);
-            return loader;
-        }
-    }
-    ferry_installed_builds_t builds = ferry_loader_find(arena);
-    for (size_t i = 0; i < builds.count && loader.handle == NULL; i++) {
-        loader = (ferry_loader_t){.chosen = builds.items[i]};
-        ferry_loader_open(arena, &loader, file);
-    }
-    return builds.count > 0 ? loader : ferry_loader_choose(arena);
-}
-
 int main(int argc, char **argv)
 {
     ferry_trial_serve(argc, argv);
     ferry_info_options_t options = parse_options(argc, argv);
     static ferry_arena_t arena;
     ferry_mpirun_t mpirun = ferry_mpirun_find(&arena);
-    ferry_loader_t loader = load_report(&arena, &mpirun);
+    ferry_loader_t loader = ferry_mpirun_load(&arena, &mpirun, "ferry-info.so");
     __typeof__(&ferry_info_report_v1) report =
         loader.handle != NULL ? dlsym(loader.handle, "ferry_info_report_v1") : NULL;
     if (report != NULL) {

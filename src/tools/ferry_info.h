@@ -5,6 +5,7 @@
 
 #include <ferry/select.h>
 
+#include "ompi/loader/loader.h"
 #include "select/text.h"
 
 enum {
@@ -39,6 +40,9 @@ typedef struct ferry_use_preview {
 
 /* The first mpirun on PATH. Its libmpi is examined in a child, and does not enter this process. */
 ferry_mpirun_t ferry_mpirun_find(ferry_arena_t *arena);
+/* Loads a file of its build; or, if it has none, of the newest that loads, on its own Open MPI. */
+ferry_loader_t ferry_mpirun_load(ferry_arena_t *arena, const ferry_mpirun_t *mpirun,
+                                 const char *file);
 
 typedef struct ferry_trial {
     const char *output;

@@ -9,7 +9,7 @@ ferry_info_LDADD = src/ompi/loader/libloader.la
 
 hostmodule_LTLIBRARIES += ferry-info.la
 ferry_info_la_SOURCES = src/tools/common.c src/tools/report_json.c src/tools/report.c src/tools/report.h \
-    src/tools/trial.c src/tools/use.c \
+    src/tools/json.h src/tools/trial.c src/tools/use.c \
     src/ompi/compat/abi.c src/ompi/compat/build.c src/ompi/compat/build_record.c \
     src/ompi/common/mca.c src/ompi/select/parameters.c src/ompi/select/parameters.h \
     src/ompi/select/preview.c src/ompi/select/preview.h

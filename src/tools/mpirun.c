@@ -183,3 +183,22 @@ ferry_mpirun_t ferry_mpirun_find(ferry_arena_t *arena)
     }
     return mpirun;
 }
+
+ferry_loader_t ferry_mpirun_load(ferry_arena_t *arena, const ferry_mpirun_t *mpirun,
+                                 const char *file)
+{
+    ferry_loader_t loader = {0};
+    if (mpirun->obstacle.code == NULL && dlopen(mpirun->library, RTLD_LAZY | RTLD_GLOBAL) != NULL) {
+        loader.chosen = ferry_loader_read(arena, mpirun->build_folder);
+        if (loader.chosen.build != NULL) {
+            ferry_loader_open(arena, &loader, file);
+            return loader;
+        }
+    }
+    ferry_installed_builds_t builds = ferry_loader_find(arena);
+    for (size_t i = 0; i < builds.count && loader.handle == NULL; i++) {
+        loader = (ferry_loader_t){.chosen = builds.items[i]};
+        ferry_loader_open(arena, &loader, file);
+    }
+    return builds.count > 0 ? loader : ferry_loader_choose(arena);
+}
