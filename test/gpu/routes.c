@@ -53,20 +53,32 @@ static bool attach_is_allowed(void)
                             &(struct iovec){(void *)theirs[1], 1}, 1, 0) == 1;
 }
 
+static void large_buffers_stay_in_place(void)
+{
+    move(true, LARGE);
+    CHECK_EQ(counts()->bulk_sent, 3 * LARGE);
+    CHECK_EQ(counts()->bulk_fetched, 3 * LARGE);
+    CHECK_EQ(counts()->ucp_copies, 0);
+}
+
+static void large_buffers_are_staged(void)
+{
+    move(true, LARGE);
+    CHECK_EQ(counts()->bulk_sent + counts()->bulk_fetched, 0);
+}
+
 static void ucp_gets_the_memory_type(void)
 {
     move(true, 100);
     CHECK_EQ(counts()->ucp_copies, 6);
     CHECK_EQ(counts()->host_copies, 0);
-    move(true, LARGE);
-    /* Without cross-memory attach, ferry keeps local peers from UCP's rendezvous. */
+    /* If UCX counts on an attach that the kernel refuses, ferry keeps local peers from UCP's
+     * rendezvous. */
     if (strcmp(test_path(), "tcp") != 0 && !attach_is_allowed()) {
         test_skip("this kernel refuses cross-memory attach");
         return;
     }
-    CHECK_EQ(counts()->bulk_sent, 3 * LARGE);
-    CHECK_EQ(counts()->bulk_fetched, 3 * LARGE);
-    CHECK_EQ(counts()->ucp_copies, 0);
+    large_buffers_stay_in_place();
 }
 
 static void the_host_stages(void)
@@ -186,6 +198,8 @@ static void a_cpu_copy_faults(void)
 }
 
 const struct test_case routes[] = {TEST_CASE_BY_NAME(ucp_gets_the_memory_type),
+                                   TEST_CASE_BY_NAME(large_buffers_stay_in_place),
+                                   TEST_CASE_BY_NAME(large_buffers_are_staged),
                                    TEST_CASE_BY_NAME(the_host_stages),
                                    TEST_CASE_BY_NAME(nothing_is_asked_without_a_gpu),
                                    TEST_CASE_BY_NAME(every_call_is_refused),

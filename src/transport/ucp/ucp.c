@@ -236,6 +236,10 @@ static void set_attributes(ferry_ucp_ep_t *ucp_ep)
     /* UCX aborts when a cross-memory attach that it counted on is refused. */
     if (!peer->shares_memory || (common & FERRY_CAN_MAP) || peer->allows_cma) {
         ep->flags |= FERRY_EP_RNDV;
+    } else if (!(common & FERRY_CAN_ATTACH) ||
+               peer->address->pid_namespace != ferry_pid_namespace()) {
+        /* It counts on none. Its rendezvous still takes GPU memory by IPC. */
+        ep->flags |= FERRY_EP_RNDV | FERRY_EP_RNDV_IS_SLOWER;
     }
     /* UCP's first long active message starts a handshake, which cross-memory attach can avoid. */
     ep->short_sends_due = peer->prefers_cma ? UCX_FIFO_SLOTS : 0;

@@ -117,6 +117,11 @@ static ssize_t attach(long call, pid_t pid, const struct iovec *here, unsigned l
     if (mock_find(here->iov_base, NULL, NULL) || mock_find(there->iov_base, NULL, NULL)) {
         die("cross-memory attach was tried", here->iov_base);
     }
+    /* As between two users. UCX tries only its own process, and so opens its transport. */
+    if (getenv("FERRY_TEST_GPU_NO_ATTACH") != NULL && pid != getpid()) {
+        errno = EPERM;
+        return -1;
+    }
     return syscall(call, pid, here, here_count, there, there_count, flags);
 }
 
