@@ -1,5 +1,7 @@
 #include "rma/access.h"
 
+#include "rma/epoch.h"
+
 /* A type this large may have more blocks than memory can list, and hides a round trip. */
 #define HUGE_SIZE ((size_t)16 * 1024 * 1024)
 
@@ -7,7 +9,8 @@ static int check_epoch(ferry_window_t *window, const ferry_target_t *target, con
 {
     if (ferry_window_epoch(window) == FERRY_EPOCH_AFTER_FENCE) {
         ferry_window_set_epoch(window, FERRY_EPOCH_FENCE);
-    } else if (!ferry_may_access(window, target)) {
+    } else if (!ferry_may_access(window, target) &&
+               ferry_window_epoch(window) != FERRY_EPOCH_LOCK_ALL) {
         return ferry_window_error(window, FERRY_RMA_ERR_SYNC,
                                   "%s has no open epoch for rank %d. Call MPI_Win_lock, "
                                   "MPI_Win_lock_all, MPI_Win_fence or MPI_Win_start first.",
@@ -71,13 +74,18 @@ static int explain_range(const ferry_target_t *target, int error, ptrdiff_t disp
 int ferry_access_check(ferry_window_t *window, int rank, ptrdiff_t displacement, ferry_span_t span,
                        ferry_operation_t *operation)
 {
-    ferry_target_t *target = &window->targets[rank];
+    ferry_target_t *target = ferry_window_target_unlocked(window, rank);
     int error = check_epoch(window, target, operation->call);
     if (error != FERRY_RMA_OK || operation->length == 0) {
         return error;
     }
-    if (!ferry_window_is_dynamic(window)) {
-        return check_range(target, displacement, span, operation);
+    bool is_dynamic = ferry_window_is_dynamic(window);
+    error = is_dynamic ? FERRY_RMA_OK : check_range(target, displacement, span, operation);
+    if (error == FERRY_RMA_OK && !ferry_may_access(window, target)) {
+        error = ferry_target_join_lock_all(target, operation->call);
+    }
+    if (error != FERRY_RMA_OK || !is_dynamic) {
+        return error;
     }
     operation->remote.base += (uintptr_t)displacement;
     if (operation->remote.size < HUGE_SIZE) {
@@ -94,7 +102,7 @@ int ferry_access_check(ferry_window_t *window, int rank, ptrdiff_t displacement,
 int ferry_access(ferry_window_t *window, int rank, ptrdiff_t displacement,
                  ferry_operation_t *operation)
 {
-    ferry_target_t *target = &window->targets[rank];
+    ferry_target_t *target = ferry_window_target_unlocked(window, rank);
     int error = ferry_window_is_dynamic(window) && rank == window->rank
                     ? check_attached(target, operation)
                     : FERRY_RMA_OK;

@@ -23,7 +23,8 @@ bool ferry_access_short_remote(ferry_target_t *target, size_t offset, ferry_upda
 
 static inline bool ferry_may_access(const ferry_window_t *window, const ferry_target_t *target)
 {
-    return ferry_window_epoch(window) >= FERRY_EPOCH_FENCE || target->in_epoch;
+    return ferry_window_epoch(window) == FERRY_EPOCH_FENCE ||
+           atomic_load_explicit(&target->in_epoch, memory_order_acquire);
 }
 
 #endif

@@ -75,7 +75,7 @@ int ferry_window_post(ferry_window_t *window, ferry_group_t group, int assertion
     window->post_group = group;
     window->completions_due += (uint32_t)group.count;
     for (int i = 0; i < group.count && !(assertions & FERRY_MODE_NOCHECK); i++) {
-        ferry_target_t *origin = &window->targets[group.ranks[i]];
+        ferry_target_t *origin = ferry_window_target(window, group.ranks[i]);
         error = ferry_first_error(error, origin->backend->post(origin));
     }
     ferry_worker_unlock(window->worker);
@@ -109,11 +109,12 @@ int ferry_window_start(ferry_window_t *window, ferry_group_t group, int assertio
     ferry_worker_lock(window->worker);
     int error = ferry_window_check_no_epoch(window, "MPI_Win_start");
     for (int i = 0; i < group.count && !(assertions & FERRY_MODE_NOCHECK); i++) {
-        error = error != FERRY_RMA_OK ? error : wait_post(&window->targets[group.ranks[i]]);
+        error =
+            error != FERRY_RMA_OK ? error : wait_post(ferry_window_target(window, group.ranks[i]));
     }
     if (error == FERRY_RMA_OK) {
         for (int i = 0; i < group.count; i++) {
-            window->targets[group.ranks[i]].in_epoch = true;
+            ferry_target_set_in_epoch(ferry_window_target(window, group.ranks[i]), true);
         }
         window->start_group = group;
         ferry_window_set_epoch(window, FERRY_EPOCH_START);
@@ -135,14 +136,14 @@ int ferry_window_complete(ferry_window_t *window)
     ferry_group_t group = window->start_group;
     int error = ferry_targets_flush(window, window->complete_scope, call);
     for (int i = 0; i < group.count; i++) {
-        ferry_target_t *target = &window->targets[group.ranks[i]];
-        target->in_epoch = false;
+        ferry_target_t *target = ferry_window_target(window, group.ranks[i]);
+        ferry_target_set_in_epoch(target, false);
         error = ferry_first_error(error, target->backend->complete(target));
     }
     /* The program may now compute for long, while its targets wait. */
     for (int i = 0; i < group.count; i++) {
-        error = ferry_first_error(error,
-                                  ferry_target_wait_sends(&window->targets[group.ranks[i]], call));
+        error = ferry_first_error(
+            error, ferry_target_wait_sends(ferry_window_target(window, group.ranks[i]), call));
     }
     free(group.ranks);
     window->start_group.ranks = NULL;

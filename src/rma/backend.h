@@ -1,5 +1,6 @@
 /* A back end is one way to reach a target. The host lists them (ferry_rma_host_t), and each in turn
- * claims the targets of a new window that it serves, by setting target->backend:
+ * claims the targets of a new window that it serves, by setting target->backend, or remote_backend
+ * in the window for those that do not exist yet:
  *
  *   shm    ranks of this node, and this rank itself (rma/shm/shm.h);
  *   am     every other rank, by active messages (rma/am/am.h);

@@ -23,8 +23,8 @@ typedef struct ferry_control {
     _Atomic uint64_t releases;
     _Atomic uint32_t queued; /* tickets that the owner holds for other ranks, not yet served */
 
-    _Atomic uint32_t completions;  /* calls of MPI_Win_complete that named the owner */
-    _Atomic uint8_t lock_states[]; /* ferry_lock_state_t by rank, for stall reports alone */
+    _Atomic uint32_t completions;   /* calls of MPI_Win_complete that named the owner */
+    _Atomic uint32_t lock_states[]; /* for stall reports alone (rma/lock.h) */
 } ferry_control_t;
 
 static inline bool ferry_accumulate_trylock(ferry_control_t *control, int32_t pid)

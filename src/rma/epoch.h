@@ -17,6 +17,8 @@ int ferry_window_test(ferry_window_t *window, int *flag);
 int ferry_window_lock(ferry_window_t *window, int rank, bool exclusive, int assertions);
 int ferry_window_unlock(ferry_window_t *window, int rank);
 int ferry_window_lock_all(ferry_window_t *window, int assertions);
+/* For the first operation on a target that MPI_Win_lock_all has not locked yet. */
+int ferry_target_join_lock_all(ferry_target_t *target, const char *call);
 int ferry_window_unlock_all(ferry_window_t *window);
 int ferry_window_flush(ferry_window_t *window, int rank, ferry_flush_scope_t scope);
 int ferry_window_flush_all(ferry_window_t *window, ferry_flush_scope_t scope);

@@ -14,6 +14,7 @@ rma_sources = \
     src/rma/regions.c src/rma/regions.h \
     src/rma/request.c src/rma/request.h \
     src/rma/rma.c src/rma/rma.h \
+    src/rma/targets.c \
     src/rma/ticket.h \
     src/rma/update.c src/rma/update.h \
     src/rma/wait.c src/rma/wait.h \
@@ -38,6 +39,7 @@ rma_sources = \
 rma_rdma_sources = \
     src/rma/rdma/access.c \
     src/rma/rdma/dynamic.c \
+    src/rma/rdma/keys.c \
     src/rma/rdma/lock.c \
     src/rma/rdma/rdma.c src/rma/rdma/rdma.h \
     src/rma/rdma/select.c \

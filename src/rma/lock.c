@@ -42,12 +42,15 @@ void ferry_lock_users_add(ferry_lock_users_t *users, int rank, ferry_lock_state_
 }
 
 ferry_lock_users_t ferry_lock_users_read(const ferry_window_t *window,
-                                         const ferry_control_t *control)
+                                         const _Atomic uint32_t *words)
 {
     ferry_lock_users_t users = {0};
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_lock_users_add(
-            &users, rank, atomic_load_explicit(&control->lock_states[rank], memory_order_relaxed));
+    for (size_t slot = 0; slot < ferry_lock_slots(window); slot++) {
+        uint32_t word = atomic_load_explicit(&words[slot], memory_order_relaxed);
+        /* A read by RDMA may have seen half of a write. */
+        if (word >> 3 < (uint32_t)window->rank_count) {
+            ferry_lock_users_add(&users, (int)(word >> 3), word & 7);
+        }
     }
     return users;
 }
@@ -75,8 +78,9 @@ void ferry_lock_request_describe(const ferry_lock_request_t *request, ferry_wait
 {
     const ferry_window_t *window = request->wait.window;
     const ferry_target_t *target = request->wait.target;
-    ferry_lock_users_t users =
-        target->control == NULL ? request->users : ferry_lock_users_read(window, target->control);
+    ferry_lock_users_t users = target->control == NULL
+                                   ? request->users
+                                   : ferry_lock_users_read(window, target->control->lock_states);
     ferry_wait_add_line(
         desc, "window %s: waits for %s, for %s lock on it%s", ferry_window_label(window).text,
         ferry_diag_peer_label(desc->diag, ferry_window_name_of(window, ferry_target_rank(target)))

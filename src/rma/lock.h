@@ -79,10 +79,29 @@ static inline ferry_lock_state_t ferry_lock_state(bool holds, bool exclusive)
     return (holds ? FERRY_LOCK_HOLDS_SHARED : FERRY_LOCK_WANTS_SHARED) + exclusive;
 }
 
+/* A lock's users say what they do in a row of words, | rank 29 | ferry_lock_state_t 3 |. In a large
+ * window ranks share a word, so a report may miss some of them. */
+#define FERRY_LOCK_SLOTS 256U
+
+static inline size_t ferry_lock_slots(const ferry_window_t *window)
+{
+    return FERRY_MIN((unsigned)window->rank_count, FERRY_LOCK_SLOTS);
+}
+
+static inline uint32_t ferry_lock_word(int rank, ferry_lock_state_t state)
+{
+    return (uint32_t)rank << 3 | state;
+}
+
 static inline void ferry_lock_set_state(ferry_control_t *control, int rank,
                                         ferry_lock_state_t state)
 {
-    atomic_store_explicit(&control->lock_states[rank], state, memory_order_relaxed);
+    _Atomic uint32_t *slot = &control->lock_states[(unsigned)rank % FERRY_LOCK_SLOTS];
+    uint32_t word = atomic_load_explicit(slot, memory_order_relaxed);
+    /* A report needs a holder more than a waiter. */
+    if (word >> 3 == (uint32_t)rank || (word & 7) < FERRY_LOCK_HOLDS_SHARED) {
+        atomic_store_explicit(slot, ferry_lock_word(rank, state), memory_order_relaxed);
+    }
 }
 
 static inline void ferry_ticket_take(ferry_control_t *control, ferry_ticket_t *ticket, int rank,
@@ -116,6 +135,6 @@ bool ferry_ticket_requeue(ferry_control_t *control, ferry_ticket_t *ticket, int6
 
 void ferry_lock_users_add(ferry_lock_users_t *users, int rank, ferry_lock_state_t state);
 ferry_lock_users_t ferry_lock_users_read(const ferry_window_t *window,
-                                         const ferry_control_t *control);
+                                         const _Atomic uint32_t *words);
 
 #endif

@@ -16,6 +16,7 @@ static int acquire(ferry_lock_request_t *request, int assertions)
     if (error != FERRY_RMA_OK) {
         target->lock = FERRY_UNLOCKED;
     }
+    ferry_target_set_in_epoch(target, error == FERRY_RMA_OK);
     return error;
 }
 
@@ -44,7 +45,6 @@ static int lock(ferry_window_t *window, ferry_target_t *target, bool exclusive, 
     ferry_lock_request_t request;
     ferry_lock_request_init(&request, target, exclusive, "MPI_Win_lock");
     int error = acquire(&request, assertions);
-    target->in_epoch = error == FERRY_RMA_OK;
     if (error != FERRY_RMA_OK && --window->lock_count == 0) {
         ferry_window_set_epoch(window, FERRY_EPOCH_NONE);
     }
@@ -55,7 +55,7 @@ int ferry_window_lock(ferry_window_t *window, int rank, bool exclusive, int asse
 {
     ferry_window_progress(window);
     ferry_worker_lock(window->worker);
-    int error = lock(window, &window->targets[rank], exclusive, assertions);
+    int error = lock(window, ferry_window_target(window, rank), exclusive, assertions);
     ferry_worker_unlock(window->worker);
     return error;
 }
@@ -67,7 +67,7 @@ static int unlock(ferry_window_t *window, ferry_target_t *target, const char *ca
                                   "MPI_Win_unlock: rank %d was not locked with MPI_Win_lock.",
                                   ferry_target_rank(target));
     }
-    target->in_epoch = false;
+    ferry_target_set_in_epoch(target, false);
     int error = start_release(target, call);
     if (target->direct == NULL) {
         error = ferry_first_error(error, ferry_target_flush(target, FERRY_FLUSH_REMOTE, call));
@@ -83,7 +83,7 @@ int ferry_window_unlock(ferry_window_t *window, int rank)
 {
     ferry_memory_fence();
     ferry_worker_lock(window->worker);
-    int error = unlock(window, &window->targets[rank], "MPI_Win_unlock");
+    int error = unlock(window, ferry_window_target(window, rank), "MPI_Win_unlock");
     ferry_worker_unlock(window->worker);
     ferry_window_progress_periodically(window);
     return error;
@@ -94,12 +94,12 @@ int ferry_window_release_locks(ferry_window_t *window, const char *call)
     int error = FERRY_RMA_OK;
     ferry_memory_fence();
     ferry_worker_lock(window->worker);
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
         if (target->lock != FERRY_UNLOCKED) {
             error = ferry_first_error(error, start_release(target, call));
             target->lock = FERRY_UNLOCKED;
-            target->in_epoch = false;
+            ferry_target_set_in_epoch(target, false);
         }
     }
     window->lock_count = 0;
@@ -113,18 +113,21 @@ int ferry_window_release_locks(ferry_window_t *window, const char *call)
 static void release_the_others(ferry_lock_request_t *request)
 {
     ferry_window_t *window = request->wait.window;
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
         if (target != request->wait.target && target->lock != FERRY_UNLOCKED) {
             /* A failure shows again when the lock is taken again. */
             start_release(target, request->wait.call);
             target->lock = FERRY_UNLOCKED;
+            ferry_target_set_in_epoch(target, false);
         }
     }
     request->timeout_ns *= 2;
 }
 
-/* The timeout doubles each time that it starts again, so it outlasts any stream of writers. */
+/* Takes the locks that cost no message, which are also those that guard the program's own loads and
+ * stores. The timeout doubles each time that it starts again, so it outlasts any stream of writers.
+ */
 int ferry_window_lock_all(ferry_window_t *window, int assertions)
 {
     static const char call[] = "MPI_Win_lock_all";
@@ -136,21 +139,43 @@ int ferry_window_lock_all(ferry_window_t *window, int assertions)
     ferry_worker_lock(window->worker);
     ferry_window_set_epoch(window, FERRY_EPOCH_LOCK_ALL);
     ferry_lock_request_t request = {.timeout_ns = LOCK_ALL_TIMEOUT_NS};
-    for (int rank = 0; rank < window->rank_count && error == FERRY_RMA_OK; rank++) {
-        if (window->targets[rank].lock != FERRY_UNLOCKED) {
+    window->lock_all_assertions = assertions;
+    for (ucs_list_link_t *link = window->targets.next;
+         link != &window->targets && error == FERRY_RMA_OK; link = link->next) {
+        ferry_target_t *target = ucs_container_of(link, ferry_target_t, in_targets);
+        if (target->lock != FERRY_UNLOCKED || (target->control == NULL && target != window->self)) {
             continue;
         }
-        ferry_lock_request_init(&request, &window->targets[rank], false, call);
+        ferry_lock_request_init(&request, target, false, call);
         request.on_timeout = release_the_others;
         error = acquire(&request, assertions);
         if (request.on_timeout == NULL) {
-            rank = -1;
+            link = &window->targets;
         }
     }
     ferry_worker_unlock(window->worker);
     if (error != FERRY_RMA_OK) {
         ferry_window_release_locks(window, call);
     }
+    return error;
+}
+
+static bool no_thread_locks(ferry_rma_wait_t *wait)
+{
+    return wait->target->lock_request == NULL;
+}
+
+int ferry_target_join_lock_all(ferry_target_t *target, const char *call)
+{
+    ferry_window_t *window = target->window;
+    ferry_worker_lock(window->worker);
+    int error = ferry_target_wait(target, no_thread_locks, NULL, call);
+    if (error == FERRY_RMA_OK && target->lock == FERRY_UNLOCKED) {
+        ferry_lock_request_t request;
+        ferry_lock_request_init(&request, target, false, call);
+        error = acquire(&request, window->lock_all_assertions);
+    }
+    ferry_worker_unlock(window->worker);
     return error;
 }
 
@@ -174,15 +199,18 @@ FERRY_NOINLINE int ferry_window_flush(ferry_window_t *window, int rank, ferry_fl
                                   "%s: there is no rank %d among its %d.", call, rank,
                                   window->rank_count);
     }
-    ferry_target_t *target = &window->targets[rank];
-    if (target->lock == FERRY_UNLOCKED) {
-        return ferry_window_error(window, FERRY_RMA_ERR_SYNC, "%s: rank %d is not locked.", call,
-                                  rank);
+    ferry_worker_lock(window->worker);
+    ferry_target_t *target = ferry_window_find(window, rank);
+    if (target == NULL || !target->in_epoch || !ferry_window_is_locked(window)) {
+        ferry_worker_unlock(window->worker);
+        return ferry_window_epoch(window) == FERRY_EPOCH_LOCK_ALL
+                   ? ferry_window_progress(window)
+                   : ferry_window_error(window, FERRY_RMA_ERR_SYNC, "%s: rank %d is not locked.",
+                                        call, rank);
     }
     if (target->is_mapped) {
         ferry_memory_fence();
     }
-    ferry_worker_lock(window->worker);
     uint32_t polls = window->worker->polls;
     int error = ferry_target_flush(target, scope, call);
     bool has_polled = window->worker->polls != polls;

@@ -43,8 +43,12 @@ void ferry_rma_report_open_lock(const ferry_window_t *window)
     }
     window->rma->reported_open_lock = true;
     int rank = 0;
-    while (rank < window->rank_count - 1 && window->targets[rank].lock == FERRY_UNLOCKED) {
-        rank++;
+    const ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
+        if (target->lock != FERRY_UNLOCKED) {
+            rank = target->rank;
+            break;
+        }
     }
     char whom[32] = "every rank";
     bool on_all = ferry_window_epoch(window) == FERRY_EPOCH_LOCK_ALL;
@@ -90,8 +94,11 @@ static void on_peer_failed(ferry_peer_t *peer)
         for (int rank = 0; rank < window->rank_count; rank++) {
             if (ferry_same_name(rma->host->name_of_rank(window, rank), peer->name)) {
                 window->has_failed = true;
-                window->targets[rank].peer = peer;
-                ferry_target_fail_requests(&window->targets[rank]);
+                ferry_target_t *target = ferry_window_find(window, rank);
+                if (target != NULL) {
+                    target->peer = peer;
+                    ferry_target_fail_requests(target);
+                }
             }
         }
     }

@@ -67,15 +67,7 @@ static void init(ferry_rma_t *rma, ferry_window_t *window, const ferry_window_pa
     window->complete_scope =
         ferry_window_is_dynamic(window) ? FERRY_FLUSH_REMOTE : FERRY_FLUSH_LOCAL;
     ucs_list_head_init(&window->active);
-    window->targets =
-        ferry_require_memory(calloc(window->rank_count, sizeof(ferry_target_t)), "a window");
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
-        target->window = window;
-        target->posts = &target->posts_received;
-        ucs_list_head_init(&target->requests);
-        ucs_list_head_init(&target->in_active);
-    }
+    ferry_targets_init(window);
 }
 
 static ferry_rank_info_t describe(ferry_window_t *window, const ferry_window_params_t *params)
@@ -107,23 +99,21 @@ static int set_up(ferry_window_t *window, const ferry_rank_info_t *mine, ferry_r
     ferry_rma_t *rma = window->rma;
     int error = rma->host->allgather(window, mine, infos, sizeof(*mine));
     for (int rank = 0; rank < window->rank_count && error == FERRY_RMA_OK; rank++) {
-        ferry_target_t *target = &window->targets[rank];
-        target->size = infos[rank].size;
-        target->address = infos[rank].address;
-        target->disp_unit = infos[rank].disp_unit;
-        target->window_id = infos[rank].window_id;
-        target->on_device = infos[rank].on_device;
         error = infos[rank].has_no_route ? FERRY_RMA_ERR_BUFFER : FERRY_RMA_OK;
     }
+    ferry_targets_describe(window, infos);
     for (unsigned i = 0; i < rma->backend_count && error == FERRY_RMA_OK; i++) {
         error = rma->host->backends[i]->window_create(window, infos);
     }
     if (error != FERRY_RMA_OK) {
         return error;
     }
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        window->is_polled |= window->targets[rank].direct == NULL;
+    int direct_count = 0;
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
+        direct_count += target->direct != NULL;
     }
+    window->is_polled = direct_count < window->rank_count;
     atomic_fetch_add(&rma->polled_windows, window->is_polled);
     /* No rank gets past the barrier, and so sends to the window, before every rank is ready. The
      * lock publishes that state to whichever thread runs the handlers. */
@@ -134,8 +124,8 @@ static int set_up(ferry_window_t *window, const ferry_rank_info_t *mine, ferry_r
 
 static bool is_referenced(const ferry_window_t *window)
 {
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        const ferry_target_t *target = &window->targets[rank];
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
         if (target->pending_bytes > 0 || target->acks_received != target->acks_requested ||
             target->needs_ack) {
             return true;
@@ -163,7 +153,7 @@ static void destroy(ferry_window_t *window, bool agreed)
         ucs_list_add_tail(&rma->referenced, &window->in_windows);
         ferry_worker_unlock(window->worker);
     } else {
-        free(window->targets);
+        ferry_targets_cleanup(window);
     }
     rma->host->release_window(window);
 }
@@ -203,8 +193,8 @@ int ferry_window_free(ferry_window_t *window)
     ferry_memory_fence();
     ferry_worker_lock(window->worker);
     error = ferry_targets_flush(window, FERRY_FLUSH_REMOTE, call);
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
         error = ferry_first_error(error, ferry_target_wait_sends(target, call));
         if (target->backend->drain != NULL && !window->has_failed) {
             error = ferry_first_error(error, target->backend->drain(target, call));
@@ -326,12 +316,14 @@ int ferry_window_shared_query(ferry_window_t *window, int rank, size_t *size, in
     /* MPI-3.1, 11.2.3: MPI_PROC_NULL means the lowest rank that has any memory. */
     if (rank == FERRY_RMA_PROC_NULL) {
         rank = 0;
-        while (rank < window->rank_count - 1 && window->targets[rank].size == 0) {
+        while (rank < window->rank_count - 1 &&
+               ferry_window_target_unlocked(window, rank)->size == 0) {
             rank++;
         }
     }
-    *size = window->targets[rank].size;
-    *disp_unit = (int)window->targets[rank].disp_unit;
-    *base = window->targets[rank].memory;
+    const ferry_target_t *target = ferry_window_target_unlocked(window, rank);
+    *size = target->size;
+    *disp_unit = (int)target->disp_unit;
+    *base = target->memory;
     return FERRY_RMA_OK;
 }

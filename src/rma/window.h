@@ -20,7 +20,8 @@ struct ferry_target {
     char *memory; /* valid if `is_mapped` */
     size_t size;
     uint32_t disp_unit;
-    bool in_epoch; /* by MPI_Win_lock or MPI_Win_start */
+    int rank;
+    atomic_bool in_epoch; /* by a lock or MPI_Win_start */
     bool is_mapped;
     bool on_device;  /* its memory is, or once attached may be */
     bool holds_lock; /* it was really taken, and not just asserted with MPI_MODE_NOCHECK */
@@ -44,8 +45,9 @@ struct ferry_target {
 
     ferry_peer_t *peer; /* NULL until needed */
     ferry_window_t *window;
-    uint64_t address;     /* in its own process; 0 unless the window is from MPI_Win_create */
+    uint64_t address;     /* of a local peer's memory in its process, from MPI_Win_create */
     size_t pending_bytes; /* memory that our unfinished operations on it take */
+    ucs_list_link_t in_targets;
     ucs_list_link_t requests;
     ucs_list_link_t in_active; /* empty while it has nothing to flush */
 
@@ -54,7 +56,7 @@ struct ferry_target {
     uint32_t starts;
 };
 
-/* The access epoch. From FERRY_EPOCH_FENCE on, it covers every target. */
+/* The access epoch. Only FERRY_EPOCH_FENCE covers targets that are not `in_epoch`. */
 typedef enum ferry_epoch {
     FERRY_EPOCH_NONE,
     FERRY_EPOCH_LOCK,
@@ -70,7 +72,8 @@ typedef struct ferry_group {
 } ferry_group_t;
 
 struct ferry_window {
-    ferry_target_t *targets;
+    ferry_target_t *_Atomic *cache; /* by the low bits of a rank; read without the lock */
+    unsigned cache_mask;
     _Atomic ferry_epoch_t epoch;
     int rank_count;
     _Atomic unsigned calls; /* see ferry_window_progress_periodically */
@@ -93,7 +96,13 @@ struct ferry_window {
     ucs_list_link_t active;             /* targets */
     uint64_t serial;                    /* of the latest request */
 
+    ferry_target_t *self;
+    ucs_list_link_t targets;               /* in use; those of this node come first, by rank */
+    struct ferry_target_table *table;      /* targets.c */
+    const ferry_backend_t *remote_backend; /* of the targets that are made on first use */
+
     int lock_count;
+    int lock_all_assertions;
     ferry_group_t start_group;
     ferry_group_t post_group;
     uint32_t completions_due;
@@ -134,14 +143,50 @@ int ferry_window_agree(ferry_window_t *window, int error);
 
 int ferry_target_connect_slow(ferry_target_t *target);
 
+/* targets.c. Targets can be made once they have been described. */
+void ferry_targets_init(ferry_window_t *window);
+void ferry_targets_describe(ferry_window_t *window, const ferry_rank_info_t *infos);
+void ferry_targets_cleanup(ferry_window_t *window);
+ferry_target_t *ferry_targets_look_up(ferry_window_t *window, int rank, bool creates);
+ferry_target_t *ferry_targets_lock_and_look_up(ferry_window_t *window, int rank);
+
+/* With or without the worker's lock. It may give another rank's. */
+static FERRY_ALWAYS_INLINE ferry_target_t *ferry_window_cached(const ferry_window_t *window,
+                                                               int rank)
+{
+    return atomic_load_explicit(&window->cache[(unsigned)rank & window->cache_mask],
+                                memory_order_acquire);
+}
+
+/* NULL if the rank has not been used. */
+static inline ferry_target_t *ferry_window_find(ferry_window_t *window, int rank)
+{
+    ferry_target_t *target = ferry_window_cached(window, rank);
+    return FERRY_LIKELY(target->rank == rank) ? target : ferry_targets_look_up(window, rank, false);
+}
+
+static inline ferry_target_t *ferry_window_target(ferry_window_t *window, int rank)
+{
+    ferry_target_t *target = ferry_window_cached(window, rank);
+    return FERRY_LIKELY(target->rank == rank) ? target : ferry_targets_look_up(window, rank, true);
+}
+
+/* The same outside the worker's lock. */
+static inline ferry_target_t *ferry_window_target_unlocked(ferry_window_t *window, int rank)
+{
+    ferry_target_t *target = ferry_window_cached(window, rank);
+    return FERRY_LIKELY(target->rank == rank) ? target
+                                              : ferry_targets_lock_and_look_up(window, rank);
+}
+
 static inline int ferry_target_rank(const ferry_target_t *target)
 {
-    return (int)(target - target->window->targets);
+    return target->rank;
 }
 
 static inline ferry_target_t *ferry_window_self(const ferry_window_t *window)
 {
-    return &window->targets[window->rank];
+    return window->self;
 }
 
 static inline ferry_name_t ferry_window_name_of(const ferry_window_t *window, int rank)
@@ -174,6 +219,12 @@ static inline bool ferry_window_is_locked(const ferry_window_t *window)
 {
     ferry_epoch_t epoch = ferry_window_epoch(window);
     return epoch == FERRY_EPOCH_LOCK || epoch == FERRY_EPOCH_LOCK_ALL;
+}
+
+/* Another thread that sees it set also sees what the lock's last holder wrote. */
+static inline void ferry_target_set_in_epoch(ferry_target_t *target, bool in_epoch)
+{
+    atomic_store_explicit(&target->in_epoch, in_epoch, memory_order_release);
 }
 
 static inline bool ferry_target_is_connected(const ferry_target_t *target)

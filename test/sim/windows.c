@@ -67,6 +67,7 @@ static struct {
     int flavor;
     round_t rounds[MAX_ROUNDS];
     unsigned round_count;
+    bool has_lock_all;
     bool accesses[MAX_ROUNDS][SIM_MAX_RANKS][SIM_MAX_RANKS]; /* by origin and target */
 } plan;
 
@@ -303,13 +304,15 @@ static void use_locked(ferry_window_t *window, batch_t *batch, int target, ferry
     issue_batch(window, batch, target, FERRY_UNLOCKED);
 }
 
-/* MPI_Win_lock_all, or one or two locks in the order of their ranks. */
+/* MPI_Win_lock_all, or one or two locks in the order of their ranks. The former locks another
+ * node's ranks on first use, out of that order, and so could deadlock with a holder of two. */
 static void run_lock_epoch(ferry_window_t *window)
 {
     ferry_lock_type_t locks[SIM_MAX_RANKS] = {FERRY_UNLOCKED};
     batch_t *batches = sim_alloc(SIM_MAX_RANKS * sizeof(*batches));
-    bool locks_all = sim_chance(20);
-    for (unsigned left = 1 + sim_chance(25); left > 0; left--) {
+    bool locks_all = plan.has_lock_all && sim_chance(30);
+    bool may_take_two = !plan.has_lock_all || sim.settings.nodes == 1;
+    for (unsigned left = 1 + (may_take_two && sim_chance(25)); left > 0; left--) {
         int target = sim_chance(50) ? 0 : (int)sim_below(window->rank_count);
         locks[target] = sim_chance(50) ? FERRY_LOCK_EXCLUSIVE : FERRY_LOCK_SHARED;
     }
@@ -318,7 +321,11 @@ static void run_lock_epoch(ferry_window_t *window)
     }
     for (int target = 0; target < window->rank_count; target++) {
         if (locks_all) {
-            locks[target] = FERRY_LOCK_SHARED;
+            locks[target] = sim_chance(70) ? FERRY_LOCK_SHARED : FERRY_UNLOCKED;
+        }
+        if (locks_all && locks[target] != FERRY_UNLOCKED) {
+            CALL(ferry_target_join_lock_all(ferry_window_target_unlocked(window, target),
+                                            "an operation"));
         } else if (locks[target] != FERRY_UNLOCKED) {
             CALL(ferry_window_lock(window, target, locks[target] == FERRY_LOCK_EXCLUSIVE, 0));
         } else {
@@ -438,6 +445,7 @@ static void prepare_windows(void)
     plan.settings.backlog_bytes = 1024 * sim_magnitude(10);
     plan.settings.attach_bytes = 64 * sim_magnitude(9);
     plan.flavor = FERRY_FLAVOR_CREATE + (int)sim_below(3);
+    plan.has_lock_all = sim_chance(60);
     plan.round_count = 1 + sim_below(MAX_ROUNDS);
     for (unsigned round = 0; round < plan.round_count; round++) {
         plan.rounds[round] = sim_chance(40) ? LOCKS : (round_t)sim_below(ROUND_KINDS);

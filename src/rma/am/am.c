@@ -153,11 +153,7 @@ static int window_create(ferry_window_t *window, const ferry_rank_info_t *infos)
     ferry_worker_lock(window->worker);
     ferry_lock_queue_create(window);
     ferry_worker_unlock(window->worker);
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        if (window->targets[rank].backend == NULL) {
-            window->targets[rank].backend = &ferry_rma_am_backend;
-        }
-    }
+    window->remote_backend = &ferry_rma_am_backend;
     return FERRY_RMA_OK;
 }
 

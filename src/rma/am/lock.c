@@ -117,7 +117,8 @@ void ferry_lock_queue_destroy(ferry_window_t *window)
 
 static void send_users(lock_queue_t *queue)
 {
-    ferry_lock_users_t users = ferry_lock_users_read(queue->window, queue->window->control);
+    ferry_lock_users_t users =
+        ferry_lock_users_read(queue->window, queue->window->control->lock_states);
     waiter_t *waiter;
     ucs_list_for_each (waiter, &queue->waiters, in_waiters) {
         bool stands_still = memcmp(&waiter->users, &users, sizeof(users)) == 0;

@@ -90,7 +90,7 @@ static void handle_control(ferry_window_t *window, ferry_peer_t *peer,
     } else if (header->kind == FERRY_CONTROL_UNLOCK) {
         ferry_ticket_release(window->control, header->rank, header->exclusive);
     } else if (header->kind == FERRY_CONTROL_POST && header->rank < window->rank_count) {
-        atomic_fetch_add(&window->targets[header->rank].posts_received, 1);
+        atomic_fetch_add(&ferry_window_target(window, header->rank)->posts_received, 1);
     } else if (header->kind == FERRY_CONTROL_COMPLETE) {
         atomic_fetch_add(&window->control->completions, 1);
     }

@@ -140,7 +140,7 @@ int ferry_rdma_access(ferry_target_t *target, ferry_operation_t *operation)
     ferry_worker_lock(target->window->worker);
     int error = ferry_window_is_dynamic(target->window) && !target->is_mapped
                     ? ferry_rdma_check_attached(target, operation)
-                    : FERRY_RMA_OK;
+                    : ferry_rdma_open(target, operation->call);
     if (error == FERRY_RMA_OK) {
         error = operation->update.atomic ? accumulate(target, operation)
                                          : put_or_get(target, operation);

@@ -4,34 +4,51 @@
 
 #include "rma/rdma/rdma.h"
 
+/* In the table's array, which gives each the room of the largest. */
+typedef struct entry {
+    uint64_t address;
+    uint64_t size;
+    uint64_t serial;
+    char key[];
+} entry_t;
+
 typedef struct ferry_attachment {
-    ucp_mem_h memh;
+    ferry_registration_t registration;
     size_t index; /* in the table */
 } ferry_attachment_t;
 
-static ucs_status_t grow_table(ferry_rdma_window_t *rdma)
+static entry_t *entry_at(char *entries, const ferry_region_table_t *table, size_t index)
 {
-    size_t capacity = FERRY_MAX(2 * rdma->capacity, (size_t)32);
-    ferry_rdma_region_t *entries =
-        ferry_require_memory(calloc(capacity, sizeof(*entries)), "an attached region");
-    ucp_mem_h memh;
-    ferry_rdma_region_t array;
-    ucs_status_t status =
-        ferry_rdma_register(rdma, entries, capacity * sizeof(*entries), &memh, &array);
-    if (status != UCS_OK) {
+    return (entry_t *)(entries + index * table->entry_size);
+}
+
+static ucs_status_t grow_table(ferry_rdma_window_t *rdma, size_t entry_size)
+{
+    ferry_region_table_t *table = &rdma->state->table;
+    size_t capacity = FERRY_MAX(2 * table->count, (size_t)32);
+    char *entries = ferry_require_memory(calloc(capacity, entry_size), "an attached region");
+    ferry_registration_t registration;
+    ucs_status_t status = ferry_rdma_register(rdma, entries, capacity * entry_size, &registration);
+    if (status != UCS_OK || registration.key_size > rdma->key_room) {
+        ferry_rdma_deregister(rdma, &registration);
         free(entries);
-        return status;
+        return status != UCS_OK ? status : UCS_ERR_EXCEEDS_LIMIT;
     }
-    ferry_copy(entries, rdma->regions, rdma->capacity * sizeof(*entries));
-    ferry_rdma_deregister(rdma, rdma->regions_memh);
-    free(rdma->regions);
+    for (size_t i = 0; i < table->count; i++) {
+        memcpy(entries + i * entry_size, entry_at(rdma->entries, table, i), table->entry_size);
+    }
+    ferry_rdma_deregister(rdma, &rdma->entries_registration);
+    free(rdma->entries);
     rdma->attachments =
         ferry_require_memory(reallocarray(rdma->attachments, capacity, sizeof(*rdma->attachments)),
                              "an attached region");
-    rdma->regions = entries;
+    rdma->entries = entries;
     rdma->capacity = capacity;
-    rdma->regions_memh = memh;
-    rdma->state->table.array = array;
+    rdma->entries_registration = registration;
+    table->entry_size = entry_size;
+    table->array = (uintptr_t)entries;
+    table->key_size = registration.key_size;
+    ferry_copy((char *)rdma->state + rdma->key_offset, registration.key, registration.key_size);
     return UCS_OK;
 }
 
@@ -39,20 +56,24 @@ static ucs_status_t add_to_table(ferry_rdma_window_t *rdma, ferry_region_t *regi
 {
     ferry_region_table_t *table = &rdma->state->table;
     size_t index = table->count;
-    ucs_status_t status = index < rdma->capacity ? UCS_OK : grow_table(rdma);
-    ucp_mem_h memh;
-    if (status == UCS_OK) {
-        status = ferry_rdma_register(rdma, (void *)region->start, region->size, &memh,
-                                     &rdma->regions[index]);
+    ferry_registration_t registration;
+    ucs_status_t status =
+        ferry_rdma_register(rdma, (void *)region->start, region->size, &registration);
+    size_t entry_size = sizeof(entry_t) + ferry_round_up(registration.key_size, sizeof(uint64_t));
+    if (status == UCS_OK && (index == rdma->capacity || entry_size > table->entry_size)) {
+        status = grow_table(rdma, FERRY_MAX(entry_size, table->entry_size));
     }
     if (status != UCS_OK) {
+        ferry_rdma_deregister(rdma, &registration);
         return status;
     }
     ferry_attachment_t *attachment =
         ferry_require_memory(malloc(sizeof(*attachment)), "an attached region");
-    *attachment = (ferry_attachment_t){memh, index};
+    *attachment = (ferry_attachment_t){registration, index};
     rdma->attachments[index] = attachment;
-    rdma->regions[index].serial = ++table->version;
+    entry_t *entry = entry_at(rdma->entries, table, index);
+    *entry = (entry_t){region->start, region->size, ++table->version};
+    ferry_copy(entry->key, registration.key, registration.key_size);
     table->count++;
     region->context = attachment;
     return UCS_OK;
@@ -98,12 +119,14 @@ int ferry_rdma_detach(ferry_window_t *window, const ferry_region_t *region)
         return error;
     }
     ferry_rdma_window_t *rdma = ferry_rdma_window(window);
-    size_t last = --rdma->state->table.count;
-    rdma->state->table.version++;
-    rdma->regions[attachment->index] = rdma->regions[last];
+    ferry_region_table_t *table = &rdma->state->table;
+    size_t last = --table->count;
+    table->version++;
+    memmove(entry_at(rdma->entries, table, attachment->index), entry_at(rdma->entries, table, last),
+            table->entry_size);
     rdma->attachments[attachment->index] = rdma->attachments[last];
     rdma->attachments[last]->index = attachment->index;
-    ferry_rdma_deregister(rdma, attachment->memh);
+    ferry_rdma_deregister(rdma, &attachment->registration);
     free(attachment);
     return ferry_rdma_unlock(self, FERRY_RDMA_ACCUMULATE_LOCK, true, call);
 }
@@ -118,24 +141,44 @@ static void forget_regions(ferry_regions_t *regions)
 }
 
 /* Regions that are still attached keep their keys, which operations may be using. */
-static void adopt(ferry_regions_t *regions, const ferry_regions_t *before,
-                  const ferry_rdma_region_t *entries, size_t count)
+static void adopt(ferry_regions_t *regions, const ferry_regions_t *before, char *entries,
+                  const ferry_region_table_t *table, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         ferry_rdma_handle_t *handle =
             ferry_require_memory(malloc(sizeof(*handle)), "a window's keys");
-        *handle = (ferry_rdma_handle_t){.region = entries[i]};
-        const ferry_region_t *known = ferry_regions_find(before, entries[i].address);
+        const entry_t *entry = entry_at(entries, table, i);
+        ferry_rdma_handle_init(handle, entry->address, entry->key,
+                               table->entry_size - sizeof(*entry));
+        handle->serial = entry->serial;
+        const ferry_region_t *known = ferry_regions_find(before, entry->address);
         ferry_rdma_handle_t *old = known == NULL ? NULL : known->context;
-        if (old != NULL && old->region.serial == entries[i].serial) {
+        if (old != NULL && old->serial == entry->serial) {
             handle->rkey = old->rkey;
             old->rkey = NULL;
         }
-        if (!ferry_regions_add(regions,
-                               (ferry_region_t){entries[i].address, entries[i].size, handle})) {
+        if (!ferry_regions_add(regions, (ferry_region_t){entry->address, entry->size, handle})) {
             ferry_out_of_memory("a window's keys");
         }
     }
+}
+
+static int read_entries(ferry_target_t *target, const ferry_region_table_t *table, size_t first,
+                        char *entries, const char *call)
+{
+    ferry_rdma_handle_t array = {
+        .address = table->array,
+        .key = ferry_require_memory(malloc(table->key_size), "a window's keys")};
+    int error = ferry_rdma_read_state(target, ferry_rdma_window(target->window)->key_offset,
+                                      array.key, table->key_size, call);
+    if (error == FERRY_RMA_OK) {
+        ferry_rma_request_t *request = ferry_rma_request_new(target, NULL);
+        ferry_rdma_read(request, &array, first * table->entry_size, entries,
+                        (table->count - first) * table->entry_size);
+        error = ferry_rma_request_wait(request, call);
+    }
+    ferry_rdma_handle_release(&array);
+    return error;
 }
 
 static int copy_table(ferry_target_t *target, const char *call)
@@ -152,15 +195,9 @@ static int copy_table(ferry_target_t *target, const char *call)
     bool has_only_grown = table.version - context->version == table.count - context->count;
     size_t first = has_only_grown ? context->count : 0;
     size_t count = table.count - first;
-    ferry_rdma_region_t *entries =
-        ferry_require_memory(calloc(count + 1, sizeof(*entries)), "a window's keys");
+    char *entries = ferry_require_memory(malloc(count * table.entry_size + 1), "a window's keys");
     if (count > 0) {
-        ferry_rdma_handle_t array = {.region = table.array};
-        ferry_rma_request_t *request = ferry_rma_request_new(target, NULL);
-        ferry_rdma_read(request, &array, first * sizeof(*entries), entries,
-                        count * sizeof(*entries));
-        error = ferry_rma_request_wait(request, call);
-        ferry_rdma_handle_release(&array);
+        error = read_entries(target, &table, first, entries, call);
     }
     if (error == FERRY_RMA_OK) {
         ferry_regions_t before = {0};
@@ -168,7 +205,7 @@ static int copy_table(ferry_target_t *target, const char *call)
             before = context->regions;
             context->regions = (ferry_regions_t){0};
         }
-        adopt(&context->regions, &before, entries, count);
+        adopt(&context->regions, &before, entries, &table, count);
         forget_regions(&before);
         context->version = table.version;
         context->count = table.count;
@@ -196,7 +233,8 @@ static int refresh_table(ferry_target_t *target, const char *call)
 
 int ferry_rdma_check_attached(ferry_target_t *target, const ferry_operation_t *operation)
 {
-    int error = refresh_table(target, operation->call);
+    int error = ferry_rdma_open(target, operation->call);
+    error = error != FERRY_RMA_OK ? error : refresh_table(target, operation->call);
     return error != FERRY_RMA_OK ||
                    ferry_regions_cover(&ferry_rdma_target(target)->regions, &operation->remote)
                ? error
@@ -206,14 +244,17 @@ int ferry_rdma_check_attached(ferry_target_t *target, const ferry_operation_t *o
 void ferry_rdma_release_regions(ferry_window_t *window)
 {
     ferry_rdma_window_t *rdma = ferry_rdma_window(window);
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        forget_regions(&rdma->targets[rank].regions);
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
+        if (target->context != NULL) {
+            forget_regions(&ferry_rdma_target(target)->regions);
+        }
     }
     for (size_t i = 0; i < rdma->state->table.count; i++) {
-        ferry_rdma_deregister(rdma, rdma->attachments[i]->memh);
+        ferry_rdma_deregister(rdma, &rdma->attachments[i]->registration);
         free(rdma->attachments[i]);
     }
-    ferry_rdma_deregister(rdma, rdma->regions_memh);
+    ferry_rdma_deregister(rdma, &rdma->entries_registration);
     free(rdma->attachments);
-    free(rdma->regions);
+    free(rdma->entries);
 }

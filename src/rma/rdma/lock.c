@@ -28,7 +28,7 @@ struct poller {
         *lock_request; /* NULL for the accumulate lock, whose holders wait for nobody */
     bool must_requeue;
     bool has_requests; /* the read included words[1] */
-    uint8_t *states;
+    _Atomic uint32_t *states;
     bool has_states;
     int64_t states_due_ns;
 };
@@ -81,12 +81,11 @@ static size_t ticket_offset(ferry_rdma_lock_t lock, bool releases)
 
 static void write_lock_state(ferry_rma_request_t *request, ferry_lock_state_t state)
 {
-    static const uint8_t states[] = {FERRY_LOCK_STATE_NONE, FERRY_LOCK_WANTS_SHARED,
-                                     FERRY_LOCK_WANTS_EXCLUSIVE, FERRY_LOCK_HOLDS_SHARED,
-                                     FERRY_LOCK_HOLDS_EXCLUSIVE};
     const ferry_target_t *target = request->target;
+    size_t slot = (unsigned)target->window->rank % FERRY_LOCK_SLOTS;
     ferry_rdma_write(request, &ferry_rdma_target(target)->state,
-                     offsetof(ferry_rdma_state_t, rows) + target->window->rank, &states[state], 1);
+                     offsetof(ferry_rdma_state_t, rows) + slot * sizeof(uint32_t),
+                     &ferry_rdma_window(target->window)->lock_words[state], sizeof(uint32_t));
 }
 
 /* Nothing waits for it until the release. */
@@ -131,23 +130,21 @@ static void read_tickets(poller_t *poller)
     }
     if (poller->has_states) {
         ferry_rdma_read(poller->request, &ferry_rdma_target(target)->state,
-                        offsetof(ferry_rdma_state_t, rows), poller->states,
-                        target->window->rank_count);
+                        offsetof(ferry_rdma_state_t, rows), (void *)poller->states,
+                        ferry_lock_slots(target->window) * sizeof(uint32_t));
     }
 }
 
 /* Keeps the lock request's list of users fresh, by a read of the states now and then. */
 static void follow_states(poller_t *poller, int64_t now_ns)
 {
-    int count = poller->wait.window->rank_count;
+    const ferry_window_t *window = poller->wait.window;
     if (poller->has_states) {
-        poller->lock_request->users = (ferry_lock_users_t){0};
-        for (int rank = 0; rank < count; rank++) {
-            ferry_lock_users_add(&poller->lock_request->users, rank, poller->states[rank]);
-        }
+        poller->lock_request->users = ferry_lock_users_read(window, poller->states);
     }
     if (poller->states == NULL) {
-        poller->states = ferry_require_memory(calloc(count, 1), "a lock");
+        poller->states =
+            ferry_require_memory(calloc(ferry_lock_slots(window), sizeof(uint32_t)), "a lock");
         poller->states_due_ns = now_ns + STATES_READ_NS;
         post_lock_state(poller->wait.target, ferry_lock_state(false, poller->exclusive));
     }
@@ -201,7 +198,7 @@ static int lock_by_ticket(ferry_target_t *target, ferry_rdma_lock_t lock, bool e
     if (error == FERRY_RMA_OK && poller.lock_request != NULL) {
         post_lock_state(target, ferry_lock_state(true, exclusive));
     }
-    free(poller.states);
+    free((void *)poller.states);
     return error;
 }
 
@@ -345,18 +342,21 @@ int ferry_rdma_lock(ferry_target_t *target, ferry_rdma_lock_t lock, bool exclusi
                     const char *call)
 {
     ferry_window_t *window = target->window;
-    /* A process has one remote in the queue. MPI itself keeps threads apart for the epoch lock. */
+    int error = ferry_rdma_open(target, call);
+    if (error != FERRY_RMA_OK) {
+        return error;
+    }
+    /* A process has one place in the queue. MPI itself keeps threads apart for the epoch lock. */
     if (lock == FERRY_RDMA_ACCUMULATE_LOCK) {
         ferry_rma_wait_t wait = lock_wait(target, no_thread_accumulates, call);
-        int error = ferry_rma_wait(&wait);
+        error = ferry_rma_wait(&wait);
         if (error != FERRY_RMA_OK) {
             return error;
         }
         ferry_rdma_target(target)->accumulating = true;
     }
-    int error = ferry_rdma_window(window)->has_atomics
-                    ? lock_by_ticket(target, lock, exclusive, call)
-                    : lock_by_bakery(target, lock, exclusive, call);
+    error = ferry_rdma_window(window)->has_atomics ? lock_by_ticket(target, lock, exclusive, call)
+                                                   : lock_by_bakery(target, lock, exclusive, call);
     if (error != FERRY_RMA_OK && lock == FERRY_RDMA_ACCUMULATE_LOCK) {
         ferry_rdma_target(target)->accumulating = false;
     }

@@ -7,12 +7,6 @@
 #include "rma/device.h"
 #include "rma/flush.h"
 
-/* What the ranks gather from each other. */
-typedef struct published {
-    ferry_rdma_region_t state;
-    ferry_rdma_region_t memory;
-} published_t;
-
 static void set_context(ferry_window_t *window, ferry_rdma_window_t *rdma)
 {
     window->contexts[ferry_backend_index(window->rma, &ferry_rma_rdma_backend)] = rdma;
@@ -24,34 +18,55 @@ static void release(ferry_window_t *window)
     if (rdma == NULL) {
         return;
     }
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_rdma_handle_release(&rdma->targets[rank].state);
-        ferry_rdma_handle_release(&rdma->targets[rank].memory);
-    }
     ferry_rdma_release_regions(window);
-    ferry_rdma_deregister(rdma, rdma->memory_memh);
-    ferry_rdma_deregister(rdma, rdma->state_memh);
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
+        ferry_rdma_target_t *context = ferry_rdma_target(target);
+        if (context != NULL) {
+            ferry_rdma_handle_release(&context->state);
+            ferry_rdma_handle_release(&context->memory);
+            free(context);
+            target->context = NULL;
+        }
+    }
+    ferry_rdma_deregister(rdma, &rdma->memory_registration);
+    ferry_rdma_deregister(rdma, &rdma->state_registration);
     free(rdma->state);
     free(rdma);
     set_context(window, NULL);
 }
 
-static bool register_window(ferry_window_t *window, bool has_atomics, published_t *mine)
+static ucs_status_t register_state(ferry_rdma_window_t *rdma)
+{
+    ferry_rdma_deregister(rdma, &rdma->state_registration);
+    free(rdma->state);
+    size_t size = rdma->key_offset + rdma->key_room;
+    rdma->state = ferry_require_memory(calloc(1, size), "a window");
+    return ferry_rdma_register(rdma, rdma->state, size, &rdma->state_registration);
+}
+
+static bool register_window(ferry_window_t *window, bool has_atomics)
 {
     size_t ranks = (size_t)window->rank_count;
     size_t size = ferry_window_self(window)->size;
-    size_t state_size = sizeof(ferry_rdma_state_t) +
-                        (has_atomics ? ranks : FERRY_RDMA_LOCKS * 2 * ranks * sizeof(uint64_t));
-    ferry_rdma_window_t *rdma = ferry_require_memory(
-        calloc(1, sizeof(*rdma) + ranks * sizeof(ferry_rdma_target_t)), "a window");
+    ferry_rdma_window_t *rdma = ferry_require_memory(calloc(1, sizeof(*rdma)), "a window");
     rdma->context = ferry_ucp_context(window->worker);
     rdma->has_atomics = has_atomics;
-    rdma->state = ferry_require_memory(calloc(1, state_size), "a window");
+    rdma->key_offset = sizeof(ferry_rdma_state_t) +
+                       (has_atomics ? ferry_lock_slots(window) * sizeof(uint32_t)
+                                    : FERRY_RDMA_LOCKS * 2 * ranks * sizeof(uint64_t));
+    for (unsigned state = 0; state <= FERRY_LOCK_HOLDS_EXCLUSIVE; state++) {
+        rdma->lock_words[state] = ferry_lock_word(window->rank, state);
+    }
     set_context(window, rdma);
-    ucs_status_t status =
-        ferry_rdma_register(rdma, rdma->state, state_size, &rdma->state_memh, &mine->state);
+    ucs_status_t status = register_state(rdma);
+    /* Only a key shows how large keys are. The table is on the heap, as the state is. */
+    if (status == UCS_OK && ferry_window_is_dynamic(window)) {
+        rdma->key_room = rdma->state_registration.key_size;
+        status = register_state(rdma);
+    }
     if (status == UCS_OK) {
-        status = ferry_rdma_register(rdma, window->base, size, &rdma->memory_memh, &mine->memory);
+        status = ferry_rdma_register(rdma, window->base, size, &rdma->memory_registration);
     }
     if (status != UCS_OK && !ferry_rma_rdma(window->rma)->reported_fallback) {
         ferry_rma_rdma(window->rma)->reported_fallback = true;
@@ -63,36 +78,33 @@ static bool register_window(ferry_window_t *window, bool has_atomics, published_
     return status == UCS_OK;
 }
 
-static int claim_targets(ferry_window_t *window, const published_t *mine)
+static void claim_targets(ferry_window_t *window)
 {
-    published_t *all = ferry_require_memory(calloc(window->rank_count, sizeof(*all)), "a window");
-    int error = window->rma->host->allgather(window, mine, all, sizeof(*mine));
     window->polls_network = true;
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
-        ferry_rdma_target_t *context = &ferry_rdma_window(window)->targets[rank];
-        context->state.region = all[rank].state;
-        context->memory.region = all[rank].memory;
+    window->remote_backend = &ferry_rma_rdma_backend;
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
         target->backend = &ferry_rma_rdma_backend;
-        target->context = context;
         target->direct = NULL;
         target->control = NULL;
         target->posts = &target->posts_received;
     }
     window->complete_scope = FERRY_FLUSH_REMOTE; /* a message is not ordered with RDMA */
-    free(all);
-    return error;
 }
 
 /* UCX needs both ends to make progress while it connects them, and later a target may not. */
 static int connect_all(ferry_window_t *window)
 {
+    static const char call[] = "the creation of a window";
     int error = FERRY_RMA_OK;
     ferry_worker_lock(window->worker);
     for (int step = 0; step < window->rank_count && error == FERRY_RMA_OK; step++) {
         uint64_t word;
-        error = ferry_rdma_read_state(&window->targets[(window->rank + step) % window->rank_count],
-                                      0, &word, sizeof(word), "the creation of a window");
+        ferry_target_t *target =
+            ferry_window_target(window, (window->rank + step) % window->rank_count);
+        error = ferry_rdma_open(target, call);
+        error = error != FERRY_RMA_OK ? error
+                                      : ferry_rdma_read_state(target, 0, &word, sizeof(word), call);
     }
     ferry_worker_unlock(window->worker);
     return error;
@@ -104,9 +116,8 @@ static int window_create(ferry_window_t *window, const ferry_rank_info_t *infos)
     if (!ferry_rdma_select(window, infos, &has_atomics)) {
         return FERRY_RMA_OK;
     }
-    published_t mine = {0};
     ferry_worker_lock(window->worker);
-    int failed = !register_window(window, has_atomics, &mine);
+    int failed = !register_window(window, has_atomics);
     ferry_worker_unlock(window->worker);
     int error = window->rma->host->allreduce_max(window, &failed);
     if (error != FERRY_RMA_OK || failed) {
@@ -115,9 +126,10 @@ static int window_create(ferry_window_t *window, const ferry_rank_info_t *infos)
         ferry_worker_unlock(window->worker);
         return error;
     }
-    error = claim_targets(window, &mine);
-    if (error == FERRY_RMA_OK &&
-        (unsigned)window->rank_count <= window->rma->settings.preconnect_ranks) {
+    ferry_worker_lock(window->worker);
+    claim_targets(window);
+    ferry_worker_unlock(window->worker);
+    if ((unsigned)window->rank_count <= window->rma->settings.preconnect_ranks) {
         error = connect_all(window);
     }
     return ferry_window_agree(window, error);
@@ -132,6 +144,12 @@ static void window_destroy(ferry_window_t *window, bool agreed)
         release(window);
         ferry_worker_unlock(window->worker);
     }
+}
+
+static void open_backend(ferry_rma_t *rma)
+{
+    rma->worker->handlers[FERRY_RMA_RDMA_KEYS_REQUEST] = ferry_rdma_on_keys_request;
+    rma->worker->handlers[FERRY_RMA_RDMA_KEYS] = ferry_rdma_on_keys;
 }
 
 static void cleanup(ferry_rma_t *rma)
@@ -168,6 +186,7 @@ static int unlock(ferry_target_t *target, bool exclusive, const char *call)
 
 const ferry_backend_t ferry_rma_rdma_backend = {
     .context_size = sizeof(ferry_rma_rdma_t),
+    .open = open_backend,
     .cleanup = cleanup,
     .window_describe = ferry_rdma_describe,
     .window_create = window_create,

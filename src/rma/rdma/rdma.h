@@ -8,8 +8,7 @@
 #ifndef FERRY_RMA_RDMA_RDMA_H
 #define FERRY_RMA_RDMA_RDMA_H
 
-#include "rma/lock.h"
-#include "rma/operation.h"
+#include "rma/shm/cma.h"
 #include "transport/ucp/ucp.h"
 
 /* It must come last in the host's list. It needs shm and am. */
@@ -21,30 +20,32 @@ typedef enum ferry_rdma_lock {
     FERRY_RDMA_LOCKS
 } ferry_rdma_lock_t;
 
-/* A packed key takes about 10 bytes for each RDMA device. */
-#define FERRY_MAX_RKEY 168
+enum {
+    FERRY_RMA_RDMA_KEYS_REQUEST = FERRY_RMA_CMA_REPLY + 1,
+    FERRY_RMA_RDMA_KEYS
+};
 
-/* Registered memory, as others need to know it. */
-typedef struct ferry_rdma_region {
-    uint64_t address;
-    uint64_t size;
-    uint64_t serial; /* tells it from an earlier one at the same address */
-    char packed_rkey[FERRY_MAX_RKEY];
-} ferry_rdma_region_t;
+typedef struct ferry_registration {
+    ucp_mem_h memh; /* NULL for no memory */
+    void *key;      /* packed */
+    size_t key_size;
+} ferry_registration_t;
 
 /* The attached regions of a dynamic window. Only the accumulate lock's holder may trust it. */
 typedef struct ferry_region_table {
     uint64_t version;
     uint64_t count;
-    ferry_rdma_region_t array; /* of `count` regions */
+    uint64_t entry_size;
+    uint64_t array;    /* the address of `count` entries */
+    uint64_t key_size; /* of the array's key */
 } ferry_region_table_t;
 
 /* What other ranks read and write.
  *
- *   | requests, releases of each lock | region table | rows |
+ *   | requests, releases of each lock | region table | rows | the table's key |
  *
  * Without atomics, `rows` has for each lock a flag for each rank, then a number for each. With them
- * it has a byte for each rank: its ferry_lock_state_t, for stall reports alone. */
+ * it has the states of the epoch lock's users (rma/lock.h). */
 typedef struct ferry_rdma_state {
     struct {
         uint64_t requests;
@@ -56,7 +57,9 @@ typedef struct ferry_rdma_state {
 
 /* Another rank's region, and its key once that has been unpacked. */
 typedef struct ferry_rdma_handle {
-    ferry_rdma_region_t region;
+    uint64_t address;
+    uint64_t serial; /* tells an attached region from an earlier one at the same address */
+    void *key;
     ucp_rkey_h rkey;
 } ferry_rdma_handle_t;
 
@@ -73,16 +76,17 @@ typedef struct ferry_rdma_window {
     ucp_context_h context;
     bool has_atomics;
     ferry_rdma_state_t *state;
-    ucp_mem_h state_memh;
-    ucp_mem_h memory_memh;
+    size_t key_offset; /* in the state, of the table's key */
+    size_t key_room;
+    ferry_registration_t state_registration;
+    ferry_registration_t memory_registration;
+    uint32_t lock_words[FERRY_LOCK_HOLDS_EXCLUSIVE + 1]; /* ours, for each state */
 
     /* The region table's array, and in step with it what only this process needs */
-    ferry_rdma_region_t *regions;
+    char *entries;
     struct ferry_attachment **attachments;
     size_t capacity;
-    ucp_mem_h regions_memh;
-
-    ferry_rdma_target_t targets[];
+    ferry_registration_t entries_registration;
 } ferry_rdma_window_t;
 
 #define FERRY_RDMA_OBSTACLES 7 /* select.c */
@@ -118,11 +122,25 @@ uint64_t ferry_rdma_describe(ferry_window_t *window);
 bool ferry_rdma_select(const ferry_window_t *window, const ferry_rank_info_t *infos,
                        bool *has_atomics);
 
-/* ucp.c */
+/* keys.c */
 ucs_status_t ferry_rdma_register(ferry_rdma_window_t *rdma, void *memory, size_t size,
-                                 ucp_mem_h *memh, ferry_rdma_region_t *region);
-void ferry_rdma_deregister(ferry_rdma_window_t *rdma, ucp_mem_h memh);
+                                 ferry_registration_t *registration);
+void ferry_rdma_deregister(ferry_rdma_window_t *rdma, const ferry_registration_t *registration);
+void ferry_rdma_handle_init(ferry_rdma_handle_t *handle, uint64_t address, const void *key,
+                            size_t key_size);
 void ferry_rdma_handle_release(ferry_rdma_handle_t *handle);
+int ferry_rdma_fetch_keys(ferry_target_t *target, const char *call);
+ferry_am_handler_t ferry_rdma_on_keys_request;
+ferry_am_handler_t ferry_rdma_on_keys;
+
+/* Gives the target its context, which everything below needs. */
+static inline int ferry_rdma_open(ferry_target_t *target, const char *call)
+{
+    return FERRY_LIKELY(target->context != NULL) ? FERRY_RMA_OK
+                                                 : ferry_rdma_fetch_keys(target, call);
+}
+
+/* ucp.c */
 /* Each starts one UCP operation, as a part of the request. Buffers must outlast it. */
 void ferry_rdma_read(ferry_rma_request_t *request, ferry_rdma_handle_t *handle, uint64_t offset,
                      void *to, size_t length);

@@ -1,54 +1,6 @@
-/* UCP's registrations, and its one-sided operations as parts of a request. */
+/* UCP's one-sided operations as parts of a request. */
 #include "rma/flush.h"
 #include "rma/rdma/rdma.h"
-
-ucs_status_t ferry_rdma_register(ferry_rdma_window_t *rdma, void *memory, size_t size,
-                                 ucp_mem_h *memh, ferry_rdma_region_t *region)
-{
-    *region = (ferry_rdma_region_t){.address = (uintptr_t)memory, .size = size};
-    *memh = NULL;
-    if (size == 0) {
-        return UCS_OK;
-    }
-    ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
-                                                 UCP_MEM_MAP_PARAM_FIELD_LENGTH,
-                                   .address = memory,
-                                   .length = size};
-    ucp_mem_h mapped;
-    ucs_status_t status = ucp_mem_map(rdma->context, &params, &mapped);
-    if (status != UCS_OK) {
-        return status;
-    }
-    void *rkey;
-    size_t rkey_size;
-    status = ucp_rkey_pack(rdma->context, mapped, &rkey, &rkey_size);
-    if (status == UCS_OK) {
-        status = rkey_size <= FERRY_MAX_RKEY ? UCS_OK : UCS_ERR_EXCEEDS_LIMIT;
-        memcpy(region->packed_rkey, rkey, FERRY_MIN(rkey_size, (size_t)FERRY_MAX_RKEY));
-        ucp_rkey_buffer_release(rkey);
-    }
-    if (status == UCS_OK) {
-        *memh = mapped;
-    } else {
-        ferry_rdma_deregister(rdma, mapped);
-    }
-    return status;
-}
-
-void ferry_rdma_deregister(ferry_rdma_window_t *rdma, ucp_mem_h memh)
-{
-    if (memh != NULL) {
-        ucp_mem_unmap(rdma->context, memh);
-    }
-}
-
-void ferry_rdma_handle_release(ferry_rdma_handle_t *handle)
-{
-    if (handle->rkey != NULL) {
-        ucp_rkey_destroy(handle->rkey);
-        handle->rkey = NULL;
-    }
-}
 
 /* The worker reaches this process without UCP, and so has no endpoint for it. */
 static ucp_ep_h loopback_endpoint(ferry_rma_t *rma)
@@ -118,7 +70,7 @@ static ucp_ep_h prepare(ferry_rma_request_t *request, ferry_rdma_handle_t *handl
 {
     ucp_ep_h ep = request->error == FERRY_RMA_OK ? endpoint(request->target) : NULL;
     if (ep != NULL && handle != NULL && handle->rkey == NULL) {
-        ucs_status_t status = ucp_ep_rkey_unpack(ep, handle->region.packed_rkey, &handle->rkey);
+        ucs_status_t status = ucp_ep_rkey_unpack(ep, handle->key, &handle->rkey);
         if (status != UCS_OK) {
             report_failure(request->target, status);
             handle->rkey = NULL;
@@ -151,7 +103,7 @@ void ferry_rdma_read(ferry_rma_request_t *request, ferry_rdma_handle_t *handle, 
     ucp_ep_h ep = prepare(request, handle, &params);
     if (ep != NULL) {
         posted(request,
-               ucp_get_nbx(ep, to, length, handle->region.address + offset, handle->rkey, &params));
+               ucp_get_nbx(ep, to, length, handle->address + offset, handle->rkey, &params));
     }
 }
 
@@ -161,8 +113,8 @@ void ferry_rdma_write(ferry_rma_request_t *request, ferry_rdma_handle_t *handle,
     ucp_request_param_t params = {0};
     ucp_ep_h ep = prepare(request, handle, &params);
     if (ep != NULL) {
-        posted(request, ucp_put_nbx(ep, from, length, handle->region.address + offset, handle->rkey,
-                                    &params));
+        posted(request,
+               ucp_put_nbx(ep, from, length, handle->address + offset, handle->rkey, &params));
     }
 }
 
@@ -176,8 +128,8 @@ void ferry_rdma_fetch_add(ferry_rma_request_t *request, uint64_t offset, const u
     params.reply_buffer = old;
     ucp_ep_h ep = prepare(request, handle, &params);
     if (ep != NULL) {
-        posted(request, ucp_atomic_op_nbx(ep, UCP_ATOMIC_OP_ADD, term, 1,
-                                          handle->region.address + offset, handle->rkey, &params));
+        posted(request, ucp_atomic_op_nbx(ep, UCP_ATOMIC_OP_ADD, term, 1, handle->address + offset,
+                                          handle->rkey, &params));
     }
 }
 

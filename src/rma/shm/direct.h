@@ -11,14 +11,22 @@
 
 /* The shortest paths, for one word. They make no call, so the host's entries need no stack
  * frame. This finds the word, or else returns false. */
+static FERRY_ALWAYS_INLINE bool ferry_target_word(const ferry_window_t *window,
+                                                  const ferry_target_t *cached, int rank,
+                                                  ptrdiff_t displacement, size_t size, char **word)
+{
+    size_t offset = (size_t)displacement * cached->disp_unit;
+    *word = (char *)((uintptr_t)cached->memory + offset);
+    return cached->rank == rank && (size_t)displacement <= UINT32_MAX &&
+           offset + size <= cached->size && cached->direct != NULL &&
+           ferry_may_access(window, cached);
+}
+
 static FERRY_ALWAYS_INLINE bool ferry_find_word(const ferry_window_t *window, int rank,
                                                 ptrdiff_t displacement, size_t size, char **word)
 {
-    const ferry_target_t *target = &window->targets[rank];
-    size_t offset = (size_t)displacement * target->disp_unit;
-    *word = (char *)((uintptr_t)target->memory + offset);
-    return (size_t)displacement <= UINT32_MAX && offset + size <= target->size &&
-           target->direct != NULL && ferry_may_access(window, target);
+    return ferry_target_word(window, ferry_window_cached(window, rank), rank, displacement, size,
+                             word);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type */
@@ -28,8 +36,9 @@ static FERRY_ALWAYS_INLINE bool ferry_find_word(const ferry_window_t *window, in
                                          void *result)                                             \
     {                                                                                              \
         char *word;                                                                                \
-        ferry_control_t *control = window->targets[rank].control;                                  \
-        if (!ferry_find_word(window, rank, displacement, sizeof(type), &word) ||                   \
+        const ferry_target_t *cached = ferry_window_cached(window, rank);                          \
+        ferry_control_t *control = cached->control;                                                \
+        if (!ferry_target_word(window, cached, rank, displacement, sizeof(type), &word) ||         \
             !ferry_accumulate_trylock(control, window->pid)) {                                     \
             return false;                                                                          \
         }                                                                                          \
@@ -98,10 +107,10 @@ static FERRY_ALWAYS_INLINE bool ferry_access_short(ferry_window_t *window, int r
                                                    ptrdiff_t displacement, ferry_update_t update,
                                                    const void *operand, void *result, size_t length)
 {
-    ferry_target_t *target = &window->targets[rank];
+    ferry_target_t *target = ferry_window_cached(window, rank);
     size_t offset;
     size_t end;
-    if (FERRY_UNLIKELY(!ferry_may_access(window, target) || length == 0 ||
+    if (FERRY_UNLIKELY(target->rank != rank || !ferry_may_access(window, target) || length == 0 ||
                        __builtin_mul_overflow(displacement, target->disp_unit, &offset) ||
                        __builtin_add_overflow(offset, length, &end) ||
                        (update.atomic &&
@@ -120,9 +129,9 @@ static FERRY_ALWAYS_INLINE bool ferry_access_short(ferry_window_t *window, int r
 static FERRY_ALWAYS_INLINE int ferry_flush_direct(ferry_window_t *window, int rank,
                                                   ferry_flush_scope_t scope)
 {
-    if (FERRY_UNLIKELY((unsigned)rank >= (unsigned)window->rank_count ||
-                       window->targets[rank].direct == NULL ||
-                       window->targets[rank].lock == FERRY_UNLOCKED)) {
+    const ferry_target_t *cached = ferry_window_cached(window, rank);
+    if (FERRY_UNLIKELY(cached->rank != rank || cached->direct == NULL ||
+                       cached->lock == FERRY_UNLOCKED)) {
         return ferry_window_flush(window, rank, scope);
     }
     if (scope == FERRY_FLUSH_REMOTE) {

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "rma/lock.h"
 #include "rma/shm/shm.h"
 
 typedef struct node {
@@ -27,8 +28,8 @@ static void lay_out_control(const ferry_window_t *window, size_t local_ranks)
 {
     ferry_shm_window_t *shm = ferry_shm_window(window);
     size_t row = ferry_round_up(local_ranks * sizeof(uint64_t), FERRY_CACHE_PAD);
-    shm->posts = ferry_round_up(offsetof(ferry_control_t, lock_states) + window->rank_count,
-                                sizeof(uint32_t));
+    shm->posts =
+        offsetof(ferry_control_t, lock_states) + ferry_lock_slots(window) * sizeof(uint32_t);
     shm->applied = ferry_round_up(shm->posts + local_ranks * sizeof(uint32_t), FERRY_CACHE_PAD);
     shm->applied_copy = shm->applied + row;
     shm->control_size = shm->applied_copy + row;
@@ -77,10 +78,11 @@ static void map_local_peers(ferry_window_t *window, const node_t *node)
     char *memory = shm->slot.memory + node->memory_start;
     int count = 0;
     for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
         if (node->infos[rank].node != node->id) {
             continue;
         }
+        ferry_target_t *target = ferry_window_target_unlocked(window, rank);
+        target->address = node->infos[rank].address;
         target->backend = &ferry_rma_cma_backend;
         target->control = (ferry_control_t *)(shm->slot.memory + count * shm->control_size);
         target->local_rank = count++;
@@ -92,6 +94,7 @@ static void map_local_peers(ferry_window_t *window, const node_t *node)
             memory += ferry_round_up(target->size, node->alignment);
         }
     }
+    window->self = ferry_window_target_unlocked(window, window->rank);
     if (allocates(window)) {
         window->base = ferry_window_self(window)->memory;
     }
@@ -127,7 +130,8 @@ static int share(ferry_window_t *window, const node_t *node, int *cause, int *fa
 static int keep_private(ferry_window_t *window)
 {
     ferry_shm_window_t *shm = ferry_shm_window(window);
-    ferry_target_t *self = ferry_window_self(window);
+    ferry_target_t *self = ferry_window_target_unlocked(window, window->rank);
+    window->self = self;
     lay_out_control(window, 1);
     self->control =
         ferry_require_memory(aligned_alloc(FERRY_CACHE_PAD, shm->control_size), "a window");
@@ -195,11 +199,9 @@ int ferry_shm_window_create(ferry_window_t *window, const ferry_rank_info_t *inf
     }
     map_memory(ferry_window_self(window), window->base);
     window->control = ferry_window_self(window)->control;
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        ferry_target_t *target = &window->targets[rank];
-        if (target->control != NULL) {
-            target->posts = ferry_posts_word(window, window->control, target->local_rank);
-        }
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
+        target->posts = ferry_posts_word(window, window->control, target->local_rank);
     }
     error = allocates(window) ? ferry_window_agree(window, error) : error;
     if (error == FERRY_RMA_OK && cause != 0 &&

@@ -35,9 +35,10 @@ static void window_destroy(ferry_window_t *window, bool agreed)
         atomic_store(&window->control->is_freed, true);
     }
     ferry_worker_lock(window->worker);
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        if (window->targets[rank].backend == &ferry_rma_cma_backend) {
-            ferry_rma_cma_close(&window->targets[rank]);
+    ferry_target_t *target;
+    ucs_list_for_each (target, &window->targets, in_targets) {
+        if (target->backend == &ferry_rma_cma_backend) {
+            ferry_rma_cma_close(target);
         }
     }
     ferry_worker_unlock(window->worker);
