@@ -98,6 +98,8 @@ FLAVOR_CASE(a_holder_may_wait_for_readers_that_came_after_writers)
         flavor_context("round %d", round);
         if (test_rank == holder) {
             share(&window, all);
+            /* MPI_Win_lock_all may wait for this to lock. */
+            CHECK_EQ(read_counter(&window), written);
         }
         MPI_Barrier(MPI_COMM_WORLD);
         if (test_rank == holder) {
