@@ -124,7 +124,8 @@ struct ferry_transport_ops {
     /* Whether such a receive may yet write to its buffer, although the peer has failed. */
     bool (*may_write)(ferry_ep_t *ep);
 
-    /* For FERRY_CAN_SHARE_MEMORY. mem_attach returns the local address, or NULL. */
+    /* For FERRY_CAN_SHARE_MEMORY. New memory is zeroed, and any endpoint may free it. mem_attach
+     * returns the local address, or NULL. */
     bool (*mem_alloc)(ferry_ep_t *ep, size_t size, ferry_shared_memory_t *memory);
     void (*mem_free)(ferry_ep_t *ep, void *handle);
     void *(*mem_attach)(ferry_ep_t *ep, uint64_t address, const void *key, void **handle);

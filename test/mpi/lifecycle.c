@@ -27,12 +27,9 @@ static void endpoints_are_made_on_first_use(void)
     CHECK_EQ(test_pvar("pml_ferry_endpoints"), test_rank < 2);
 }
 
-static void shared_memory_is_private(void)
+/* Returns how many System V segments this process has made. */
+static int check_segments_are_private(void)
 {
-    for (int round = 0; round < 100; round++) {
-        MPI_Barrier(MPI_COMM_WORLD);
-    }
-    CHECK_GE(test_pvar("pml_ferry_rings"), 1);
     FILE *segments = fopen("/proc/sysvipc/shm", "r");
     CHECK(segments != NULL);
     int ours = 0;
@@ -45,7 +42,31 @@ static void shared_memory_is_private(void)
         }
     }
     fclose(segments);
-    CHECK_GE(ours, 2); /* UCX's queue, and the ring */
+    return ours;
+}
+
+static void shared_memory_is_private(void)
+{
+    for (int round = 0; round < 100; round++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    CHECK_GE(test_pvar("pml_ferry_rings"), 1);
+    CHECK_GE(check_segments_are_private(), 2); /* UCX's queue, and the ring */
+}
+
+static void all_rings_take_one_segment(void)
+{
+    int before = check_segments_are_private();
+    CHECK_EQ(test_pvar("pml_ferry_rings"), 0);
+    for (int has_all = 0; !has_all;) {
+        for (int step = 1; step < test_size; step++) {
+            MPI_Sendrecv(NULL, 0, MPI_INT, (test_rank + step) % test_size, 1, NULL, 0, MPI_INT,
+                         (test_rank + test_size - step) % test_size, 1, WORLD, MPI_STATUS_IGNORE);
+        }
+        has_all = test_pvar("pml_ferry_rings") == (unsigned)test_size - 1;
+        MPI_Allreduce(MPI_IN_PLACE, &has_all, 1, MPI_INT, MPI_LAND, WORLD);
+    }
+    CHECK_EQ(check_segments_are_private(), before + 1);
 }
 
 static void all_meet_at_once(void)
@@ -139,6 +160,7 @@ static const struct test_case scenarios[] = {
     TEST_CASE(nothing),
     TEST_CASE(endpoints_are_made_on_first_use),
     TEST_CASE(shared_memory_is_private),
+    TEST_CASE(all_rings_take_one_segment),
     TEST_CASE(all_meet_at_once),
     TEST_CASE(senders_leave_first),
     TEST_CASE(finalize_delivers_what_is_pending),

@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "transport/control.h"
 #include "transport/shm/distance.h"
+#include "transport/shm/segment.h"
 
 /* A ring may go to a busier peer once it has been idle this long. */
 #define IDLE_TICKS 3
@@ -80,28 +81,23 @@ static void allocate_ring(ferry_shm_ep_t *ep)
         return;
     }
 
-    size_t alignment = _Alignof(ferry_ring_t);
-    ferry_shared_memory_t memory;
-    if (!peer->base->ops->mem_alloc(peer->base, ferry_ring_footprint(data_size) + alignment,
-                                    &memory)) {
+    ferry_ring_t *ring = ferry_ring_acquire(ep, data_size);
+    if (ring == NULL) {
         warn(ep, "UCX could not allocate a ring");
         return;
     }
-    char *start = (char *)memory.address + (-(uintptr_t)memory.address & (alignment - 1));
-    ep->allocation = memory.handle;
-    ep->reader = populate(start, data_size);
-    memset(start, 0, sizeof(ferry_ring_t));
+    ep->reader = populate(ring, data_size);
     iface->allocated += data_size;
 
-    ring_key_t *key = ferry_require_memory(malloc(sizeof(*key) + memory.key_size), "a ring");
-    *key = (ring_key_t){(uintptr_t)start, data_size};
-    memcpy(key->packed, memory.key, memory.key_size);
-    ferry_control_send(peer, FERRY_AM_RING_ATTACH, key, sizeof(*key) + memory.key_size);
+    const ferry_shared_memory_t *memory = &ep->segment->memory;
+    ring_key_t *key = ferry_require_memory(malloc(sizeof(*key) + memory->key_size), "a ring");
+    *key = (ring_key_t){(uintptr_t)ring, data_size};
+    memcpy(key->packed, memory->key, memory->key_size);
+    ferry_control_send(peer, FERRY_AM_RING_ATTACH, key, sizeof(*key) + memory->key_size);
     free(key);
-    free(memory.key);
 }
 
-static void free_ring(ferry_shm_ep_t *ep)
+static void free_ring(ferry_shm_ep_t *ep, bool is_detached)
 {
     ferry_peer_t *peer = ep->super.peer;
     if (peer->receive_ring != NULL) {
@@ -110,9 +106,8 @@ static void free_ring(ferry_shm_ep_t *ep)
         ucs_list_del(&ep->in_polled);
     }
     if (ep->reader.ring != NULL) {
-        ep->reader.ring = NULL;
         ((ferry_shm_iface_t *)ep->super.iface)->allocated -= ep->reader.data_size;
-        peer->base->ops->mem_free(peer->base, ep->allocation);
+        ferry_ring_release(ep, is_detached);
     }
 }
 
@@ -213,7 +208,7 @@ void ferry_shm_purge(ferry_ep_t *super, ucs_status_t status)
     free(ep->key);
     ep->key = NULL;
     detach_ring(ep);
-    free_ring(ep);
+    free_ring(ep, false);
 }
 
 /* Messages that nobody received are counted, those still in a ring too. */
@@ -231,7 +226,7 @@ static void on_attach(ferry_peer_t *peer, const void *key, size_t size)
 static void on_reject(ferry_peer_t *peer, const void *header, const void *data, size_t length)
 {
     (void)header, (void)data, (void)length;
-    free_ring((ferry_shm_ep_t *)peer->upgrade);
+    free_ring((ferry_shm_ep_t *)peer->upgrade, true);
 }
 
 static void on_start(ferry_peer_t *peer, const void *header, const void *data, size_t length)
@@ -257,16 +252,13 @@ static void on_stop(ferry_peer_t *peer, const void *header, const void *data, si
 {
     (void)header, (void)data, (void)length;
     drain(peer);
-    free_ring((ferry_shm_ep_t *)peer->upgrade);
+    free_ring((ferry_shm_ep_t *)peer->upgrade, true);
     peer->upgrade_countdown = RETRY_AFTER;
 }
 
 static void on_peer_created(ferry_peer_t *peer)
 {
-    const ferry_worker_t *worker = peer->worker;
-    if (worker->config.ring && (worker->abilities & FERRY_CAN_SHARE_MEMORY)) {
-        peer->upgrade_countdown = FERRY_MAX(worker->config.ring_after, 1U);
-    }
+    peer->upgrade_countdown = FERRY_MAX(peer->worker->config.ring_after, 1U);
 }
 
 static void on_tick(ferry_worker_t *worker)
@@ -282,7 +274,6 @@ void ferry_shm_setup_init(ferry_shm_iface_t *iface)
 {
     ferry_worker_t *worker = iface->super.worker;
     iface->observer = (ferry_observer_t){.peer_created = on_peer_created, .tick = on_tick};
-    ucs_list_add_tail(&worker->observers, &iface->observer.in_observers);
     ferry_control_listen(worker, FERRY_AM_RING_ATTACH, on_attach);
     worker->handlers[FERRY_AM_RING_REJECT] = on_reject;
     worker->handlers[FERRY_AM_RING_START] = on_start;

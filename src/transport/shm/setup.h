@@ -13,6 +13,7 @@
 
 #include "transport/shm/shm.h"
 
+/* Peers get rings once iface->observer is among the worker's. */
 void ferry_shm_setup_init(ferry_shm_iface_t *iface);
 void ferry_shm_upgrade(ferry_iface_t *iface, ferry_peer_t *peer);
 /* Both give up the two rings without a word to the peer. The first reads ours to its end. */

@@ -30,11 +30,13 @@ static ucs_status_t open_iface(ferry_iface_t *super, const void *config, const c
     (void)config, (void)failed_step;
     ferry_shm_iface_t *iface = (ferry_shm_iface_t *)super;
     ucs_list_head_init(&iface->polled);
+    ucs_list_head_init(&iface->segments);
     iface->progress.run = progress;
+    ferry_shm_setup_init(iface);
     if (super->worker->config.ring && (super->worker->abilities & FERRY_CAN_SHARE_MEMORY)) {
         ucs_list_add_tail(&super->worker->local_progress, &iface->progress.link);
+        ucs_list_add_tail(&super->worker->observers, &iface->observer.in_observers);
     }
-    ferry_shm_setup_init(iface);
     return UCS_OK;
 }
 

@@ -31,7 +31,7 @@ typedef struct ferry_shm_ep {
     bool is_recalled;
     unsigned idle_ticks;
     uint32_t slot_at_tick;
-    void *allocation;
+    struct ferry_ring_segment *segment;
 
     ferry_callback_t setup;
 } ferry_shm_ep_t;
@@ -41,6 +41,7 @@ typedef struct ferry_shm_iface {
     ucs_list_link_t polled; /* endpoints whose peer has started to write */
     ferry_callback_t progress;
     ferry_observer_t observer;
+    ucs_list_link_t segments;
     size_t allocated; /* of ring_budget */
     bool has_warned;
 } ferry_shm_iface_t;
