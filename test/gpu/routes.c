@@ -90,6 +90,33 @@ static void the_host_stages(void)
     CHECK_EQ(counts()->ucp_copies + counts()->bulk_sent + counts()->bulk_fetched, 0);
 }
 
+static void copies_may_use_gdr_copy(void)
+{
+    struct memory from = memory_new(true, 8, 1);
+    char to[8];
+    MPI_Sendrecv(from.at, 8, MPI_BYTE, 0, 0, to, 8, MPI_BYTE, 0, 0, MPI_COMM_SELF,
+                 MPI_STATUS_IGNORE);
+    CHECK_FILLED(to, 8, 1);
+    CHECK_EQ(counts()->gdr_contexts, 1);
+    memory_free(from);
+}
+
+/* Open MPI copies a rank's own part itself. */
+static void collectives_take_device_buffers(void)
+{
+    size_t size = 1000;
+    struct memory mine = memory_new(true, size, test_rank);
+    struct memory all = memory_new(true, size * test_size, 1000);
+    MPI_Allgather(mine.at, (int)size, MPI_BYTE, all.at, (int)size, MPI_BYTE, MPI_COMM_WORLD);
+    char *gathered = memory_read(all);
+    for (int rank = 0; rank < test_size; rank++) {
+        CHECK_FILLED(gathered + rank * size, size, rank);
+    }
+    free(gathered);
+    memory_free(mine);
+    memory_free(all);
+}
+
 static void nothing_is_asked_without_a_gpu(void)
 {
     CHECK(gpu_open());
@@ -201,6 +228,8 @@ const struct test_case routes[] = {TEST_CASE_BY_NAME(ucp_gets_the_memory_type),
                                    TEST_CASE_BY_NAME(large_buffers_stay_in_place),
                                    TEST_CASE_BY_NAME(large_buffers_are_staged),
                                    TEST_CASE_BY_NAME(the_host_stages),
+                                   TEST_CASE_BY_NAME(copies_may_use_gdr_copy),
+                                   TEST_CASE_BY_NAME(collectives_take_device_buffers),
                                    TEST_CASE_BY_NAME(nothing_is_asked_without_a_gpu),
                                    TEST_CASE_BY_NAME(every_call_is_refused),
                                    TEST_CASE_BY_NAME(nic_mode_attaches_no_device),

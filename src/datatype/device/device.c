@@ -22,7 +22,8 @@ static void copy_mixed(const ferry_gpu_t *mixed, void *to, const void *from, siz
 void ferry_devices_open(ferry_worker_t *worker, ucp_context_h context,
                         const ferry_accelerator_t *accelerator)
 {
-    if (!ferry_ucx_opened_gpu(worker) && !ferry_drivers_find_gpu()) {
+    uint64_t present = ferry_drivers_find_gpus();
+    if (!ferry_ucx_opened_gpu(worker) && present == 0) {
         return;
     }
     ferry_devices_t *devices = ferry_require_memory(calloc(1, sizeof(*devices)), "GPU support");
@@ -31,6 +32,12 @@ void ferry_devices_open(ferry_worker_t *worker, ucp_context_h context,
     uint64_t served = ferry_ucx_devices_open(devices, context);
     worker->device_types = (uint32_t)served;
     devices->supported = served != 0 || accelerator != NULL;
+    /* Also where UCX serves the type: collectives and MPI_Pack copy through Open MPI. */
+    if (accelerator != NULL && accelerator->start != NULL &&
+        ((served | present) & FERRY_TYPE_BIT(accelerator->type))) {
+        accelerator->start();
+        devices->stop_accelerator = accelerator->stop;
+    }
     if (accelerator != NULL && !(served & FERRY_TYPE_BIT(accelerator->type))) {
         devices->accelerator = *accelerator;
         devices->accelerator.device.devices = devices;
@@ -45,6 +52,9 @@ void ferry_devices_close(ferry_worker_t *worker)
     if (worker->devices != NULL) {
         ferry_drivers_close(worker->devices);
         ferry_ucx_devices_close(worker->devices);
+        if (worker->devices->stop_accelerator != NULL) {
+            worker->devices->stop_accelerator();
+        }
         free(worker->devices);
         worker->devices = NULL;
     }

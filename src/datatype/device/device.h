@@ -35,6 +35,9 @@ typedef struct ferry_accelerator {
     bool (*holds)(const void *address);
     ucs_memory_type_t type;
     bool may_be_off; /* and then holds nothing, so the driver is asked too */
+    /* NULL if Open MPI starts it. Called only on a machine with a GPU of that type. */
+    int (*start)(void);
+    void (*stop)(void);
 } ferry_accelerator_t;
 
 /* Sets worker->devices if the machine has a GPU. Call it once the transports are open, and before

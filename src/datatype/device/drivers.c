@@ -86,11 +86,11 @@ static bool is_present(const driver_t *driver)
     return access(driver->device_file, F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
 }
 
-bool ferry_drivers_find_gpu(void)
+uint64_t ferry_drivers_find_gpus(void)
 {
-    bool found = false;
+    uint64_t found = 0;
     for (size_t i = 0; i < FERRY_DRIVERS; i++) {
-        found |= is_present(&drivers[i]);
+        found |= is_present(&drivers[i]) ? FERRY_TYPE_BIT(drivers[i].type) : 0;
     }
     return found;
 }

@@ -24,6 +24,7 @@ struct ferry_devices {
     const ferry_worker_t *worker;
     bool supported;
     ferry_accelerator_t accelerator; /* zeroed unless it serves a type that UCX does not */
+    void (*stop_accelerator)(void);
     ferry_gpu_t mixed;
 
     struct {
@@ -53,7 +54,8 @@ const ferry_gpu_t *ferry_ucx_device_at(const ferry_devices_t *devices, const voi
 bool ferry_ucx_has_component(const char *name);
 
 /* drivers.c */
-bool ferry_drivers_find_gpu(void);
+/* The types of this machine's GPUs. */
+uint64_t ferry_drivers_find_gpus(void);
 /* The drivers of this machine's GPUs will be asked, but for the types that are served. */
 void ferry_drivers_open(ferry_devices_t *devices, uint64_t served);
 void ferry_drivers_close(ferry_devices_t *devices);

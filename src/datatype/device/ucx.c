@@ -19,6 +19,9 @@ static const struct {
 } vendors[FERRY_COPY_TRANSPORTS] = {
     {"cuda_cpy", "cuda_copy"}, {"rocm_cpy", "rocm_copy"}, {"ze_cpy", "ze_copy"}};
 
+/* These map the GPU's memory for the CPU. UCP prefers them for short copies. */
+static const char *const mapping_transports[] = {"gdr_copy", "rocm_gdr"};
+
 static bool is_open(const ferry_worker_t *worker, size_t vendor)
 {
     return strstr(worker->resources, vendors[vendor].transport) != NULL;
@@ -44,15 +47,23 @@ static void require(ucs_status_t status, const char *step)
     }
 }
 
+static void add_if_open(const ferry_worker_t *worker, const char *transport, char *list,
+                        size_t size)
+{
+    size_t used = strlen(list);
+    if (strstr(worker->resources, transport) != NULL) {
+        snprintf(list + used, size - used, ",%s", transport);
+    }
+}
+
 static void open_context(ferry_devices_t *devices)
 {
     char transports[64] = "self";
     for (size_t vendor = 0; vendor < FERRY_COPY_TRANSPORTS; vendor++) {
-        size_t used = strlen(transports);
-        if (is_open(devices->worker, vendor)) {
-            snprintf(transports + used, sizeof(transports) - used, ",%s",
-                     vendors[vendor].transport);
-        }
+        add_if_open(devices->worker, vendors[vendor].transport, transports, sizeof(transports));
+    }
+    for (size_t i = 0; i < sizeof(mapping_transports) / sizeof(*mapping_transports); i++) {
+        add_if_open(devices->worker, mapping_transports[i], transports, sizeof(transports));
     }
     ucp_config_t *config;
     require(ucp_config_read(NULL, NULL, &config), "ucp_config_read");

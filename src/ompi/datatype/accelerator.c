@@ -54,6 +54,10 @@ __attribute__((weak, visibility("default"))) bool opal_cuda_check_one_buf(char *
                                                                           void *convertor);
 __attribute__((weak, visibility("default"))) void *opal_cuda_memcpy_sync(void *to, const void *from,
                                                                          size_t length);
+/* Each start needs a stop, even one that failed. The host's rcache components load their library.
+ */
+__attribute__((weak, visibility("default"))) int mca_common_cuda_stage_one_init(void);
+__attribute__((weak, visibility("default"))) void mca_common_cuda_fini(void);
 
 static bool holds(const void *address)
 {
@@ -67,14 +71,16 @@ static void copy(const ferry_gpu_t *device, void *to, const void *from, size_t l
     opal_cuda_memcpy_sync(to, from, length);
 }
 
-/* The support is off unless a BTL has started it. */
+/* The support is off until a component starts it, and a job may have no BTL that does. */
 const ferry_accelerator_t *ferry_host_accelerator(void)
 {
     static const ferry_accelerator_t accelerator = {
         {.copy = copy, .ucp_type = UCS_MEMORY_TYPE_HOST},
         holds,
         UCS_MEMORY_TYPE_CUDA,
-        .may_be_off = true};
+        .may_be_off = true,
+        .start = mca_common_cuda_stage_one_init,
+        .stop = mca_common_cuda_fini};
     return opal_cuda_check_one_buf != NULL && opal_cuda_memcpy_sync != NULL ? &accelerator : NULL;
 }
 

@@ -4,7 +4,9 @@
 
 #include "machine.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #if OMPI_MAJOR_VERSION >= 5
 
@@ -66,11 +68,30 @@ MOCK_API opal_accelerator_base_component_t mca_accelerator_mock_component = {
 
 MOCK_API bool opal_cuda_check_one_buf(char *address, void *convertor);
 MOCK_API void *opal_cuda_memcpy_sync(void *to, const void *from, size_t length);
+MOCK_API int mca_common_cuda_stage_one_init(void);
+MOCK_API void mca_common_cuda_fini(void);
+
+static int users;
+
+int mca_common_cuda_stage_one_init(void)
+{
+    /* The real one warns that it finds no driver. */
+    if (access("/dev/nvidiactl", F_OK) != 0) {
+        fputs("FAILED: mock GPU: CUDA support was started without its GPU\n", stderr);
+    }
+    users++;
+    return 0;
+}
+
+void mca_common_cuda_fini(void)
+{
+    users--;
+}
 
 bool opal_cuda_check_one_buf(char *address, void *convertor)
 {
     (void)convertor;
-    return mock_find(address, NULL, NULL);
+    return users > 0 && mock_find(address, NULL, NULL);
 }
 
 void *opal_cuda_memcpy_sync(void *to, const void *from, size_t length)

@@ -1,5 +1,5 @@
-/* libcuda.so.1 for the pretended GPU: what the tests, ferry and UCX's cuda_copy call. Every copy is
- * done at once. A CUdeviceptr is passed as a pointer is. */
+/* libcuda.so.1 for the pretended GPU: what the tests, ferry, Open MPI and UCX's cuda_copy call.
+ * Every copy is done at once. A CUdeviceptr is passed as a pointer is. */
 #include "machine.h"
 
 #include <stdio.h>
@@ -144,10 +144,15 @@ RETURNS(cuPointerSetAttribute, SUCCESS)
 RETURNS(cuStreamDestroy_v2, SUCCESS)
 RETURNS(cuStreamSynchronize, SUCCESS)
 
-/* UCX links to these, and does without them. */
+/* UCX and Open MPI link to these, and do without them. */
+RETURNS(cuDeviceCanAccessPeer, NOT_SUPPORTED)
+RETURNS(cuEventSynchronize, NOT_SUPPORTED)
 RETURNS(cuGetProcAddress_v2, NOT_SUPPORTED)
 RETURNS(cuIpcCloseMemHandle, NOT_SUPPORTED)
+RETURNS(cuIpcGetEventHandle, NOT_SUPPORTED)
 RETURNS(cuIpcGetMemHandle, NOT_SUPPORTED)
+RETURNS(cuIpcOpenEventHandle, NOT_SUPPORTED)
+RETURNS(cuIpcOpenMemHandle, NOT_SUPPORTED)
 RETURNS(cuIpcOpenMemHandle_v2, NOT_SUPPORTED)
 RETURNS(cuMemAddressFree, NOT_SUPPORTED)
 RETURNS(cuMemAddressReserve, NOT_SUPPORTED)
@@ -172,4 +177,5 @@ RETURNS(cuMemUnmap, NOT_SUPPORTED)
 RETURNS(cuMemcpyDtoDAsync_v2, NOT_SUPPORTED)
 RETURNS(cuMemcpyHtoD_v2, NOT_SUPPORTED)
 RETURNS(cuStreamAddCallback, NOT_SUPPORTED)
+RETURNS(cuStreamWaitEvent, NOT_SUPPORTED)
 RETURNS(nvmlErrorString, NOT_SUPPORTED)

@@ -16,6 +16,7 @@ struct mock_counts {
     atomic_ulong host_copies;  /* by Open MPI's support */
     atomic_ulong bulk_sent;    /* bytes that UCP's rendezvous read from the device */
     atomic_ulong bulk_fetched; /* and wrote to it */
+    atomic_ulong gdr_contexts; /* UCP contexts that were told to open gdr_copy */
 };
 
 extern MOCK_API struct mock_counts mock_counts;

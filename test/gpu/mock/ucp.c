@@ -54,6 +54,21 @@ MOCK_API ucs_status_t ucp_context_query(ucp_context_h context_p, ucp_context_att
     return status;
 }
 
+MOCK_API void ucp_context_print_info(ucp_context_h context, FILE *stream)
+{
+    REAL(ucp_context_print_info)(context, stream);
+    if (getenv("FERRY_TEST_GPU_GDR") != NULL) {
+        fputs("#      resource 9  :  md 9  dev 9  flags -- gdr_copy/cuda\n", stream);
+    }
+}
+
+MOCK_API ucs_status_t ucp_config_modify(ucp_config_t *config, const char *name, const char *value)
+{
+    bool has_gdr = strcmp(name, "TLS") == 0 && strcmp(value, "self,gdr_copy") == 0;
+    mock_counts.gdr_contexts += has_gdr;
+    return REAL(ucp_config_modify)(config, name, has_gdr ? "self" : value);
+}
+
 MOCK_API ucs_status_t ucs_memtype_cache_lookup(const void *address, size_t size,
                                                ucs_memory_info_t *mem_info)
 {
