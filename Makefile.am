@@ -52,6 +52,7 @@ include src/transport/local.mk
 include src/pt2pt/local.mk
 include src/datatype/device/local.mk
 include src/diag/local.mk
+include src/summary/local.mk
 include src/rma/local.mk
 include src/ompi/local.mk
 include src/tools/local.mk

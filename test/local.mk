@@ -43,6 +43,7 @@ include test/mpi/rma/local.mk
 include test/gpu/local.mk
 include test/programs/local.mk
 include test/workarounds/local.mk
+include test/summary/local.mk
 
 # For contrib/lint.sh.
 .PHONY: print-lint-flags

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "diag/module.h"
 #include "diag/python.h"
 #include "diag/source_line.h"
 
@@ -102,15 +103,7 @@ void ferry_call_site_of(const ferry_call_stack_t *stack, ferry_call_site_t *site
 /* libdw and the libraries under it are loaded only by a rank that has something to print. */
 static ferry_source_line_fn_t *load_source_line(void)
 {
-    Dl_info info;
-    char path[PATH_MAX];
-    if (object_of((const void *)load_source_line, &info) == NULL) {
-        return NULL;
-    }
-    snprintf(path, sizeof(path), "%.*ssource_line.so",
-             (int)(basename(info.dli_fname) - info.dli_fname), info.dli_fname);
-    void *module = dlopen(path, RTLD_NOW);
-    return module != NULL ? (ferry_source_line_fn_t *)dlsym(module, "ferry_source_line") : NULL;
+    return (ferry_source_line_fn_t *)ferry_module_symbol("source_line.so", "ferry_source_line");
 }
 
 ferry_label_t ferry_call_site_location(const ferry_call_site_t *site)

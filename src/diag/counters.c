@@ -10,19 +10,13 @@ const ferry_traffic_view_t ferry_traffic_views[FERRY_TRAFFIC_VIEWS] = {
     {"rendezvous", "once their receive was known", 1U << FERRY_RENDEZVOUS, ALL},
 };
 
-static void add_traffic(ferry_traffic_t *total, const ferry_traffic_t *part)
-{
-    total->messages += part->messages;
-    total->bytes += part->bytes;
-}
-
 ferry_traffic_t ferry_traffic_in(const ferry_sent_t *sent, const ferry_traffic_view_t *view)
 {
     ferry_traffic_t total = {0};
     for (unsigned protocol = 0; protocol < FERRY_PROTOCOLS; protocol++) {
         for (unsigned kind = 0; kind < FERRY_EP_KINDS; kind++) {
             if ((view->protocols >> protocol & 1) && (view->ep_kinds >> kind & 1)) {
-                add_traffic(&total, &sent->by[protocol][kind]);
+                ferry_traffic_add(&total, &sent->by[protocol][kind]);
             }
         }
     }
@@ -33,7 +27,7 @@ void ferry_sent_merge(ferry_sent_t *total, const ferry_sent_t *part)
 {
     for (unsigned protocol = 0; protocol < FERRY_PROTOCOLS; protocol++) {
         for (unsigned kind = 0; kind < FERRY_EP_KINDS; kind++) {
-            add_traffic(&total->by[protocol][kind], &part->by[protocol][kind]);
+            ferry_traffic_add(&total->by[protocol][kind], &part->by[protocol][kind]);
         }
     }
 }

@@ -15,6 +15,13 @@ typedef struct ferry_traffic_view {
 #define FERRY_TRAFFIC_VIEWS 5
 
 extern FERRY_INTERNAL const ferry_traffic_view_t ferry_traffic_views[FERRY_TRAFFIC_VIEWS];
+static const ferry_traffic_view_t ferry_all_traffic = {.protocols = ~0U, .ep_kinds = ~0U};
+
+static inline void ferry_traffic_add(ferry_traffic_t *total, const ferry_traffic_t *part)
+{
+    total->messages += part->messages;
+    total->bytes += part->bytes;
+}
 
 FERRY_INTERNAL ferry_traffic_t ferry_traffic_in(const ferry_sent_t *sent,
                                                 const ferry_traffic_view_t *view);

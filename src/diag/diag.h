@@ -39,7 +39,6 @@ typedef struct ferry_diag_config {
     double patience_seconds;
     bool abort;
     bool deadlock_abort;
-    bool summary;
 } ferry_diag_config_t;
 
 /* What is known of the oldest wait. It starts afresh with the next. */

@@ -5,6 +5,7 @@ diag_sources = \
     src/diag/diag.h \
     src/diag/election.c src/diag/election.h \
     src/diag/liveness.c src/diag/liveness.h \
+    src/diag/module.c src/diag/module.h \
     src/diag/python.c src/diag/python.h \
     src/diag/query.c src/diag/query.h \
     src/diag/report.c src/diag/report.h \

@@ -2,33 +2,67 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/log.h"
-#include "diag/counters.h"
 #include "diag/diag.h"
 #include "diag/requests.h"
 #include "transport/control.h"
 
-#define BAR_WIDTH 30
+#define CHILDREN 8
+/* Only a rank's own parent is known to have failed. */
+#define ACK_TIMEOUT_MS 30000
 
-static void add_totals(ferry_summary_t *summary, const ferry_totals_t *part)
+typedef struct part {
+    uint64_t rank;
+    ferry_unreceived_t unreceived;
+    char record[];
+} part_t;
+
+static uint32_t parent_of(uint32_t rank)
 {
-    ferry_unreceived_merge(&summary->totals.unreceived, &part->unreceived);
-    ferry_counters_merge(&summary->totals.counters, &part->counters);
-    ferry_sent_merge(&summary->totals.sent, &part->sent);
+    return (rank - 1) / CHILDREN;
 }
 
-static void on_summary(ferry_peer_t *peer, const void *totals, size_t size)
+static void pass_down(ferry_diag_t *diag, uint64_t rank)
+{
+    if (rank == diag->worker->name.rank) {
+        diag->summary.unreceived = (ferry_unreceived_t){0};
+        diag->summary.parent = NULL;
+        return;
+    }
+    uint32_t child = rank;
+    while (parent_of(child) != diag->worker->name.rank) {
+        child = parent_of(child);
+    }
+    ferry_control_send(ferry_diag_peer(diag, child), FERRY_DIAG_SUMMARY_ACK, &rank, sizeof(rank));
+}
+
+static void pass_up(ferry_diag_t *diag, const part_t *part, size_t size)
+{
+    uint32_t rank = diag->worker->name.rank;
+    if (rank != 0) {
+        ferry_control_send(ferry_diag_peer(diag, parent_of(rank)), FERRY_DIAG_SUMMARY, part, size);
+        return;
+    }
+    ferry_unreceived_merge(&diag->summary.unreceived, &part->unreceived);
+    if (size > sizeof(*part) && diag->summary.take_record != NULL) {
+        diag->summary.take_record(part->record);
+    }
+    if (part->rank != 0) {
+        pass_down(diag, part->rank);
+    }
+}
+
+static void on_summary(ferry_peer_t *peer, const void *part, size_t size)
+{
+    pass_up(peer->worker->diag, part, size);
+}
+
+static void on_ack(ferry_peer_t *peer, const void *rank, size_t size)
 {
     (void)size;
-    add_totals(&peer->worker->diag->summary, totals);
-    ferry_control_send(peer, FERRY_DIAG_SUMMARY_ACK, NULL, 0);
-}
-
-static void on_ack(ferry_peer_t *peer, const void *data, size_t size)
-{
-    (void)data, (void)size;
-    peer->worker->diag->summary = (ferry_summary_t){0};
+    pass_down(peer->worker->diag, *(const uint64_t *)rank);
 }
 
 void ferry_summary_init(ferry_diag_t *diag)
@@ -37,24 +71,31 @@ void ferry_summary_init(ferry_diag_t *diag)
     ferry_control_listen(diag->worker, FERRY_DIAG_SUMMARY_ACK, on_ack);
 }
 
-void ferry_summary_send(ferry_diag_t *diag)
+void ferry_summary_send(ferry_diag_t *diag, const void *record, size_t size)
 {
-    ferry_summary_t *summary = &diag->summary;
-    ferry_pt2pt_t *pt2pt = diag->worker->pt2pt;
-    add_totals(summary, &(ferry_totals_t){ferry_unreceived_collect_all(pt2pt), pt2pt->counters,
-                                          ferry_sent_total(diag->worker)});
-    if (diag->worker->name.rank != 0 &&
-        (summary->totals.unreceived.count > 0 || diag->config.summary)) {
-        summary->root = ferry_diag_peer(diag, 0);
-        ferry_control_send(summary->root, FERRY_DIAG_SUMMARY, &summary->totals,
-                           sizeof(summary->totals));
+    ferry_unreceived_t unreceived = ferry_unreceived_collect_all(diag->worker->pt2pt);
+    if (unreceived.count == 0 && size == 0) {
+        return;
     }
+    part_t *part = ferry_require_memory(malloc(sizeof(*part) + size), "the job's summary");
+    *part = (part_t){diag->worker->name.rank, unreceived};
+    ferry_copy(part->record, record, size);
+    if (part->rank != 0) {
+        diag->summary.unreceived = unreceived;
+        diag->summary.parent = ferry_diag_peer(diag, parent_of(part->rank));
+        diag->summary.sent_ms = ferry_coarse_ms();
+    }
+    pass_up(diag, part, sizeof(*part) + size);
+    free(part);
 }
 
 ferry_peer_t *ferry_summary_awaited_peer(const ferry_diag_t *diag)
 {
-    ferry_peer_t *root = diag->summary.root;
-    return root != NULL && root->status == UCS_OK ? root : NULL;
+    ferry_peer_t *parent = diag->summary.parent;
+    return parent != NULL && parent->status == UCS_OK &&
+                   ferry_coarse_ms() - diag->summary.sent_ms < ACK_TIMEOUT_MS
+               ? parent
+               : NULL;
 }
 
 static void write_unreceived(FILE *out, const ferry_worker_t *worker,
@@ -78,58 +119,17 @@ static void write_unreceived(FILE *out, const ferry_worker_t *worker,
     fprintf(out, ". MPI expects a receive for every send.");
 }
 
-static void write_histogram(FILE *out, const uint64_t *by_size)
-{
-    uint64_t most = 0;
-    for (unsigned bits = 0; bits < FERRY_SIZE_CLASSES; bits++) {
-        most = FERRY_MAX(most, by_size[bits]);
-    }
-    fprintf(out, "\n  %-25s %14s", "size in bytes", "messages");
-    for (unsigned bits = 0; bits < FERRY_SIZE_CLASSES; bits++) {
-        if (by_size[bits] > 0) {
-            uint64_t end = UINT64_C(1) << bits;
-            fprintf(out, "\n  %11" PRIu64 " - %-11" PRIu64 " %14" PRIu64 " %.*s", end / 2, end - 1,
-                    by_size[bits], (int)((by_size[bits] * BAR_WIDTH + most - 1) / most),
-                    "##############################");
-        }
-    }
-}
-
-static void write_traffic(FILE *out, const ferry_worker_t *worker, const ferry_totals_t *totals)
-{
-    const ferry_counters_t *counters = &totals->counters;
-    fprintf(out, "summary of %u ranks\n  %-25s %14s %18s", worker->job_size, "sent by", "messages",
-            "bytes");
-    for (size_t i = 0; i < FERRY_TRAFFIC_VIEWS; i++) {
-        ferry_traffic_t traffic = ferry_traffic_in(&totals->sent, &ferry_traffic_views[i]);
-        fprintf(out, "\n  %-25s %14" PRIu64 " %18" PRIu64, ferry_traffic_views[i].name,
-                traffic.messages, traffic.bytes);
-    }
-    fprintf(out, "\n  %-40s %18" PRIu64, "shared copy", counters->shared_copy_bytes);
-    fprintf(out, "\n  %-25s %14" PRIu64, "most posted at a rank", counters->posted.peak);
-    fprintf(out, "\n  %-25s %14" PRIu64, "most unexpected at a rank", counters->unexpected.peak);
-    fprintf(out, "\n  %-25s %14" PRIu64, "credit stalls", counters->credit_stalls);
-    write_histogram(out, counters->sent_by_size);
-}
-
 void ferry_summary_print(ferry_diag_t *diag)
 {
     /* A rank other than 0 is left with what came late, and what it could not send. */
-    const ferry_worker_t *worker = diag->worker;
-    ferry_totals_t *totals = &diag->summary.totals;
-    ferry_unreceived_t late = ferry_unreceived_collect_all(worker->pt2pt);
-    ferry_unreceived_merge(&totals->unreceived, &late);
+    ferry_unreceived_t *unreceived = &diag->summary.unreceived;
+    ferry_unreceived_t late = ferry_unreceived_collect_all(diag->worker->pt2pt);
+    ferry_unreceived_merge(unreceived, &late);
 
     char text[6000];
     FILE *out;
-    if (totals->unreceived.count > 0 && (out = fmemopen(text, sizeof(text), "w")) != NULL) {
-        write_unreceived(out, worker, &totals->unreceived);
-        fclose(out);
-        ferry_log("%s", text);
-    }
-    if (diag->config.summary && worker->name.rank == 0 &&
-        (out = fmemopen(text, sizeof(text), "w")) != NULL) {
-        write_traffic(out, worker, totals);
+    if (unreceived->count > 0 && (out = fmemopen(text, sizeof(text), "w")) != NULL) {
+        write_unreceived(out, diag->worker, unreceived);
         fclose(out);
         ferry_log("%s", text);
     }

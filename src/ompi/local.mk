@@ -8,7 +8,8 @@ HOST_CFLAGS = $(AM_CFLAGS) $(FERRY_LTO) $(OMPI_CFLAGS) -fno-plt
 # "make install" relinks with -lferry, and a folder in LDFLAGS may hold an earlier release's.
 COMPONENT_LDFLAGS = -module -avoid-version -Wl,--no-undefined -L$(abs_top_builddir)/.libs
 
-libferry_la_SOURCES += src/ompi/common/worker.c src/ompi/common/worker.h
+libferry_la_SOURCES += src/ompi/common/worker.c src/ompi/common/worker.h \
+    src/ompi/common/metered.h
 
 hostmodule_LTLIBRARIES += mca_pml_ferry.la
 mca_pml_ferry_la_SOURCES =

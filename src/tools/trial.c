@@ -54,6 +54,7 @@ static void leave_the_job(void)
     setenv("OMPI_MCA_pml_ferry_silence", "", 1);
     /* It would hide the winner's name, and overwrite the files of a real job. */
     setenv("OMPI_MCA_pml_monitoring_enable", "0", 1);
+    setenv("OMPI_MCA_pml_ferry_summary_file", "", 1);
 }
 
 void ferry_trial_serve(int argc, char **argv)

@@ -108,6 +108,7 @@ static int init(bool progress_threads, bool mpi_threads)
     ferry_osc_types_init();
     ferry_osc_query_skip_ucx(priority);
     ferry_osc_devices_init();
+    ferry_osc_meters_init();
     ferry_osc_requests_init();
     ferry_rma_open(&rma, &ferry_ompi_worker, &ferry_osc_host, &settings);
     return OMPI_SUCCESS;
@@ -203,6 +204,7 @@ static int make_window(ompi_win_t *win, void **base, size_t size, int unit,
     ferry_osc_set_operations(&module->base);
     ferry_osc_watch_devices(&module->base);
     ferry_osc_set_epochs(&module->base);
+    ferry_osc_meter(&module->base);
     module->win = win;
     int error = ompi_comm_dup(comm, &module->comm);
     if (error != OMPI_SUCCESS) {

@@ -42,4 +42,8 @@ int ferry_osc_fetch_one(const void *operand, void *result, ompi_datatype_t *data
 void ferry_osc_devices_init(void);
 void ferry_osc_watch_devices(ompi_osc_base_module_t *module);
 
+/* metered.c. While a summary is wanted, the second puts entries in front of all those above. */
+void ferry_osc_meters_init(void);
+void ferry_osc_meter(ompi_osc_base_module_t *module);
+
 #endif

@@ -5,6 +5,7 @@
 #include "ompi/compat/abi.h"
 #include "ompi/compat/compat.h"
 #include "ompi/pml/params.h"
+#include "ompi/pml/summary.h"
 #include "ompi/pml/variables.h"
 #include "ompi/select/parameters.h"
 #include "ompi/select/selection.h"
@@ -66,6 +67,7 @@ static mca_pml_base_module_t *init(int *priority, bool progress_threads, bool mp
     static mca_pml_base_module_t module; /* the host copies the winner's */
     module = ferry_pml_module;
     ferry_pml_watch_devices(&module);
+    ferry_pml_summary_prepare(&module);
     module.pml_enable = enable;
     return &module;
 }

@@ -6,6 +6,7 @@
 #include "ompi/common/progress.h"
 #include "ompi/compat/compat.h"
 #include "ompi/pml/params.h"
+#include "ompi/pml/summary.h"
 #include "transport/shutdown.h"
 
 /* How long to wait for a peer of another job from which MPI has disconnected us. */
@@ -32,7 +33,7 @@ static ferry_peer_t *foreign_receiver(ferry_worker_t *worker, bool patient)
     return NULL;
 }
 
-static ferry_peer_t *summary_root(ferry_worker_t *worker, bool patient)
+static ferry_peer_t *summary_parent(ferry_worker_t *worker, bool patient)
 {
     (void)patient;
     return ferry_summary_awaited_peer(worker->diag);
@@ -95,14 +96,14 @@ void ferry_pml_shut_down(void)
     if (ferry_pml_params.verbose > (ferry_ompi_worker.name.rank == 0 ? 0 : 1)) {
         ferry_summary_print_peers(ferry_ompi_worker.diag);
     }
-    ferry_summary_send(ferry_ompi_worker.diag);
+    ferry_pml_summary_send();
     ferry_shutdown_send_fins(&ferry_ompi_worker);
     await_peers(ferry_shutdown_awaited_peer, "acknowledge that we are finalizing");
-    await_peers(summary_root, "take our part of the job's summary");
+    await_peers(summary_parent, "take our part of the job's summary");
     ferry_fence_job();
     ferry_shutdown_close_endpoints(&ferry_ompi_worker);
     await_peers(ferry_shutdown_closing_peer, "acknowledge the closing of our connection");
     ferry_fence_job();
     drain();
-    ferry_summary_print(ferry_ompi_worker.diag);
+    ferry_pml_summary_print();
 }

@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "ompi/common/process.h"
 #include "ompi/common/worker.h"
+#include "ompi/pml/summary.h"
 #include "ompi/workarounds/blocking_pmix.h"
 #include "ompi/workarounds/node_barrier.h"
 
@@ -19,6 +20,7 @@ static void check_threads(void)
 
 static void on_finalize(void)
 {
+    ferry_pml_summary_stop();
     ferry_worker_lock(&ferry_ompi_worker);
     ferry_ompi_worker.program_has_ended = true;
     ferry_worker_unlock(&ferry_ompi_worker);

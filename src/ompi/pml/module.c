@@ -11,6 +11,7 @@
 #include "ompi/pml/diag.h"
 #include "ompi/pml/hooks.h"
 #include "ompi/pml/params.h"
+#include "ompi/pml/summary.h"
 #include "ompi/select/selection.h"
 #include "ompi/workarounds/memory_hooks.h"
 #include "ompi/workarounds/sysv_mode.h"
@@ -111,6 +112,7 @@ void ferry_pml_close(void)
 {
     if (is_open) {
         is_open = false;
+        ferry_pml_summary_close();
         ferry_pml_hand_back_waits();
         ferry_pml_hooks_close();
         ferry_pml_release_stall_signal();
@@ -131,6 +133,7 @@ static int enable(bool enabled)
 {
     if (enabled) {
         ferry_pml_take_over_waits();
+        ferry_pml_summary_open();
         ferry_pml_hooks_open();
         ferry_pml_catch_stall_signal(&diag, ferry_pml_params.stall_signal);
     }

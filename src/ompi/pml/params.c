@@ -7,6 +7,7 @@
 #include "ompi/compat/abi.h"
 #include "ompi/pml/pml.h"
 #include "select/notice.h"
+#include "summary/file.h"
 #include "transport/shm/ring.h"
 
 #define KIB ((size_t)1024)
@@ -121,8 +122,11 @@ static void register_diagnosis(void)
     add("verbose", MCA_BASE_VAR_TYPE_INT, &ferry_pml_params.verbose, OPAL_INFO_LVL_2,
         "1: rank 0 shows how ferry was selected, and at MPI_Finalize the transport to each of its "
         "peers. 2: every rank does");
-    add("summary", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.diag.summary, OPAL_INFO_LVL_2,
-        "Print one table of the job's messages at MPI_Finalize");
+    add("summary", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.summary, OPAL_INFO_LVL_2,
+        "Print at MPI_Finalize where the job's time went, and a table of its messages");
+    ferry_pml_params.summary_file = "";
+    add("summary_file", MCA_BASE_VAR_TYPE_STRING, &ferry_pml_params.summary_file, OPAL_INFO_LVL_2,
+        "Write that summary in full to this file, whose name ends in .json or .html");
     stall_seconds_set =
         add("stall_seconds", MCA_BASE_VAR_TYPE_STRING, &stall_seconds, OPAL_INFO_LVL_2,
             "Seconds of waiting before a rank looks into it and reports any deadlock; 0 for never");
@@ -236,6 +240,13 @@ static const char *complete(ferry_arena_t *arena)
                          "pml_ferry_stall_signal is \"%s\", but must be one of USR1, USR2, HUP, "
                          "QUIT, ALRM, URG, CONT and WINCH, or its number.",
                          ferry_printable(arena, stall_signal));
+    }
+    const char *file = ferry_pml_params.summary_file;
+    if (fault == NULL && file != NULL && *file != '\0' &&
+        !ferry_matches(file, FERRY_SUMMARY_PATHS)) {
+        fault =
+            ferry_format(arena, "pml_ferry_summary_file is \"%s\", but must end in .json or .html.",
+                         ferry_printable(arena, file));
     }
     return fault;
 }

@@ -11,6 +11,8 @@ typedef struct ferry_pml_params {
     int verbose;
     int stall_signal; /* 0 for none */
     bool gpu;
+    bool summary;
+    char *summary_file; /* NULL or "" for none */
     ferry_diag_config_t diag;
 } ferry_pml_params_t;
 

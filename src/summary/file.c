@@ -1,0 +1,50 @@
+#include "summary/file.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "diag/module.h"
+
+/* O_NONBLOCK, or a pipe that nobody reads would hold the job up. */
+#define OPEN_FLAGS (O_WRONLY | O_CLOEXEC | O_NONBLOCK)
+
+static ferry_summary_writer_t *load_writer(void)
+{
+    return (ferry_summary_writer_t *)ferry_module_symbol("summary_json.so", "ferry_summary_write");
+}
+
+const char *ferry_summary_file_check(const char *path)
+{
+    int file = open(path, OPEN_FLAGS | O_CREAT | O_EXCL, 0666);
+    if (file >= 0) {
+        unlink(path);
+    } else if (errno == EEXIST) {
+        file = open(path, OPEN_FLAGS | O_CREAT, 0666);
+    }
+    if (file < 0) {
+        return strerror(errno);
+    }
+    close(file);
+    return load_writer() == NULL ? dlerror() : NULL;
+}
+
+const char *ferry_summary_file_write(ferry_job_t *job, const char *path)
+{
+    ferry_summary_writer_t *writer = load_writer();
+    if (writer == NULL) {
+        return dlerror();
+    }
+    int file = open(path, OPEN_FLAGS | O_CREAT | O_TRUNC, 0666);
+    if (file < 0) {
+        return strerror(errno);
+    }
+    fcntl(file, F_SETFL, 0);
+    FILE *out = ferry_must(fdopen(file, "w"));
+    writer(job, out, ferry_matches(path, "*.html"));
+    int error = ferror(out) ? errno : 0;
+    error = fclose(out) != 0 ? errno : error;
+    return error != 0 ? strerror(error) : NULL;
+}
