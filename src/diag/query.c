@@ -158,16 +158,26 @@ static uint64_t time_left(const ferry_diag_t *diag, uint64_t free_ms)
     return end_ms - FERRY_MIN(end_ms, diag->worker->now_ms);
 }
 
+static void note_told(ferry_query_t *query, uint64_t free_ms)
+{
+    if (free_ms != 0 && (query->oldest_told_ms == 0 || free_ms < query->oldest_told_ms)) {
+        query->oldest_told_ms = free_ms;
+    }
+}
+
 /* Only news that doubles the time left is worth three messages. The last moments are not: a cycle
  * could keep them up with the error of its clocks. */
 static void outdate_replies(ferry_diag_t *diag)
 {
     ferry_query_t *query = &diag->query;
-    uint64_t left = query->has_told ? time_left(diag, own_free_ms(diag)) : 0;
-    if (left < query->grace_ms / 2 || diag->worker->program_has_ended) {
+    if (query->oldest_told_ms == 0 || diag->worker->program_has_ended) {
         return;
     }
-    query->has_told = false;
+    uint64_t left = time_left(diag, own_free_ms(diag));
+    if (left < query->grace_ms / 2 || left <= 2 * time_left(diag, query->oldest_told_ms)) {
+        return;
+    }
+    query->oldest_told_ms = 0;
     ferry_peer_t *peer;
     ucs_list_for_each (peer, &diag->worker->peers, in_peers) {
         if (peer->told_free_ms != 0 && left > 2 * time_left(diag, peer->told_free_ms)) {
@@ -176,7 +186,7 @@ static void outdate_replies(ferry_diag_t *diag)
                 ferry_control_send(peer, FERRY_DIAG_OUTDATED, NULL, 0);
             }
         }
-        query->has_told |= peer->told_free_ms != 0;
+        note_told(query, peer->told_free_ms);
     }
 }
 
@@ -214,7 +224,7 @@ static void on_query(ferry_peer_t *peer, const void *data, size_t size)
         uint64_t now_ms = diag->worker->now_ms;
         peer->told_free_ms = reply.state.id == diag->stall.wait_id ? own_free_ms(diag) : now_ms;
         reply.free_ago_ms = now_ms - peer->told_free_ms;
-        diag->query.has_told = true;
+        note_told(&diag->query, peer->told_free_ms);
     }
     ferry_control_send(peer, FERRY_DIAG_REPLY, &reply,
                        offsetof(reply_hdr_t, state) + ferry_wait_state_size(&reply.state));

@@ -22,7 +22,7 @@ typedef struct ferry_query {
     uint64_t last_sent_ms;
     uint64_t stall_ms;
     uint64_t grace_ms; /* beyond that, for news of a free rank to reach all that wait for it */
-    bool has_told;     /* some peer's told_free_ms may be set */
+    uint64_t oldest_told_ms; /* no peer's told_free_ms is earlier; 0 if none is set */
 } ferry_query_t;
 
 void ferry_query_init(ferry_diag_t *diag, uint64_t stall_ms);

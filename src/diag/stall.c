@@ -240,6 +240,9 @@ static void poll_election(ferry_diag_t *diag, uint64_t now_ms)
 /* Whether any send would complete if its receiver had room for it. */
 static bool lacks_credit(ferry_worker_t *worker)
 {
+    if (worker->pt2pt->sends_awaiting == 0) {
+        return false;
+    }
     ferry_peer_t *peer;
     ucs_list_for_each (peer, &worker->peers, in_peers) {
         const ferry_proc_t *proc = ferry_proc_of(peer);
