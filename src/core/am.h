@@ -30,6 +30,7 @@ enum {
     FERRY_AM_RING_RECALL,
     FERRY_AM_RING_STOP,
     FERRY_AM_FIN,
+    FERRY_AM_RING_DOORBELL,
 
     /* Each layer's own types start at a block. */
     FERRY_AM_BLOCK = 16,

@@ -6,10 +6,18 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+enum {
+    FERRY_PROGRESS_OFF,
+    FERRY_PROGRESS_ON,
+    FERRY_PROGRESS_AUTO
+};
+
 typedef struct ferry_config {
+    int progress;
     bool ring;
     bool shared_copy;
     bool coalesce;
+    bool coalesce_is_set; /* by the user, so it applies off TCP and with no helper thread too */
     unsigned ring_after;
     unsigned ring_far_ns;
     size_t ring_size;

@@ -43,6 +43,8 @@ typedef struct ferry_host {
     /* A broken connection may have lost messages, and no request was there to report it. */
     void (*messages_lost)(ferry_worker_t *worker);
     void (*abort_job)(void);
+    /* The host's progress loop. Outside the lock, and only where the host is thread-safe. */
+    void (*progress)(void);
 
     /* The host's request starts with a ferry_request_t. These run when its memory is taken and
      * given back, not on reuse. The first must set the request's `complete`. */

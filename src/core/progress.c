@@ -66,6 +66,7 @@ static FERRY_ALWAYS_INLINE unsigned progress(ferry_worker_t *worker, bool is_spi
     bool time_is_due = false;
     if (!is_spinning) {
         uint64_t now = ferry_cycles();
+        atomic_store_explicit(&worker->polled_at, now, memory_order_relaxed);
         time_is_due =
             ferry_worker_has_passed(worker, worker->network_polled_at, now,
                                     (events > 0 ? BUSY_RING_FACTOR : 1) * FERRY_IDLE_SOURCE_US);
@@ -95,4 +96,13 @@ unsigned ferry_worker_poll(ferry_worker_t *worker)
 unsigned ferry_worker_progress(ferry_worker_t *worker)
 {
     return progress(worker, false);
+}
+
+unsigned ferry_worker_help(ferry_worker_t *worker)
+{
+    worker->is_spinning = false;
+    worker->drained_at_poll = worker->polls - 1;
+    unsigned events = run_all(&worker->local_progress);
+    events += poll_network(worker);
+    return events + run_scheduled(worker);
 }

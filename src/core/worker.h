@@ -1,6 +1,7 @@
 /* The worker holds all of a process's communication state: its peers, its transports, and the one
  * lock and progress loop that both components share. Everything that takes a worker, or an object
- * of one, runs under its lock.
+ * of one, runs under its lock. For a program with one thread in MPI the lock is plain loads and
+ * stores, except for the first time after the helper thread (core/helper.h) has taken over.
  *
  *   ferry_worker_init, ferry_transports_open, ferry_pt2pt_open
  *   ferry_worker_lock, a send or ferry_worker_progress, ferry_worker_unlock
@@ -46,6 +47,12 @@ typedef struct ferry_observer {
     void (*tick)(ferry_worker_t *worker);
     /* No peer will reach this process's memory any more, and the transports are about to close. */
     void (*closing)(ferry_worker_t *worker);
+    /* Whether a message that comes now may be one that some operation waits for. */
+    bool (*is_under_way)(ferry_worker_t *worker);
+    /* The helper thread is about to sleep: make what arrives signal worker->network_fd, or return
+     * false if there is work. What a peer sends at this very moment may be left to a later poll. */
+    bool (*arm)(ferry_worker_t *worker);
+    void (*disarm)(ferry_worker_t *worker);
 } ferry_observer_t;
 
 #define FERRY_NOTIFY(worker, event, argument)                                                      \
@@ -69,7 +76,11 @@ enum {
 
 struct ferry_worker {
     bool threaded;
+    atomic_bool is_entered; /* the program holds the lock, or wants it */
+    atomic_bool is_shared;  /* it must take `locked` too */
     atomic_bool locked;
+    bool is_helping; /* the helper thread has taken over, so the program is outside MPI */
+    atomic_bool helper_wants_news;
     bool shares_cores;      /* an idle poll yields, so each must look everywhere */
     bool program_has_ended; /* it is in MPI_Finalize, past its last callback */
     bool finalizing;        /* a broken connection is no longer news */
@@ -84,6 +95,7 @@ struct ferry_worker {
     uint32_t drained_at_poll;   /* the last in which the network had nothing */
     uint64_t network_polled_at; /* in ferry_cycles */
     uint64_t host_polled_at;
+    _Atomic uint64_t polled_at; /* by the program's last ferry_worker_progress */
     uint64_t cycles_per_us;
     uint64_t ring_count;              /* that local peers write to this worker */
     ucs_list_link_t local_progress;   /* callbacks for every poll */
@@ -112,6 +124,7 @@ struct ferry_worker {
     ferry_observer_t transport_observer;
     ferry_pool_t pending_sends;
     uint64_t endpoint_count;
+    int network_fd;           /* -1 unless the transports can wake the helper thread */
     unsigned abilities;       /* FERRY_CAN_* */
     uint32_t device_types;    /* a bit for each ucs_memory_type_t of a GPU that UCX serves */
     char *resources;          /* "tcp/eth0 sysv/memory ...": what UCX opened */
@@ -119,6 +132,7 @@ struct ferry_worker {
     uint64_t patient_from_ms; /* transport/push.c */
 
     /* The layers above, each NULL until it opens */
+    struct ferry_helper *helper;   /* stays NULL with pml_ferry_progress=off */
     struct ferry_devices *devices; /* stays NULL on a machine without a GPU */
     struct ferry_pt2pt *pt2pt;
     struct ferry_diag *diag;
@@ -149,20 +163,46 @@ FERRY_INTERNAL void ferry_worker_cleanup(ferry_worker_t *worker);
 FERRY_INTERNAL unsigned ferry_worker_poll(ferry_worker_t *worker);
 FERRY_INTERNAL unsigned ferry_worker_progress(ferry_worker_t *worker);
 
-FERRY_INTERNAL void ferry_worker_lock_contended(ferry_worker_t *worker);
+/* The helper thread's poll. It counts as none of the program's, and keeps no time. */
+FERRY_INTERNAL unsigned ferry_worker_help(ferry_worker_t *worker);
+
+/* Before a second thread of the program can call. */
+FERRY_INTERNAL void ferry_worker_set_threaded(ferry_worker_t *worker);
+FERRY_INTERNAL bool ferry_worker_lock_shared(ferry_worker_t *worker, bool waits);
 FERRY_INTERNAL void ferry_worker_unlock_with_deferred(ferry_worker_t *worker);
 
+static inline bool ferry_worker_is_shared(const ferry_worker_t *worker)
+{
+    return FERRY_UNLIKELY(atomic_load_explicit(&worker->is_shared, memory_order_relaxed));
+}
+
+/* Only the compiler is kept from reordering the store and the load. The processor may, until the
+ * helper thread calls membarrier between its own two: see take_over in core/helper.c. */
+static inline bool ferry_worker_enter(ferry_worker_t *worker)
+{
+    atomic_store_explicit(&worker->is_entered, true, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    return !ferry_worker_is_shared(worker);
+}
+
+/* It fails only where the program has several threads in MPI. */
 static inline bool ferry_worker_trylock(ferry_worker_t *worker)
 {
-    return FERRY_LIKELY(!worker->threaded) ||
-           !atomic_exchange_explicit(&worker->locked, true, memory_order_acquire);
+    return FERRY_LIKELY(ferry_worker_enter(worker)) || ferry_worker_lock_shared(worker, false);
 }
 
 static inline void ferry_worker_lock(ferry_worker_t *worker)
 {
-    if (!ferry_worker_trylock(worker)) {
-        ferry_worker_lock_contended(worker);
+    if (FERRY_UNLIKELY(!ferry_worker_enter(worker))) {
+        ferry_worker_lock_shared(worker, true);
     }
+}
+
+/* In this order: the helper thread may take `locked` as soon as it sees the second store. */
+static inline void ferry_worker_leave(ferry_worker_t *worker)
+{
+    atomic_store_explicit(&worker->locked, false, memory_order_release);
+    atomic_store_explicit(&worker->is_entered, false, memory_order_release);
 }
 
 /* Unlocks, then runs what was deferred. */
@@ -170,9 +210,15 @@ static inline void ferry_worker_unlock(ferry_worker_t *worker)
 {
     if (FERRY_UNLIKELY(!ucs_list_is_empty(&worker->deferred))) {
         ferry_worker_unlock_with_deferred(worker);
-    } else if (FERRY_UNLIKELY(worker->threaded)) {
-        atomic_store_explicit(&worker->locked, false, memory_order_release);
+    } else {
+        ferry_worker_leave(worker);
     }
+}
+
+/* Whether this thread must leave the host's objects alone, and defer that to the program's call. */
+static inline bool ferry_worker_must_defer(const ferry_worker_t *worker)
+{
+    return worker->is_helping && !worker->threaded;
 }
 
 static inline void ferry_worker_defer(ferry_worker_t *worker, ferry_deferred_t *deferred,

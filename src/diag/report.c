@@ -40,6 +40,8 @@ static void write_state(FILE *out, const ferry_worker_t *worker, const ferry_ver
     if (state->activity != FERRY_RANK_RUNNING) {
         fprintf(out, "\n  %s has been in %s for %u s%s%s", who.text, state->call, state->seconds,
                 state->text[0] == '\0' ? "." : ":", state->text);
+    } else if (state->call[0] == '\0') {
+        fprintf(out, "\n  %s is busy outside MPI.", who.text);
     } else {
         fprintf(out, "\n  %s is running: it calls MPI, and waits for nothing.", who.text);
     }

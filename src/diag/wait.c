@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/helper.h"
 #include "diag/diag.h"
 
 void ferry_wait_begin(ferry_diag_t *diag, ferry_wait_t *wait)
@@ -11,10 +12,13 @@ void ferry_wait_begin(ferry_diag_t *diag, ferry_wait_t *wait)
     wait->listed_at = ferry_cycles();
     wait->id = 0;
     ucs_list_add_tail(&diag->waits, &wait->in_waits);
+    wait->worker = diag->worker;
+    ferry_helper_begin_wait(wait->worker);
 }
 
 void ferry_wait_end(ferry_wait_t *wait)
 {
+    ferry_helper_end_wait(wait->worker);
     ucs_list_del(&wait->in_waits);
 }
 

@@ -23,6 +23,7 @@ struct ferry_wait {
     const char *call; /* "MPI_Win_lock" */
     void (*describe)(const ferry_wait_t *wait, ferry_wait_desc_t *desc);
     ucs_list_link_t in_waits;
+    ferry_worker_t *worker;
     uint64_t listed_at; /* in ferry_cycles */
     uint64_t id;        /* 0, with since_ms unset, until ferry_wait_oldest has seen it */
     uint64_t since_ms;

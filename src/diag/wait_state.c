@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/helper.h"
 #include "diag/diag.h"
 #include "diag/requests.h"
 
@@ -11,6 +12,8 @@
 /* Until a wait with no message coming counts as blocked, and until any other does. */
 #define BLOCKED_MS 200
 #define MAYBE_BLOCKED_MS 5000
+/* A program that has made no call for this long is in no loop that polls. */
+#define COMPUTING_MS 500
 
 _Static_assert(offsetof(ferry_wait_state_t, edges) == 1672, "the layout in wait_state.h");
 
@@ -88,6 +91,9 @@ void ferry_wait_state_get(ferry_diag_t *diag, ferry_wait_state_t *state)
     } else if (diag->worker->program_has_ended) {
         id = FERRY_WAIT_ID_FINALIZE;
         describe_finalize(&desc);
+    } else if (diag->worker->is_helping &&
+               now_ms - ferry_helper_away_since_ms(diag->worker) >= COMPUTING_MS) {
+        state->activity = FERRY_RANK_RUNNING;
     } else {
         describe_polling(&desc, waited_ms, quiet_ms);
     }

@@ -54,11 +54,18 @@ static void on_peer_failed(ferry_peer_t *peer)
     }
 }
 
+static bool is_under_way(ferry_worker_t *worker)
+{
+    const ferry_pt2pt_t *pt2pt = worker->pt2pt;
+    return pt2pt->counters.posted.depth + pt2pt->sends_awaiting + pt2pt->receives_awaiting > 0;
+}
+
 bool ferry_pt2pt_open(ferry_pt2pt_t *pt2pt, ferry_worker_t *worker)
 {
-    *pt2pt = (ferry_pt2pt_t){
-        .worker = worker,
-        .observer = {.peer_created = on_peer_created, .peer_failed = on_peer_failed}};
+    *pt2pt = (ferry_pt2pt_t){.worker = worker,
+                             .observer = {.peer_created = on_peer_created,
+                                          .peer_failed = on_peer_failed,
+                                          .is_under_way = is_under_way}};
     worker->pt2pt = pt2pt;
     worker->peer_size = sizeof(ferry_proc_t);
     ucs_list_add_tail(&worker->observers, &pt2pt->observer.in_observers);

@@ -44,7 +44,8 @@ struct ferry_pt2pt {
     ferry_worker_t *worker;
     ferry_pool_t requests;
     size_t sends_awaiting; /* of all peers */
-    size_t copied_bytes;   /* by sends that have completed from a copy */
+    size_t receives_awaiting;
+    size_t copied_bytes; /* by sends that have completed from a copy */
     bool a_peer_failed;
 
     /* pt2pt/comm.h */

@@ -23,6 +23,7 @@ void ferry_request_await_peer(ferry_request_t *request)
     request->refcount++;
     request->proc->sends_awaiting += request->is_send;
     request->proc->pt2pt->sends_awaiting += request->is_send;
+    request->proc->pt2pt->receives_awaiting += !request->is_send;
 }
 
 void ferry_request_stop_awaiting(ferry_request_t *request)
@@ -31,6 +32,7 @@ void ferry_request_stop_awaiting(ferry_request_t *request)
         request->awaits_peer = false;
         request->proc->sends_awaiting -= request->is_send;
         request->proc->pt2pt->sends_awaiting -= request->is_send;
+        request->proc->pt2pt->receives_awaiting -= !request->is_send;
         request->proc->eager_rts_sent -= request->is_eager_rts;
         request->is_eager_rts = false;
         ferry_request_release(request);

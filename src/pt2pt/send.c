@@ -1,5 +1,6 @@
 #include "pt2pt/send.h"
 
+#include "core/helper.h"
 #include "transport/rndv.h"
 #include "transport/shm/distance.h"
 
@@ -170,6 +171,9 @@ bool ferry_send_request_start(ferry_request_t *request, ucs_status_t inline_stat
         ferry_buffer_release(&request->buffer);
         ferry_request_complete(request);
         return false;
+    }
+    if (pushes) {
+        ferry_helper_expect(proc->peer.worker);
     }
     if (inline_status == UCS_INPROGRESS) {
         request->state = FERRY_REQUEST_SENDING;

@@ -109,6 +109,11 @@ static void on_peer_failed(ferry_peer_t *peer)
     }
 }
 
+static bool is_under_way(ferry_worker_t *worker)
+{
+    return worker->rma->needs_helper && worker->rma->polled_windows > 0;
+}
+
 static void on_closing(ferry_worker_t *worker)
 {
     ferry_rma_t *rma = worker->rma;
@@ -125,11 +130,13 @@ static void on_closing(ferry_worker_t *worker)
 void ferry_rma_open(ferry_rma_t *rma, ferry_worker_t *worker, const ferry_rma_host_t *host,
                     const ferry_rma_settings_t *settings)
 {
-    *rma = (ferry_rma_t){
-        .worker = worker,
-        .host = host,
-        .settings = *settings,
-        .observer = {.peer_failed = on_peer_failed, .tick = on_tick, .closing = on_closing}};
+    *rma = (ferry_rma_t){.worker = worker,
+                         .host = host,
+                         .settings = *settings,
+                         .observer = {.peer_failed = on_peer_failed,
+                                      .tick = on_tick,
+                                      .closing = on_closing,
+                                      .is_under_way = is_under_way}};
     ucs_list_head_init(&rma->windows);
     ucs_list_head_init(&rma->referenced);
     ferry_worker_lock(worker);

@@ -74,7 +74,8 @@ struct ferry_rma {
     ferry_deferred_t unlocking;
     unsigned finalizing_ticks;
     bool reported_open_lock;
-    bool is_closed; /* so replies are dropped: their cookies lead nowhere */
+    bool needs_helper; /* an origin has sent what it could not have done alone, or UCP may */
+    bool is_closed;    /* so replies are dropped: their cookies lead nowhere */
 };
 
 /* Sets worker->rma. *rma and *host must last until the worker has closed: other ranks' messages are

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/helper.h"
 #include "rma/epoch.h"
 
 ferry_label_t ferry_window_label(const ferry_window_t *window)
@@ -118,6 +119,8 @@ static int set_up(ferry_window_t *window, const ferry_rank_info_t *mine, ferry_r
     /* No rank gets past the barrier, and so sends to the window, before every rank is ready. The
      * lock publishes that state to whichever thread runs the handlers. */
     ferry_worker_lock(window->worker);
+    ferry_helper_count_windows(window->worker, window->is_polled);
+    rma->needs_helper |= window->polls_network;
     ferry_worker_unlock(window->worker);
     return rma->host->barrier(window);
 }
@@ -140,6 +143,7 @@ static void destroy(ferry_window_t *window, bool agreed)
     ferry_worker_lock(window->worker);
     ferry_rma_remove_window(window);
     atomic_fetch_sub(&rma->polled_windows, window->is_polled);
+    ferry_helper_count_windows(window->worker, -(int)window->is_polled);
     window->is_referenced = is_referenced(window);
     ferry_worker_unlock(window->worker);
     for (unsigned i = rma->backend_count; i-- > 0;) {

@@ -10,10 +10,12 @@
 /* After waiting that long in vain, so that many computing peers do not each cost as much. */
 #define IMPATIENT_MS 200
 
-/* A peer that shares our core reads only if we yield, which the lock forbids. */
+/* A peer that shares our core reads only if we yield, which the lock forbids. The helper thread
+ * never spins. */
 static bool is_worth_waiting(const ferry_peer_t *peer)
 {
-    return !(peer->worker->shares_cores && peer->worker->threaded) && !ferry_peer_is_self(peer);
+    return !(peer->worker->shares_cores && peer->worker->threaded) && !ferry_peer_is_self(peer) &&
+           !peer->worker->is_helping;
 }
 
 static bool poll_until(ferry_worker_t *worker, uint64_t start, unsigned patience_us)

@@ -1,5 +1,6 @@
 #include "transport/send.h"
 
+#include "core/helper.h"
 #include "core/log.h"
 #include "transport/pending.h"
 
@@ -136,6 +137,7 @@ void ferry_send(ferry_peer_t *peer, const ferry_am_t *am)
     if (send->ep->ops->holds != NULL && send->ep->ops->holds(send->ep, send)) {
         peer->is_holding = true;
         ferry_worker_schedule(peer->worker, &peer->flush);
+        ferry_helper_bound_hold(peer->worker);
     } else {
         flush(peer);
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/helper.h"
 #include "core/log.h"
 
 static void copy_mixed(const ferry_gpu_t *mixed, void *to, const void *from, size_t length,
@@ -73,13 +74,16 @@ const ferry_gpu_t *ferry_device_at(const ferry_worker_t *worker, const void *add
     }
     const ferry_gpu_t *device =
         worker->device_types == 0 ? NULL : ferry_ucx_device_at(devices, address);
-    if (device != NULL) {
-        return device;
+    if (device == NULL) {
+        device = devices->accelerator.holds != NULL && devices->accelerator.holds(address)
+                     ? &devices->accelerator.device
+                     : ferry_drivers_device_at(devices, address);
     }
-    if (devices->accelerator.holds != NULL && devices->accelerator.holds(address)) {
-        return &devices->accelerator.device;
+    /* A GPU's context is current only in the threads to which the program has given it. */
+    if (device != NULL && ferry_helper_is_running(worker)) {
+        ferry_helper_give_up(worker, "the program has given MPI a buffer in GPU memory");
     }
-    return ferry_drivers_device_at(devices, address);
+    return device;
 }
 
 const ferry_gpu_t *ferry_device_mixed(const ferry_worker_t *worker)

@@ -36,7 +36,7 @@ static inline void ferry_host_signal(ompi_request_t *request)
 /* No callback and no other thread waits for this pending request, so a store completes it. */
 static inline bool ferry_host_is_unwatched(const ompi_request_t *request)
 {
-    return !ferry_ompi_worker.threaded && !ferry_host_has_callback(request) &&
+    return !ferry_worker_is_shared(&ferry_ompi_worker) && !ferry_host_has_callback(request) &&
            request->req_complete == REQUEST_PENDING;
 }
 

@@ -41,9 +41,42 @@ void *ferry_modex_recv_address(ferry_name_t name, size_t *size)
     return address;
 }
 
+/* The host may be adding to its table of processes, so the helper thread has a list of its own. */
+static ferry_name_t *cache_sharers;
+static size_t cache_sharer_count;
+
+void ferry_modex_open(void)
+{
+    size_t count;
+    ompi_proc_t **procs =
+        ferry_require_memory(ompi_proc_get_allocated(&count), "the ranks of this node");
+    cache_sharers =
+        ferry_require_memory(calloc(count, sizeof(ferry_name_t)), "the ranks of this node");
+    for (size_t i = 0; i < count; i++) {
+        if (OPAL_PROC_ON_LOCAL_L3CACHE(procs[i]->super.proc_flags)) {
+            cache_sharers[cache_sharer_count++] = ferry_host_name(procs[i]->super.proc_name);
+        }
+    }
+    free(procs);
+}
+
+void ferry_modex_close(void)
+{
+    free(cache_sharers);
+    cache_sharers = NULL;
+    cache_sharer_count = 0;
+}
+
 bool ferry_modex_shares_cache(ferry_worker_t *worker, ferry_name_t name)
 {
-    (void)worker;
+    if (worker->is_helping) {
+        for (size_t i = 0; i < cache_sharer_count; i++) {
+            if (ferry_same_name(cache_sharers[i], name)) {
+                return true;
+            }
+        }
+        return false;
+    }
     const opal_proc_t *process = ompi_proc_lookup(ferry_host_process_name(name));
     return process != NULL && OPAL_PROC_ON_LOCAL_L3CACHE(process->proc_flags);
 }

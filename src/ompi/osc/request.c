@@ -10,15 +10,30 @@ static void recycle(ferry_osc_request_t *request)
 }
 
 /* No part of the host gives such a request a callback. */
-static void on_complete(ferry_rma_callback_t *callback, int error)
+static void complete(ferry_osc_request_t *request)
 {
-    ferry_osc_request_t *request = ucs_container_of(callback, ferry_osc_request_t, callback);
     request->is_complete = true;
     if (request->is_freed) {
         recycle(request);
     } else {
-        request->base.req_status.MPI_ERROR = error;
+        request->base.req_status.MPI_ERROR = request->error;
         ferry_host_signal(&request->base);
+    }
+}
+
+static void complete_deferred(ferry_deferred_t *deferred)
+{
+    ferry_osc_request_complete(ucs_container_of(deferred, ferry_osc_request_t, deferred));
+}
+
+static void on_complete(ferry_rma_callback_t *callback, int error)
+{
+    ferry_osc_request_t *request = ucs_container_of(callback, ferry_osc_request_t, callback);
+    request->error = error;
+    if (FERRY_UNLIKELY(ferry_worker_must_defer(&ferry_ompi_worker))) {
+        ferry_worker_defer(&ferry_ompi_worker, &request->deferred, complete_deferred);
+    } else {
+        complete(request);
     }
 }
 
@@ -76,6 +91,7 @@ ferry_osc_request_t *ferry_osc_request_new(struct ompi_win_t *win)
     request->base.req_state = OMPI_REQUEST_ACTIVE;
     request->base.req_status = ompi_status_empty;
     request->base.req_mpi_object.win = win;
+    request->error = MPI_SUCCESS;
     request->is_complete = false;
     request->is_freed = false;
     return request;
@@ -84,6 +100,6 @@ ferry_osc_request_t *ferry_osc_request_new(struct ompi_win_t *win)
 void ferry_osc_request_complete(ferry_osc_request_t *request)
 {
     ferry_worker_lock(&ferry_ompi_worker);
-    on_complete(&request->callback, MPI_SUCCESS);
+    complete(request);
     ferry_worker_unlock(&ferry_ompi_worker);
 }

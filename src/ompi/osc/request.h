@@ -8,6 +8,8 @@
 typedef struct ferry_osc_request {
     ompi_request_t base;
     ferry_rma_callback_t callback;
+    ferry_deferred_t deferred;
+    int error;
     bool is_complete;
     bool is_freed; /* by the program, perhaps before it is complete */
 } ferry_osc_request_t;

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "core/helper.h"
 #include "ompi/common/progress.h"
 #include "ompi/compat/compat.h"
 #include "ompi/pml/params.h"
@@ -89,8 +90,11 @@ static void drain(void)
 /* MPI allows one thread only by now, so the lock is of no more use. */
 void ferry_pml_shut_down(void)
 {
+    ferry_helper_stop(&ferry_ompi_worker);
     ferry_ompi_worker.threaded = false;
+    ferry_worker_lock(&ferry_ompi_worker);
     ferry_ompi_worker.finalizing = true;
+    ferry_worker_unlock(&ferry_ompi_worker);
     drain();
     await_peers(foreign_receiver, "receive a message that was sent to it");
     if (ferry_pml_params.verbose > (ferry_ompi_worker.name.rank == 0 ? 0 : 1)) {

@@ -2,6 +2,7 @@
 
 #include <ompi/attribute/attribute.h>
 
+#include "core/helper.h"
 #include "core/log.h"
 #include "ompi/common/process.h"
 #include "ompi/common/worker.h"
@@ -14,12 +15,13 @@
 static void check_threads(void)
 {
     if (!ferry_ompi_worker.threaded && ferry_compat_session_has_threads()) {
-        ferry_ompi_worker.threaded = true;
+        ferry_worker_set_threaded(&ferry_ompi_worker);
     }
 }
 
 static void on_finalize(void)
 {
+    ferry_helper_stop(&ferry_ompi_worker);
     ferry_pml_summary_stop();
     ferry_worker_lock(&ferry_ompi_worker);
     ferry_ompi_worker.program_has_ended = true;
@@ -30,6 +32,7 @@ static void on_finalize(void)
 static void on_world_finalized(void)
 {
     ferry_ompi_worker.program_has_ended = false;
+    ferry_helper_start(&ferry_ompi_worker);
 }
 
 static int on_self_deleted(MPI_Comm comm, int key, void *value, void *state)

@@ -3,7 +3,9 @@
 
 #include <ompi/mca/pml/base/base.h>
 #include <ompi/runtime/params.h>
+#include <opal/runtime/opal_progress.h>
 
+#include "core/helper.h"
 #include "core/log.h"
 #include "ompi/common/modex.h"
 #include "ompi/compat/compat.h"
@@ -48,6 +50,11 @@ static ferry_name_t name_of_rank(void *comm, int rank)
     return ferry_host_name_of_rank(comm, rank);
 }
 
+static void host_progress(void)
+{
+    opal_progress();
+}
+
 static const ferry_host_t host_table = {.fetch_address = fetch_address,
                                         .shares_cache = ferry_modex_shares_cache,
                                         .label = ferry_modex_label,
@@ -57,6 +64,7 @@ static const ferry_host_t host_table = {.fetch_address = fetch_address,
                                         .protect_segments = ferry_sysv_mode_restrict,
                                         .messages_lost = messages_lost,
                                         .abort_job = abort_job,
+                                        .progress = host_progress,
                                         .request_size = sizeof(ferry_pml_request_t),
                                         .construct_request = ferry_pml_request_construct,
                                         .destruct_request = ferry_pml_request_destruct};
@@ -82,6 +90,7 @@ static ucs_status_t open_worker(const ucp_config_t *config, const char **failed_
         ferry_devices_open(&ferry_ompi_worker, ferry_ucp_context(&ferry_ompi_worker),
                            ferry_host_accelerator());
     }
+    ferry_helper_open(&ferry_ompi_worker);
     *failed_step = "publishing the UCX address through PMIx";
     return ferry_modex_send_address(&ferry_ompi_worker);
 }
@@ -112,6 +121,7 @@ void ferry_pml_close(void)
 {
     if (is_open) {
         is_open = false;
+        ferry_helper_stop(&ferry_ompi_worker);
         ferry_pml_summary_close();
         ferry_pml_hand_back_waits();
         ferry_pml_hooks_close();
@@ -123,10 +133,18 @@ void ferry_pml_close(void)
         if (ferry_ompi_worker.pt2pt != NULL) {
             ferry_pt2pt_close(&ferry_pml_pt2pt);
         }
+        ferry_helper_close(&ferry_ompi_worker);
+        ferry_modex_close();
         ferry_worker_cleanup(&ferry_ompi_worker);
         ferry_devices_close(&ferry_ompi_worker);
         ferry_memory_hooks_close();
     }
+}
+
+/* In a program that exits without MPI_Finalize, the helper thread must not outlive UCX. */
+static __attribute__((destructor)) void at_exit(void)
+{
+    ferry_helper_stop(&ferry_ompi_worker);
 }
 
 static int enable(bool enabled)
@@ -136,6 +154,8 @@ static int enable(bool enabled)
         ferry_pml_summary_open();
         ferry_pml_hooks_open();
         ferry_pml_catch_stall_signal(&diag, ferry_pml_params.stall_signal);
+        ferry_modex_open();
+        ferry_helper_start(&ferry_ompi_worker);
     }
     return OMPI_SUCCESS;
 }
@@ -147,7 +167,9 @@ static int progress(void)
     if (FERRY_UNLIKELY(!is_open) || !ferry_worker_trylock(&ferry_ompi_worker)) {
         return 0;
     }
-    unsigned events = ferry_worker_progress(&ferry_ompi_worker);
+    unsigned events = FERRY_UNLIKELY(ferry_ompi_worker.is_helping)
+                          ? ferry_worker_help(&ferry_ompi_worker)
+                          : ferry_worker_progress(&ferry_ompi_worker);
     ferry_worker_unlock(&ferry_ompi_worker);
     return (int)events;
 }

@@ -141,6 +141,29 @@ static void register_diagnosis(void)
         "A signal, such as USR1, that makes a running job report what it waits for");
 }
 
+static void register_progress(ferry_config_t *config)
+{
+    static const mca_base_var_enum_value_t modes[] = {{FERRY_PROGRESS_AUTO, "auto"},
+                                                      {FERRY_PROGRESS_ON, "on"},
+                                                      {FERRY_PROGRESS_OFF, "off"},
+                                                      {0, NULL}};
+    mca_base_var_enum_t *choices = NULL;
+    mca_base_var_enum_create("pml_ferry_progress", modes, &choices);
+    config->progress = FERRY_PROGRESS_AUTO;
+    ferry_mca_register("pml", "progress", MCA_BASE_VAR_TYPE_INT, choices, &config->progress,
+                       OPAL_INFO_LVL_3,
+                       "A thread that moves messages while the program computes. With on it takes "
+                       "over sooner, and a rank that cannot have it says so");
+    if (choices != NULL) {
+        OBJ_RELEASE(choices);
+    }
+    config->coalesce = true;
+    config->coalesce_is_set =
+        add("coalesce", MCA_BASE_VAR_TYPE_BOOL, &config->coalesce, OPAL_INFO_LVL_4,
+            "Join the small nonblocking sends of a burst to one peer. Unless it is set, only on "
+            "TCP and with the helper thread");
+}
+
 void ferry_params_register(void)
 {
     register_diagnosis();
@@ -158,8 +181,7 @@ void ferry_params_register(void)
         "No effect");
     add("shared_copy", MCA_BASE_VAR_TYPE_BOOL, &config->shared_copy, OPAL_INFO_LVL_4,
         "Let both ranks copy a large message at once, by cross-memory attach");
-    add("coalesce", MCA_BASE_VAR_TYPE_BOOL, &config->coalesce, OPAL_INFO_LVL_4,
-        "Join the small nonblocking sends of a burst to one peer");
+    register_progress(config);
     ferry_pml_params.gpu = true;
     add("gpu", MCA_BASE_VAR_TYPE_BOOL, &ferry_pml_params.gpu, OPAL_INFO_LVL_4,
         "On a machine with a GPU, check each buffer for device memory; 0 if the program has none");

@@ -1,9 +1,21 @@
 /* MPI_Recv and its kin. */
 #include "ompi/pml/pml.h"
 
+#include "core/helper.h"
+#include "ompi/common/progress.h"
 #include "pt2pt/receive.h"
 
 static ferry_worker_t *const worker = &ferry_ompi_worker;
+
+/* A smaller message is sent whole, and copied in no time. */
+#define MIN_OVERLAPPED_SIZE 4096
+
+static FERRY_ALWAYS_INLINE void expect_overlap(const ferry_pml_request_t *request)
+{
+    if (FERRY_UNLIKELY(request->super.buffer.size > MIN_OVERLAPPED_SIZE)) {
+        ferry_helper_expect(worker);
+    }
+}
 
 static FERRY_ALWAYS_INLINE ferry_pml_request_t *post(void *address, size_t count,
                                                      ompi_datatype_t *datatype, int rank, int tag,
@@ -14,12 +26,20 @@ static FERRY_ALWAYS_INLINE ferry_pml_request_t *post(void *address, size_t count
     ferry_pml_request_t *request = ferry_pml_request_new(address, count, datatype, rank, tag, comm);
     if (FERRY_LIKELY(request != NULL)) {
         ferry_pml_activate(request);
+        if (!blocks) {
+            expect_overlap(request);
+        }
         ferry_recv_request_start(&request->super);
         if (blocks) {
             ferry_recv_request_spin(&request->super);
         }
     }
+    /* Where the helper thread takes in every message, a loop of receives would never poll. */
+    bool polls_host = blocks && FERRY_UNLIKELY(worker->host_polls_due > 0);
     ferry_worker_unlock(worker);
+    if (polls_host) {
+        ferry_host_wait_turn();
+    }
     return request;
 }
 
@@ -60,6 +80,7 @@ void ferry_pml_restart_receive(ferry_pml_request_t *request)
 {
     ferry_worker_lock(worker);
     ferry_pml_activate(request);
+    expect_overlap(request);
     ferry_recv_request_start(&request->super);
     ferry_worker_unlock(worker);
 }
@@ -74,6 +95,7 @@ int ferry_pml_imrecv(void *address, size_t count, ompi_datatype_t *datatype,
         address, count, datatype, probed->entry.envelope.source, probed->entry.envelope.tag, comm);
     if (request != NULL) {
         ferry_pml_activate(request);
+        expect_overlap(request);
         ferry_recv_request_match(&request->super, probed);
     }
     ferry_worker_unlock(worker);

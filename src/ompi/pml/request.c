@@ -95,7 +95,11 @@ static FERRY_NOINLINE void complete_slowly(ferry_pml_request_t *request)
         end_job();
     }
     request->ompi.req_status.MPI_ERROR = ferry_host_error(error);
-    if (request->super.free_called || ferry_host_has_callback(&request->ompi)) {
+    if (worker->is_helping) {
+        ferry_pml_notice_tag(request->super.posted.pattern.tag);
+    }
+    if (ferry_worker_must_defer(worker) || request->super.free_called ||
+        ferry_host_has_callback(&request->ompi)) {
         request->super.state = FERRY_REQUEST_COMPLETING;
         ferry_worker_defer(worker, &request->deferred, complete_outside_lock);
     } else {

@@ -91,7 +91,9 @@ static FERRY_ALWAYS_INLINE bool ferry_pml_free_if_plain(ompi_request_t *request,
         OMPI_COPY_STATUS(status, request->req_status, false);
     }
     request->req_state = OMPI_REQUEST_INVALID;
+    ferry_worker_lock(&ferry_ompi_worker);
     ferry_request_put(&ferry_pml_pt2pt, &ferry_pml_request_of(request)->super);
+    ferry_worker_unlock(&ferry_ompi_worker);
     OBJ_RELEASE(comm);
     return true;
 }

@@ -68,6 +68,7 @@ void ferry_rma_am_on_op(ferry_peer_t *peer, const void *wire, const void *data, 
     if (!ferry_op_fragment_read(&fragment, ferry_rma_am_on_op, peer, wire, data, length)) {
         return;
     }
+    peer->worker->rma->needs_helper = true;
     int error = FERRY_RMA_OK;
     if (FERRY_UNLIKELY(fragment.window == NULL)) {
         error = FERRY_RMA_ERR_WIN;
@@ -103,6 +104,7 @@ void ferry_rma_am_on_control(ferry_peer_t *peer, const void *wire, const void *d
     ferry_control_header_t header;
     memcpy(&header, wire, sizeof(header));
     ferry_window_t *window = ferry_rma_find_window(peer, header.window);
+    peer->worker->rma->needs_helper = true;
     if (window != NULL) {
         handle_control(window, peer, &header);
     } else if (header.kind == FERRY_CONTROL_LOCK) {

@@ -1,6 +1,6 @@
 /* A queue of fragments in shared memory, with one writer and one reader.
  *
- *   | consumed | claim | echo | slot 0 | slot 1 | ... | data ...              |
+ *   | consumed | claim | echo | armed | slot 0 | slot 1 | ... | data ...      |
  *
  *   slot: | stamp 4 | length 2 | type 1 | header size 1 | header, payload 56 |
  *
@@ -42,6 +42,7 @@ typedef struct ferry_ring {
     _Alignas(FERRY_CACHE_PAD) _Atomic uint64_t consumed; /* slot << 32 | byte */
     _Alignas(FERRY_CACHE_PAD) _Atomic uint64_t claim;    /* see pt2pt/shared_copy.c */
     _Alignas(FERRY_CACHE_PAD) _Atomic uint32_t echo;     /* see distance.h */
+    _Alignas(FERRY_CACHE_PAD) _Atomic uint32_t is_armed; /* see doorbell.c */
     _Alignas(FERRY_CACHE_PAD) ferry_slot_t slots[FERRY_RING_SLOTS];
     char data[];
 } ferry_ring_t;

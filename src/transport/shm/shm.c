@@ -33,6 +33,7 @@ static ucs_status_t open_iface(ferry_iface_t *super, const void *config, const c
     ucs_list_head_init(&iface->segments);
     iface->progress.run = progress;
     ferry_shm_setup_init(iface);
+    ferry_shm_doorbell_init(iface);
     if (super->worker->config.ring && (super->worker->abilities & FERRY_CAN_SHARE_MEMORY)) {
         ucs_list_add_tail(&super->worker->local_progress, &iface->progress.link);
         ucs_list_add_tail(&super->worker->observers, &iface->observer.in_observers);
@@ -58,6 +59,7 @@ static bool send_pending(ferry_ep_t *ep, ferry_pending_send_t *send)
     }
     ferry_buffer_pack(&send->payload, send->offset, payload, length);
     ferry_ring_publish(writer, send->type, send->header, send->header_size, length);
+    ferry_shm_wake_reader(ep);
     ferry_pending_send_advance(send, length);
     ferry_pending_send_release(send, UCS_OK);
     return true;

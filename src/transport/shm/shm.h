@@ -54,6 +54,20 @@ static inline ferry_ring_end_t *ferry_shm_send_ring(const ferry_peer_t *peer)
     return peer->ep->kind == FERRY_EP_RING ? &((ferry_shm_ep_t *)peer->ep)->writer : NULL;
 }
 
+/* doorbell.c. The first follows ferry_shm_setup_init. */
+void ferry_shm_doorbell_init(ferry_shm_iface_t *iface);
+FERRY_INTERNAL void ferry_shm_ring_doorbell(ferry_ep_t *ep);
+
+/* After each fragment. */
+static FERRY_ALWAYS_INLINE void ferry_shm_wake_reader(ferry_ep_t *ep)
+{
+    const ferry_ring_t *ring = ((ferry_shm_ep_t *)ep)->writer.ring;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (FERRY_UNLIKELY(atomic_load_explicit(&ring->is_armed, memory_order_relaxed))) {
+        ferry_shm_ring_doorbell(ep);
+    }
+}
+
 static FERRY_ALWAYS_INLINE ucs_status_t ferry_shm_send(ferry_ep_t *ep, unsigned type,
                                                        const void *header, size_t header_size,
                                                        const void *data, size_t length)
@@ -65,6 +79,7 @@ static FERRY_ALWAYS_INLINE ucs_status_t ferry_shm_send(ferry_ep_t *ep, unsigned 
     }
     ferry_copy(payload, data, length);
     ferry_ring_publish(writer, type, header, header_size, length);
+    ferry_shm_wake_reader(ep);
     return UCS_OK;
 }
 

@@ -1,8 +1,11 @@
 #include "transport/ucp/batch.h"
 
-/* This many sends of a burst leave at once, so that a halo exchange is never held. A send costs a
- * system call on TCP, and far less elsewhere, where only a long burst of tiny ones gains. */
-#define UNHELD_SENDS_ON_TCP 3
+#include "core/helper.h"
+
+/* This many sends of a burst leave at once, so that a halo exchange is never held; but only the
+ * first where the burst before was twice as long. A send costs a system call on TCP, and far less
+ * elsewhere, where only a long burst of tiny ones gains. */
+#define UNHELD_SENDS_ON_TCP 6
 #define UNHELD_SENDS 16
 #define MAX_HELD_PAYLOAD 256
 #define MAX_HELD_BYTES 384
@@ -19,10 +22,14 @@ static bool is_tcp(const ferry_ucp_ep_t *ep)
     return (ep->super.flags & FERRY_EP_SOCKET) != 0;
 }
 
+/* Unasked, only where it pays for the helper thread's timer, and that bounds the delay. */
 static bool may_coalesce(const ferry_ucp_ep_t *ep, unsigned flags, size_t length)
 {
-    return (flags & FERRY_SEND_MAY_WAIT) && ep->super.iface->worker->config.coalesce &&
-           (is_tcp(ep) || length <= MAX_HELD_PAYLOAD);
+    const ferry_worker_t *worker = ep->super.iface->worker;
+    return (flags & FERRY_SEND_MAY_WAIT) && worker->config.coalesce &&
+           (worker->config.coalesce_is_set
+                ? is_tcp(ep) || length <= MAX_HELD_PAYLOAD
+                : is_tcp(ep) && length <= MAX_BATCHED_PAYLOAD && ferry_helper_is_running(worker));
 }
 
 bool ferry_ucp_burst_is_long(ferry_ucp_ep_t *ep, unsigned flags, size_t length)
@@ -30,24 +37,23 @@ bool ferry_ucp_burst_is_long(ferry_ucp_ep_t *ep, unsigned flags, size_t length)
     if (!may_coalesce(ep, flags, length)) {
         return false;
     }
-    if (ep->burst_poll != ep->super.iface->worker->polls) {
-        ep->burst_poll = ep->super.iface->worker->polls;
+    const ferry_worker_t *worker = ep->super.iface->worker;
+    bool has_paused = ferry_worker_has_passed(worker, ep->burst_at, ferry_cycles(), FERRY_HOLD_US);
+    if (ep->burst_length > 0 && (has_paused || ep->burst_poll != worker->polls)) {
+        ep->last_burst_length = ep->burst_length;
         ep->burst_length = 0;
     }
-    return ep->burst_length >= (is_tcp(ep) ? UNHELD_SENDS_ON_TCP : UNHELD_SENDS);
+    ep->burst_poll = worker->polls;
+    uint32_t unheld = is_tcp(ep) ? UNHELD_SENDS_ON_TCP : UNHELD_SENDS;
+    return ep->burst_length >= (ep->last_burst_length >= 2 * unheld ? 1 : unheld);
 }
 
 void ferry_ucp_burst_extend(ferry_ucp_ep_t *ep, unsigned flags, size_t length)
 {
-    ep->burst_length += may_coalesce(ep, flags, length);
-}
-
-/* A program that computes between its sends, and never polls, must not have them pile up. */
-static bool burst_is_quick(ferry_ucp_ep_t *ep)
-{
-    uint32_t before_ms = ep->burst_ms;
-    ep->burst_ms = (uint32_t)ferry_coarse_ms();
-    return ep->burst_ms == before_ms;
+    if (may_coalesce(ep, flags, length)) {
+        ep->burst_length++;
+        ep->burst_at = ferry_cycles();
+    }
 }
 
 static size_t record_size(const ferry_pending_send_t *send)
@@ -64,7 +70,7 @@ static bool fits(const ferry_pending_send_t *send, const ferry_ep_t *ep, size_t 
 bool ferry_ucp_holds(ferry_ep_t *super, const ferry_pending_send_t *send)
 {
     ferry_ucp_ep_t *ep = (ferry_ucp_ep_t *)super;
-    bool is_long = ferry_ucp_burst_is_long(ep, send->flags, send->remaining) && burst_is_quick(ep);
+    bool is_long = ferry_ucp_burst_is_long(ep, send->flags, send->remaining);
     ferry_ucp_burst_extend(ep, send->flags, send->remaining);
     ep->held_bytes = (super->peer->is_holding ? ep->held_bytes : 0) + record_size(send);
     /* Well under a fragment, so that the peer reads one batch while the next is gathered. */

@@ -2,8 +2,9 @@
  *
  *   | length 2 | type 1 | header size 1 | header | payload |
  *
- * Sends that found UCP full have waited anyway, and leave together. With pml_ferry_coalesce, those
- * of a long burst are also held on purpose. A burst is the sends to one peer with no poll between.
+ * Sends that found UCP full have waited anyway, and leave together. Those of a long burst are
+ * also held on purpose, until the next poll of the program or the helper thread. A burst is the
+ * sends to one peer with no poll of the program's, and no pause, between.
  */
 #ifndef FERRY_TRANSPORT_UCP_BATCH_H
 #define FERRY_TRANSPORT_UCP_BATCH_H

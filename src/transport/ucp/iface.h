@@ -35,6 +35,7 @@ typedef struct ferry_ucp_iface {
     ucp_context_h context;
     ucp_worker_h handle;
     ferry_callback_t progress;
+    ferry_observer_t observer;
     uint32_t operation_count;
     size_t max_fragment;             /* the payload that fits one on all of UCX's transports */
     const void *arriving_descriptor; /* of the rendezvous whose UCP callback is running */
@@ -58,7 +59,8 @@ typedef struct ferry_ucp_ep {
     /* Coalescing */
     uint32_t burst_poll; /* the poll after which the current burst of sends began */
     uint32_t burst_length;
-    uint32_t burst_ms; /* when a send was last considered for holding */
+    uint32_t last_burst_length;
+    uint64_t burst_at; /* its latest send, in ferry_cycles */
     size_t held_bytes;
 } ferry_ucp_ep_t;
 
@@ -79,6 +81,9 @@ ucs_status_t ferry_ucp_rndv_init(ferry_ucp_iface_t *iface);
 void ferry_ucp_rndv_receive(ferry_ep_t *ep, const void *descriptor, const ferry_buffer_t *buffer,
                             ferry_sink_t *sink, size_t length, ferry_completion_t *completion);
 void ferry_ucp_rndv_release(ferry_ep_t *ep, const void *descriptor);
+
+/* wakeup.c */
+void ferry_ucp_wakeup_init(ferry_ucp_iface_t *iface);
 
 /* memory.c */
 bool ferry_ucp_mem_alloc(ferry_ep_t *ep, size_t size, ferry_shared_memory_t *memory);

@@ -6,4 +6,5 @@ libferry_la_SOURCES += \
     src/transport/ucp/resources.c src/transport/ucp/resources.h \
     src/transport/ucp/rndv.c \
     src/transport/ucp/send.c \
-    src/transport/ucp/ucp.c src/transport/ucp/ucp.h
+    src/transport/ucp/ucp.c src/transport/ucp/ucp.h \
+    src/transport/ucp/wakeup.c

@@ -79,6 +79,9 @@ static ucs_status_t open_context(ferry_ucp_iface_t *iface, const ucp_config_t *c
         .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64,
         .estimated_num_eps = worker->job_size,
         .estimated_num_ppn = worker->ranks_on_node};
+    if (worker->config.progress != FERRY_PROGRESS_OFF) {
+        params.features |= UCP_FEATURE_WAKEUP;
+    }
     ucs_status_t status = ucp_init(&params, config, &iface->context);
     if (status != UCS_OK) {
         iface->context = NULL;
@@ -157,6 +160,7 @@ static ucs_status_t open_iface(ferry_iface_t *super, const void *config, const c
         status = open_worker(iface);
     }
     if (status == UCS_OK) {
+        ferry_ucp_wakeup_init(iface);
         *failed_step = "ucp_worker_set_am_recv_handler";
         status = set_handlers(iface);
     }
