@@ -8,8 +8,6 @@
 
 /* With default queue lengths, RC and UD together pin about 50 MiB of receive buffers. */
 #define MEMLOCK_TO_START ((uint64_t)64 << 20)
-/* Large messages are pinned where they lie. */
-#define MEMLOCK_FOR_MESSAGES ((uint64_t)1 << 30)
 /* The posix transport's queue and its first 512 receive buffers. */
 #define SHM_PER_RANK ((uint64_t)5 << 20)
 /* Below this, current UCX does not offer the transport at all. */
@@ -67,7 +65,7 @@ static void check_memlock(ferry_eval_t *eval)
 {
     const ferry_limits_t *limits = &eval->inventory->limits;
     /* Outside a job, an exempt administrator is asking on behalf of users who are not. */
-    if (!limits->memlock_known || limits->memlock >= MEMLOCK_FOR_MESSAGES ||
+    if (!limits->memlock_known || limits->memlock >= FERRY_MEMLOCK_FOR_MESSAGES ||
         (limits->memlock_exempt && eval->settings->ranks > 0)) {
         return;
     }
@@ -93,10 +91,7 @@ static void check_memlock(ferry_eval_t *eval)
         }
     }
     if (wanted) {
-        ferry_notify(eval->verdict, FERRY_NOTICE_MEMLOCK_LOW,
-                     "Run ulimit -l unlimited where the ranks start: memlock in "
-                     "/etc/security/limits.conf, LimitMEMLOCK=infinity in the scheduler's systemd "
-                     "unit, or --ulimit memlock=-1 for a container",
+        ferry_notify(eval->verdict, FERRY_NOTICE_MEMLOCK_LOW, FERRY_MEMLOCK_FIX,
                      "The memlock limit (locked memory, ulimit -l) is %s. RDMA on %s %s.", limit,
                      ferry_names_prose(eval->arena, &cards),
                      unusable ? "needs at least 64 MiB to start, so it is left out; any traffic "

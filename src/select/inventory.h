@@ -54,6 +54,13 @@ typedef struct ferry_device {
     const char *address;  /* of a network interface */
 } ferry_device_t;
 
+/* Large messages are pinned where they lie. */
+#define FERRY_MEMLOCK_FOR_MESSAGES ((uint64_t)1 << 30)
+#define FERRY_MEMLOCK_FIX                                                                          \
+    "Run ulimit -l unlimited where the ranks start: memlock in "                                   \
+    "/etc/security/limits.conf, LimitMEMLOCK=infinity in the scheduler's systemd "                 \
+    "unit, or --ulimit memlock=-1 for a container"
+
 typedef struct ferry_limits {
     bool memlock_known;
     uint64_t memlock;

@@ -45,7 +45,14 @@
     X(RANKS_DIFFER, "ranks-differ", FATAL)                                                         \
     X(TRANSPORTS_DIFFER, "transports-differ", JOB)                                                 \
     X(ADDRESS_SHARED, "address-shared", JOB)                                                       \
-    X(PEER_UNREACHABLE, "peer-unreachable", FATAL)
+    X(PEER_UNREACHABLE, "peer-unreachable", FATAL)                                                 \
+    X(FERRY_UNUSED, "ferry-unused", JOB)                                                           \
+    X(DATA_WRONG, "data-wrong", FATAL)                                                             \
+    X(LINK_FAILED, "link-failed", FATAL)                                                           \
+    X(LINK_SLOW, "link-slow", JOB)                                                                 \
+    X(TCP_FALLBACK, "tcp-fallback", JOB)                                                           \
+    X(VERSION_DIFFERS, "version-differs", JOB)                                                     \
+    X(SETTING_DIFFERS, "setting-differs", JOB)
 
 #define FERRY_NOTICE_ENUMERATOR(code, name, kind) FERRY_NOTICE_##code,
 typedef enum ferry_code {

@@ -2,6 +2,8 @@
 #ifndef FERRY_TOOLS_JSON_H
 #define FERRY_TOOLS_JSON_H
 
+#include <stdio.h>
+
 #include <json.h>
 
 #include "select/text.h"
@@ -34,6 +36,14 @@ static inline json_object *ferry_json_append_object(json_object *array)
     json_object *object = ferry_must(json_object_new_object());
     json_object_array_add(array, object);
     return object;
+}
+
+/* A measurement, with no more digits than mean something; null if it is not above 0. */
+static inline json_object *ferry_json_figure(double value)
+{
+    char text[32];
+    snprintf(text, sizeof(text), "%.5g", value);
+    return value > 0 ? json_object_new_double_s(value, text) : NULL;
 }
 
 /* It lasts as long as the object. */

@@ -17,3 +17,5 @@ ferry_info_la_CPPFLAGS = $(HOST_CPPFLAGS) $(JSON_CFLAGS)
 ferry_info_la_CFLAGS = $(AM_CFLAGS) $(OMPI_CFLAGS)
 ferry_info_la_LDFLAGS = $(COMPONENT_LDFLAGS)
 ferry_info_la_LIBADD = libferry.la $(OMPI_LIBS) $(JSON_LIBS) -ldl
+
+include src/tools/check/local.mk

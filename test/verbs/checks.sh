@@ -63,6 +63,17 @@ low_memlock_is_explained() {
 }
 check "a low memlock limit is explained, and the job runs" low_memlock_is_explained
 
+# The node b leaves its card out for that reason.
+tcp_fallback_is_found() {
+    capture "$MPIRUN" --host a,b -np 1 "$FERRY_BIN/ferry-check" --timeout 300 : -np 1 \
+        setpriv --bounding-set -ipc_lock prlimit --memlock=65536 "$FERRY_BIN/ferry-check" --timeout 300
+    expect_status 1
+    expect_output '^  TCP +1 '
+    expect_output '\[tcp-fallback\] Messages to and from b go over TCP'
+    expect_output '\[memlock-low\] On b: .*64 KiB'
+}
+check "ferry-check names a node that fell back to TCP" tcp_fallback_is_found
+
 # Point-to-point
 
 # The program takes its sizes from the thresholds of every lane, and these lanes are not in use.

@@ -6,7 +6,7 @@
  *
  *     abi.so       its ferry_build_t, and no code
  *     libraries    the shared libraries that it was linked to
- *     libferry.so.0, mca_pml_ferry.so, mca_osc_ferry.so, ferry-info.so */
+ *     libferry.so.0, mca_pml_ferry.so, mca_osc_ferry.so, ferry-info.so, ferry-check.so */
 #ifndef FERRY_OMPI_LOADER_LOADER_H
 #define FERRY_OMPI_LOADER_LOADER_H
 
