@@ -188,6 +188,15 @@ static void node_2_is_late(ferry_link_t *link, unsigned pass)
     }
 }
 
+/* The links that are measured again then have far better latencies than the one that is not. */
+static void node_2_receives_slowly_and_all_start_late(ferry_link_t *link, unsigned pass)
+{
+    node_2_receives_slowly(link, pass);
+    if (pass == 0) {
+        link->ends[0].latency = link->ends[1].latency = 40e-6;
+    }
+}
+
 static void a_slow_node_is_named_once(void **state)
 {
     (void)state;
@@ -197,6 +206,9 @@ static void a_slow_node_is_named_once(void **state)
         expect_only("link-slow", "n2", "The links of n2 are slow*to n2 *1.5 GB/s*");
         assert_int_equal(suspect_count, 2);
     }
+    build(3, 64, 1);
+    survey(node_2_receives_slowly_and_all_start_late, NULL);
+    expect_only("link-slow", "n2", "The links of n2 are slow*");
     build(16, 64, 1);
     survey(node_2_is_late, NULL);
     expect_only("link-slow", "n2", "*latency of 40 us*");

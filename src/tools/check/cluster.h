@@ -63,6 +63,7 @@ typedef struct ferry_link {
     ferry_link_end_t ends[2];
     unsigned repeats; /* measurements after the first, each with the network to itself */
     unsigned preempted_repeats;
+    bool is_unconfirmed; /* a suspect that was not measured again */
 } ferry_link_t;
 
 typedef struct ferry_cluster {
@@ -129,11 +130,10 @@ typedef struct ferry_typical {
 ferry_typical_t ferry_typical(const ferry_cluster_t *cluster);
 /* Whether it is of the typical link's kind. Others are not judged by their speed. */
 bool ferry_link_is_comparable(const ferry_link_t *link, const ferry_typical_t *typical);
-/* Whether it is slower than that by the margin, as far as it has been measured. */
-bool ferry_link_is_suspect(const ferry_cluster_t *cluster, const ferry_link_t *link,
-                           const ferry_typical_t *typical);
-/* The indices of the suspects that are worth measuring again, worst first. */
-size_t *ferry_pick_suspects(ferry_arena_t *arena, const ferry_cluster_t *cluster, size_t *count);
+/* A suspect is slower than that by the margin. Returns the indices of those that are worth
+ * measuring again, worst first, and marks the others. The repeats can improve on what is typical,
+ * but that makes no suspect of a link that has had only one chance. */
+size_t *ferry_pick_suspects(ferry_arena_t *arena, ferry_cluster_t *cluster, size_t *count);
 /* Adds a later measurement. The link keeps its best figures, and any fault. */
 void ferry_link_add_repeat(ferry_link_t *link, const ferry_link_t *repeat);
 /* Whether the repeats have confirmed a suspect. */

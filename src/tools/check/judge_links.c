@@ -93,7 +93,7 @@ static grade_t grade_speed(const judgement_t *judgement, const ferry_link_t *lin
     if (!ferry_link_is_comparable(link, typical)) {
         return NOT_JUDGED;
     }
-    if (link->repeats == 0 && ferry_link_is_suspect(judgement->cluster, link, typical)) {
+    if (link->is_unconfirmed) {
         return UNCONFIRMED;
     }
     return ferry_link_is_slow(judgement->cluster, link, typical) ? BAD : GOOD;

@@ -136,9 +136,8 @@ static void add_links(json_object *array, const ferry_cluster_t *cluster)
         const char *state = corrupts                                      ? "corrupts"
                             : !ferry_link_works(link)                     ? "failed"
                             : ferry_link_is_slow(cluster, link, &typical) ? "slow"
-                            : link->repeats == 0 && ferry_link_is_suspect(cluster, link, &typical)
-                                ? "suspect"
-                                : "ok";
+                            : link->is_unconfirmed                        ? "suspect"
+                                                                          : "ok";
         for (size_t i = 0; i < 2; i++) {
             const ferry_link_end_t *end = &link->ends[i];
             json_object *object = ferry_json_append_object(array);

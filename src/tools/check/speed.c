@@ -85,13 +85,6 @@ static double slowdown(const ferry_link_t *link, ferry_speed_t usual, double sla
     return worst;
 }
 
-bool ferry_link_is_suspect(const ferry_cluster_t *cluster, const ferry_link_t *link,
-                           const ferry_typical_t *typical)
-{
-    return ferry_link_is_comparable(link, typical) &&
-           slowdown(link, typical->speed, SLACK_SECONDS) > cluster->margin;
-}
-
 typedef struct suspect {
     double speed; /* first, for `ascending` */
     size_t index;
@@ -109,7 +102,7 @@ static bool has_enough(const tally_t *node)
            ferry_node_is_at_fault(node->suspects, node->links);
 }
 
-size_t *ferry_pick_suspects(ferry_arena_t *arena, const ferry_cluster_t *cluster, size_t *count)
+size_t *ferry_pick_suspects(ferry_arena_t *arena, ferry_cluster_t *cluster, size_t *count)
 {
     ferry_typical_t typical = ferry_typical(cluster);
     suspect_t *suspects = ferry_arena_calloc(arena, cluster->link_count, sizeof(*suspects));
@@ -117,7 +110,9 @@ size_t *ferry_pick_suspects(ferry_arena_t *arena, const ferry_cluster_t *cluster
     size_t suspect_count = 0;
     ferry_for_each_link(link, cluster)
     {
-        bool is_suspect = ferry_link_is_suspect(cluster, link, &typical);
+        bool is_suspect = ferry_link_is_comparable(link, &typical) &&
+                          slowdown(link, typical.speed, SLACK_SECONDS) > cluster->margin;
+        link->is_unconfirmed = is_suspect;
         ferry_for_each (node, link->nodes, 2) {
             nodes[*node].links += ferry_link_is_comparable(link, &typical);
             nodes[*node].suspects += is_suspect;
@@ -136,6 +131,7 @@ size_t *ferry_pick_suspects(ferry_arena_t *arena, const ferry_cluster_t *cluster
             nodes[ends[0]].picked++;
             nodes[ends[1]].picked++;
             picked[(*count)++] = suspects[i].index;
+            cluster->links[suspects[i].index].is_unconfirmed = false;
         }
     }
     return picked;
