@@ -3,10 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/log.h"
 #include "diag/requests.h"
+#include "select/text.h"
 
 #define US INT64_C(1000)
 #define MS (1000 * US)
@@ -148,8 +151,19 @@ static void charge_ranks(const ferry_profile_t *profile, double seconds)
         wait->describe(wait, &desc);
     }
     /* With more candidates than a wait state holds, the first few would take all the blame. */
-    for (uint32_t i = 0; i < state.edge_count && state.edge_count < FERRY_MAX_EDGES; i++) {
-        profile->tables->ranks[state.edges[i].rank].wait_seconds += seconds / state.edge_count;
+    if (state.edge_count >= FERRY_MAX_EDGES) {
+        return;
+    }
+    /* MPI_ANY_SOURCE lists this rank too. */
+    uint32_t self = profile->worker->name.rank;
+    uint32_t others = 0;
+    ferry_for_each (edge, state.edges, state.edge_count) {
+        others += edge->rank != self;
+    }
+    ferry_for_each (edge, state.edges, state.edge_count) {
+        if (edge->rank != self) {
+            profile->tables->ranks[edge->rank].wait_seconds += seconds / FERRY_MAX(others, 1);
+        }
     }
 }
 
@@ -251,10 +265,30 @@ void ferry_profile_count(ferry_profile_t *profile, const ferry_timing_t *timing,
     ferry_worker_unlock(profile->worker);
 }
 
+/* Whether so little time, or so little of its own, has passed for this thread that it has only
+ * polled. In a longer gap it may have lost its core, or the program may have computed or slept. */
+static bool has_only_polled(ferry_profile_t *profile, int64_t now)
+{
+    bool is_tight = now - profile->polled_at < TIGHT_POLLS;
+    if (is_tight && now - profile->usage_at < TIGHT_POLLS) {
+        return true;
+    }
+    struct timespec on_core;
+    struct rusage usage;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &on_core);
+    getrusage(RUSAGE_THREAD, &usage);
+    int64_t used = on_core.tv_sec * 1000 * MS + on_core.tv_nsec;
+    bool has_lost_core =
+        usage.ru_nvcsw == profile->sleeps && used - profile->used < 2 * TIGHT_POLLS;
+    profile->usage_at = now;
+    profile->used = used;
+    profile->sleeps = usage.ru_nvcsw;
+    return is_tight || has_lost_core;
+}
+
 /* Whether the rank has done nothing but wait since the last look. The host has waits of its own, in
  * MPI_Comm_dup, I/O and some collectives, which show only as polls with no call between them. */
-static bool has_waited(const ferry_profile_t *profile, int64_t time, uint64_t calls,
-                       uint64_t listed_at)
+static bool has_waited(ferry_profile_t *profile, int64_t now, uint64_t calls, uint64_t listed_at)
 {
     if (profile->call_start != 0 && profile->call_start <= profile->polled_at &&
         profile->is_only_call) {
@@ -263,7 +297,7 @@ static bool has_waited(const ferry_profile_t *profile, int64_t time, uint64_t ca
     if (listed_at != 0 && listed_at == profile->listed_at_poll) {
         return true;
     }
-    return calls == profile->calls_at_poll && (time < TIGHT_POLLS || profile->worker->shares_cores);
+    return calls == profile->calls_at_poll && has_only_polled(profile, now);
 }
 
 void ferry_profile_poll(ferry_profile_t *profile)
@@ -282,7 +316,7 @@ void ferry_profile_poll(ferry_profile_t *profile)
     int64_t time = now - profile->polled_at;
     const ferry_wait_t *wait = oldest_wait(worker->diag);
     uint64_t listed_at = wait != NULL ? wait->listed_at : 0;
-    if (has_waited(profile, time, calls, listed_at)) {
+    if (has_waited(profile, now, calls, listed_at)) {
         profile->polling += time;
         add_time(profile, time, true);
     }

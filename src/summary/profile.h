@@ -63,6 +63,9 @@ typedef struct ferry_profile {
     int64_t charged; /* in_mpi, when time last went to a call site */
     int64_t next_charge;
     int64_t charge_cost;
+    int64_t usage_at; /* when the next two were read */
+    int64_t used;     /* the polling thread's time on a core */
+    long sleeps;
 
     uint64_t calls_at_poll;
     uint64_t listed_at_poll; /* tells the oldest wait of that moment from others */

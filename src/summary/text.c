@@ -73,7 +73,10 @@ static void write_sites(FILE *out, const ferry_job_t *job)
 
 static void write_traffic_row(FILE *out, const char *name, ferry_traffic_t traffic)
 {
-    fprintf(out, "\n  %-25s %14" PRIu64 " %18" PRIu64, name, traffic.messages, traffic.bytes);
+    int excess =
+        FERRY_MAX((int)strlen(name) - 25, 0); /* a long name takes the next column's room */
+    fprintf(out, "\n  %-25s %*" PRIu64 " %18" PRIu64, name, FERRY_MAX(14 - excess, 0),
+            traffic.messages, traffic.bytes);
 }
 
 static void write_traffic(FILE *out, ferry_job_t *job)

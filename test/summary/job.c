@@ -1,4 +1,5 @@
 /* Jobs whose summaries are known. summary.suite finds the line of a call by its comment. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -6,7 +7,7 @@
 #include "harness/harness.h"
 
 #define STEPS 4
-#define STEP_US 10000
+#define STEP_US 20000
 
 static char *program;
 
@@ -31,6 +32,19 @@ static void comm_dup(void)
         MPI_Comm copy;
         MPI_Comm_dup(MPI_COMM_WORLD, &copy); /* MPI_Comm_dup */
         MPI_Comm_free(&copy);
+    }
+}
+
+static void any_source(void)
+{
+    for (int step = 0; step < STEPS; step++) {
+        work();
+        if (test_rank == 1) {
+            MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+        } else {
+            MPI_Status from;
+            MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &from); /* MPI_Recv */
+        }
     }
 }
 
@@ -81,26 +95,41 @@ static void fence(void)
     MPI_Win_free(&win);
 }
 
-/* The same instructions in each rank, however long the machine takes over them. */
+/* A clock that stands still while this thread waits for a core. */
+static double own_seconds(void)
+{
+    double now = MPI_Wtime(); /* first, so that it never runs ahead */
+    char line[80] = "";
+    FILE *file = fopen("/proc/thread-self/schedstat", "re");
+    if (file != NULL) {
+        (void)!fgets(line, sizeof(line), file);
+        fclose(file);
+    }
+    return now - 1e-9 * strtod(line + strcspn(line, " "), NULL);
+}
+
+/* Each rank computes until it is a step past the furthest. A rank that the machine held up, as a
+ * hypervisor may, would be a true straggler; this way the others catch up with it. */
 static void balanced(void)
 {
-    for (int step = 0; step < 20; step++) {
-        volatile double sum = 0;
-        for (int i = 0; i < 2000000; i++) {
-            sum = sum / 2 + 1;
+    double done = 0, furthest = 0, goal = 0;
+    for (int step = 0; step < 20 || furthest > goal + 0.01; step++) {
+        goal = furthest + 0.01;
+        for (double start = own_seconds() - done; done < goal;) {
+            done = own_seconds() - start;
         }
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Allreduce(&done, &furthest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     }
 }
 
-static void ping_pong(void)
+/* None of these calls waits. */
+static void fast_calls(void)
 {
-    for (int i = 0; i < 2 * test_scaled(50000); i++) {
-        if (i % 2 == test_rank) {
-            MPI_Send(&i, 1, MPI_INT, !test_rank, 0, MPI_COMM_WORLD);
-        } else {
-            MPI_Recv(&i, 1, MPI_INT, !test_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        }
+    for (int i = 0, received; i < 500000; i++) {
+        MPI_Request request;
+        MPI_Irecv(&received, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+        MPI_Send(&i, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
 }
 
@@ -168,12 +197,14 @@ static void nothing(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {
-        TEST_CASE(allreduce),     TEST_CASE(comm_dup),  TEST_CASE(test_loop),
-        TEST_CASE(probe_loop),    TEST_CASE(fence),     TEST_CASE(balanced),
-        TEST_CASE(ping_pong),     TEST_CASE(shift),     TEST_CASE(one_sided),
-        TEST_CASE(spawn),         TEST_CASE(child),     TEST_CASE(nothing),
-        TEST_CASE(change_folder), TEST_CASE(abort_job), TEST_END};
+    static const struct test_case cases[] = {TEST_CASE(allreduce),  TEST_CASE(comm_dup),
+                                             TEST_CASE(any_source), TEST_CASE(test_loop),
+                                             TEST_CASE(probe_loop), TEST_CASE(fence),
+                                             TEST_CASE(balanced),   TEST_CASE(fast_calls),
+                                             TEST_CASE(shift),      TEST_CASE(one_sided),
+                                             TEST_CASE(spawn),      TEST_CASE(child),
+                                             TEST_CASE(nothing),    TEST_CASE(change_folder),
+                                             TEST_CASE(abort_job),  TEST_END};
     program = argv[0];
     return test_main(argc, argv, MPI_THREAD_SINGLE, cases);
 }
