@@ -99,7 +99,7 @@ static void send_query(ferry_diag_t *diag, ferry_vertex_t *vertex)
         return;
     }
     vertex->awaits_reply = true;
-    vertex->queried_ms = diag->query.last_sent_ms = diag->worker->now_ms;
+    vertex->queried_ms = diag->query.last_sent_ms = ferry_coarse_ms();
     ferry_peer_t *peer = ferry_diag_peer(diag, vertex->rank);
     query_hdr_t hdr = {diag->query.epoch, has_queued_sends(peer)};
     if (!UCS_STATUS_IS_ERR(peer->status)) {
@@ -140,7 +140,7 @@ static uint64_t own_free_ms(const ferry_diag_t *diag)
     for (uint32_t i = 0; i < state->edge_count; i++) {
         const ferry_vertex_t *target = certain_target(diag, i);
         bool is_free = target == NULL ||
-                       (target->awaits_reply && now_ms - target->queried_ms >= REPLY_TIMEOUT_MS);
+                       (target->awaits_reply && now_ms >= target->queried_ms + REPLY_TIMEOUT_MS);
         uint64_t *dep = &by_dep[state->edges[i].dep];
         *dep = FERRY_MAX(*dep, is_free ? now_ms : target->free_ms);
     }
@@ -221,7 +221,7 @@ static void on_query(ferry_peer_t *peer, const void *data, size_t size)
     reply.query.has_queued_sends |= has_queued_sends(peer);
     get_own_state(diag, &reply.state);
     if (reply.state.id != 0) {
-        uint64_t now_ms = diag->worker->now_ms;
+        uint64_t now_ms = ferry_coarse_ms();
         peer->told_free_ms = reply.state.id == diag->stall.wait_id ? own_free_ms(diag) : now_ms;
         reply.free_ago_ms = now_ms - peer->told_free_ms;
         note_told(&diag->query, peer->told_free_ms);
@@ -280,7 +280,7 @@ void ferry_query_tick(ferry_diag_t *diag)
         ferry_vertex_t *target = certain_target(diag, i);
         uint64_t left = target == NULL ? 0 : time_left(diag, target->free_ms);
         if (left > 0 && left <= grace_ms &&
-            diag->worker->now_ms - target->queried_ms >= grace_ms / QUERIES_IN_GRACE) {
+            diag->worker->now_ms >= target->queried_ms + grace_ms / QUERIES_IN_GRACE) {
             send_query(diag, target);
         }
     }
@@ -339,10 +339,10 @@ bool ferry_query_round_is_over(const ferry_diag_t *diag)
 {
     const ferry_query_t *query = &diag->query;
     uint64_t now_ms = diag->worker->now_ms;
-    for (size_t i = 0; i < query->graph.count && now_ms - query->last_sent_ms < REPLY_TIMEOUT_MS;
+    for (size_t i = 0; i < query->graph.count && now_ms < query->last_sent_ms + REPLY_TIMEOUT_MS;
          i++) {
         const ferry_vertex_t *vertex = query->graph.vertices[i];
-        if (vertex->awaits_reply && now_ms - vertex->queried_ms < REPLY_TIMEOUT_MS) {
+        if (vertex->awaits_reply && now_ms < vertex->queried_ms + REPLY_TIMEOUT_MS) {
             return false;
         }
     }

@@ -8,7 +8,10 @@
  * its certain dependencies had a free rank. Once that time has moved on, a rank tells those that
  * have queried it that its reply is outdated, and they query again. In a healthy job it thus stays
  * recent everywhere, by messages along the graph's edges alone. In a deadlock it stands still, and
- * only then does a search go past the rank. */
+ * only then does a search go past the rank.
+ *
+ * That time travels as an age, for which both ends read the clock. The worker's own time is that of
+ * its last poll: on slow ranks its error would add up along a chain, and keep a cycle free. */
 #ifndef FERRY_DIAG_QUERY_H
 #define FERRY_DIAG_QUERY_H
 

@@ -289,7 +289,6 @@ static void tick(ferry_worker_t *worker)
         /* The error that is about to come says more. */
         return;
     }
-    ferry_query_tick(diag);
     if (diag->phase == FERRY_DIAG_IDLE) {
         check_timers(diag, now_ms);
         check_credit(diag);
@@ -304,6 +303,8 @@ static void tick(ferry_worker_t *worker)
     } else if (diag->phase == FERRY_DIAG_COLLECT && ferry_query_round_is_over(diag)) {
         report(diag);
     }
+    /* Last, or its queries could keep a round from ever being over. */
+    ferry_query_tick(diag);
 }
 
 bool ferry_diag_request_report(ferry_diag_t *diag)
