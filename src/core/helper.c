@@ -19,10 +19,11 @@
 
 #define FOR_EVER (-1)
 
-/* A look costs the program some microseconds. While a peer may need this process, the time between
- * two doubles from the first to the second, for as long as the program is never away for long. */
+/* A look costs the program up to 30 us, so they are LAST_LOOK_US apart while a peer may need this
+ * process. Only after the helper has been of use do they start from FIRST_LOOK_US, and double. */
 #define FIRST_LOOK_US 500
-#define LAST_LOOK_US 4000
+#define DOUBLINGS 3
+#define LAST_LOOK_US (FIRST_LOOK_US << DOUBLINGS)
 #define LOOKS_PER_DOUBLING 4
 /* When nothing has begun for this many looks, and no window is exposed. */
 #define LOOKS_UNTIL_RARE 8
@@ -71,7 +72,7 @@ typedef struct ferry_helper {
     atomic_int waits;
     atomic_int windows;
     atomic_int look_us;
-    atomic_uint looks;        /* since the program was last away for long */
+    atomic_uint looks;        /* since the helper was last of use */
     _Atomic uint64_t held_at; /* in ferry_cycles; 0 unless the alarm is set for a held send */
     unsigned looks_until_rare;
 
@@ -79,14 +80,18 @@ typedef struct ferry_helper {
     bool has_started;
     bool is_holding;
     bool is_deferred;
+    bool has_helped; /* since it took over, with something that an operation waited for */
     uint64_t taken_at;
-    uint64_t away_since_ms;
     ferry_deferred_t after_call;
     ferry_callback_t after_poll;
     ferry_observer_t observer;
 } helper_t;
 
-static _Thread_local bool is_helper_thread;
+/* Not by a thread-local variable, whose first use in a loaded library allocates or aborts. */
+static bool is_helper_thread(const helper_t *helper)
+{
+    return helper->pid != 0 && pthread_equal(pthread_self(), helper->thread);
+}
 
 static long membarrier(int command)
 {
@@ -189,8 +194,9 @@ static bool take_over(helper_t *helper)
     }
     if (!worker->is_helping) {
         worker->is_helping = true;
+        helper->has_helped = false;
         helper->taken_at = ferry_cycles();
-        helper->away_since_ms = ferry_coarse_ms();
+        worker->helping_since_ms = ferry_coarse_ms();
     }
     return true;
 }
@@ -242,16 +248,6 @@ static bool is_under_way(ferry_worker_t *worker)
     return any;
 }
 
-static bool arm(ferry_worker_t *worker)
-{
-    bool all = true;
-    ferry_observer_t *observer;
-    ucs_list_for_each (observer, &worker->observers, in_observers) {
-        all = all && (observer->arm == NULL || observer->arm(worker));
-    }
-    return all;
-}
-
 /* Until the program is back. Returns whether the last sleep ended by its alarm. */
 static bool help(helper_t *helper)
 {
@@ -267,12 +263,15 @@ static bool help(helper_t *helper)
         unsigned events = 0;
         bool naps = false;
         bool is_armed = false;
+        bool was_under_way = is_under_way(worker);
         for (int i = 0; i < ARM_ATTEMPTS && !naps && !is_armed; i++) {
             if (!drain(helper, &events)) {
                 return false;
             }
-            naps = (ready & 1U << NETWORK) && !is_insistent(worker) && !is_under_way(worker);
-            is_armed = !naps && arm(worker);
+            bool is_needed = is_under_way(worker);
+            helper->has_helped |= events != 0 && (was_under_way || is_needed);
+            naps = (ready & 1U << NETWORK) && !is_insistent(worker) && !is_needed;
+            is_armed = !naps && ferry_worker_arm(worker);
         }
         /* A descriptor that stays readable for nothing must not make this a spin. */
         empty_wakeups = events == 0 && (ready & 1U << NETWORK) ? empty_wakeups + 1 : 0;
@@ -359,11 +358,12 @@ static void ask_for_short_slice(void)
 static void *run(void *argument)
 {
     helper_t *helper = argument;
-    is_helper_thread = true;
     prctl(PR_SET_TIMERSLACK, 1UL);
     ask_for_short_slice();
-    /* Here, because it takes milliseconds. A failure shows at the first barrier. */
-    membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    /* Here, because it takes milliseconds. */
+    if (helper->has_membarrier && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) != 0) {
+        ferry_helper_give_up(helper->worker, "the kernel has refused membarrier");
+    }
     while (!is_ending(helper)) {
         bool has_slept = is_wanted(helper) && take_over(helper) && help(helper);
         int us = time_to_next_look(helper);
@@ -375,25 +375,27 @@ static void *run(void *argument)
 }
 
 /* The alarm for a held send comes sooner, and stays. */
-static void look_later(helper_t *helper, bool was_away)
+static void look_later(helper_t *helper, bool was_of_use)
 {
-    if (was_away) {
+    if (was_of_use) {
         helper->looks = 0;
     }
     int us = helper->look_us;
     if (helper->held_at == 0) {
-        set_alarm(helper, was_away && us != RARE_LOOK_US ? FIRST_LOOK_US : us);
+        set_alarm(helper, was_of_use && us != RARE_LOOK_US ? FIRST_LOOK_US : us);
     }
 }
 
 bool ferry_helper_on_lock(ferry_worker_t *worker)
 {
     helper_t *helper = worker->helper;
-    if (worker->is_helping && !is_helper_thread) {
+    if (worker->is_helping && !is_helper_thread(helper)) {
         worker->is_helping = false;
         FERRY_NOTIFY(worker, disarm, worker);
-        look_later(helper,
-                   ferry_worker_has_passed(worker, helper->taken_at, ferry_cycles(), LAST_LOOK_US));
+        /* A transfer gains only from a long spell, but an origin waits for its target at once. */
+        unsigned spell_us = helper->windows > 0 ? FIRST_LOOK_US : LAST_LOOK_US;
+        look_later(helper, helper->has_helped && ferry_worker_has_passed(worker, helper->taken_at,
+                                                                         ferry_cycles(), spell_us));
     }
     return helper != NULL && !helper->has_membarrier;
 }
@@ -403,8 +405,8 @@ void ferry_helper_expect_slow(ferry_worker_t *worker)
     helper_t *helper = worker->helper;
     worker->helper_wants_news = false;
     if (helper->look_us == RARE_LOOK_US) {
-        helper->look_us = FIRST_LOOK_US;
-        look_later(helper, true);
+        helper->look_us = LAST_LOOK_US;
+        look_later(helper, false);
     }
 }
 
@@ -436,7 +438,7 @@ void ferry_helper_end_wait(ferry_worker_t *worker)
     helper_t *helper = worker->helper;
     if (helper != NULL && count_waits(helper, -1) == 0 && helper->is_parked) {
         helper->is_parked = false;
-        look_later(helper, true);
+        look_later(helper, false);
     }
 }
 
@@ -507,7 +509,7 @@ bool ferry_helper_is_running(const ferry_worker_t *worker)
 
 uint64_t ferry_helper_away_since_ms(const ferry_worker_t *worker)
 {
-    return worker->helper->away_since_ms;
+    return worker->helping_since_ms;
 }
 
 void ferry_helper_give_up(const ferry_worker_t *worker, const char *why)
@@ -567,7 +569,8 @@ void ferry_helper_open(ferry_worker_t *worker)
                          .has_membarrier = has_membarrier,
                          .is_parked = true,
                          .waits = 1,
-                         .look_us = FIRST_LOOK_US,
+                         .look_us = is_insistent(worker) ? FIRST_LOOK_US : LAST_LOOK_US,
+                         .looks = DOUBLINGS * LOOKS_PER_DOUBLING,
                          .observer = {.tick = on_tick}};
     ferry_callback_init(&helper->after_poll, after_poll);
     ucs_list_add_tail(&worker->observers, &helper->observer.in_observers);
@@ -602,7 +605,7 @@ void ferry_helper_start(ferry_worker_t *worker)
 void ferry_helper_stop(ferry_worker_t *worker)
 {
     helper_t *helper = worker->helper;
-    if (helper != NULL && helper->pid == getpid() && !is_helper_thread) {
+    if (helper != NULL && helper->pid == getpid() && !is_helper_thread(helper)) {
         helper->must_end = true;
         set_alarm(helper, 1);
         pthread_join(helper->thread, NULL);

@@ -106,3 +106,13 @@ unsigned ferry_worker_help(ferry_worker_t *worker)
     events += poll_network(worker);
     return events + run_scheduled(worker);
 }
+
+bool ferry_worker_arm(ferry_worker_t *worker)
+{
+    bool all = true;
+    ferry_observer_t *observer;
+    ucs_list_for_each (observer, &worker->observers, in_observers) {
+        all = all && (observer->arm == NULL || observer->arm(worker));
+    }
+    return all;
+}

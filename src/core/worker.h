@@ -103,6 +103,7 @@ struct ferry_worker {
     ucs_list_link_t scheduled;        /* callbacks for the end of the next poll, once */
     uint64_t now_ms;                  /* coarse, as of the last ferry_worker_progress */
     uint64_t last_tick_ms;
+    uint64_t helping_since_ms;
     unsigned ticks;
 
     ferry_name_t name;
@@ -165,6 +166,8 @@ FERRY_INTERNAL unsigned ferry_worker_progress(ferry_worker_t *worker);
 
 /* The helper thread's poll. It counts as none of the program's, and keeps no time. */
 FERRY_INTERNAL unsigned ferry_worker_help(ferry_worker_t *worker);
+/* Calls the observers' `arm`, until one returns false. */
+FERRY_INTERNAL bool ferry_worker_arm(ferry_worker_t *worker);
 
 /* Before a second thread of the program can call. */
 FERRY_INTERNAL void ferry_worker_set_threaded(ferry_worker_t *worker);

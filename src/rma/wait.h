@@ -37,8 +37,8 @@ bool ferry_accumulate_lock_contended(const ferry_window_t *window, ferry_control
                                      bool may_yield);
 int ferry_accumulate_lock_error(const ferry_target_t *target, const char *call);
 
-/* Spins for an accumulate lock. A handler may too, but must not yield. False if the holder has
- * died, and may have left an element half written. */
+/* Spins for an accumulate lock. A handler may too, but yields only on the helper thread. False if
+ * the holder has died, and may have left an element half written. */
 static inline bool ferry_accumulate_lock(const ferry_window_t *window, ferry_control_t *control,
                                          bool may_yield)
 {

@@ -137,7 +137,9 @@ void ferry_send(ferry_peer_t *peer, const ferry_am_t *am)
     if (send->ep->ops->holds != NULL && send->ep->ops->holds(send->ep, send)) {
         peer->is_holding = true;
         ferry_worker_schedule(peer->worker, &peer->flush);
-        ferry_helper_bound_hold(peer->worker);
+        if (!ferry_peer_is_self(peer)) { /* for which nobody waits meanwhile */
+            ferry_helper_bound_hold(peer->worker);
+        }
     } else {
         flush(peer);
     }

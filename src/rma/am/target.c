@@ -23,7 +23,8 @@ static FERRY_ALWAYS_INLINE int apply(const ferry_op_fragment_t *fragment, char *
 {
     const ferry_window_t *window = fragment->window;
     bool atomic = fragment->header.update.atomic;
-    if (atomic && !ferry_accumulate_lock(window, window->control, false)) {
+    /* The holder may be the program's own thread, whose core the helper thread has taken. */
+    if (atomic && !ferry_accumulate_lock(window, window->control, window->worker->is_helping)) {
         return FERRY_RMA_ERR_OTHER;
     }
     ferry_op_fragment_apply(fragment, old);

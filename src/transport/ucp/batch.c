@@ -22,14 +22,16 @@ static bool is_tcp(const ferry_ucp_ep_t *ep)
     return (ep->super.flags & FERRY_EP_SOCKET) != 0;
 }
 
-/* Unasked, only where it pays for the helper thread's timer, and that bounds the delay. */
+/* Unasked, only where it pays for the helper thread's timer, and that bounds the delay. A GPU's
+ * first buffer ends that thread, perhaps while a send is held. */
 static bool may_coalesce(const ferry_ucp_ep_t *ep, unsigned flags, size_t length)
 {
     const ferry_worker_t *worker = ep->super.iface->worker;
     return (flags & FERRY_SEND_MAY_WAIT) && worker->config.coalesce &&
            (worker->config.coalesce_is_set
                 ? is_tcp(ep) || length <= MAX_HELD_PAYLOAD
-                : is_tcp(ep) && length <= MAX_BATCHED_PAYLOAD && ferry_helper_is_running(worker));
+                : is_tcp(ep) && length <= MAX_BATCHED_PAYLOAD && worker->devices == NULL &&
+                      ferry_helper_is_running(worker));
 }
 
 bool ferry_ucp_burst_is_long(ferry_ucp_ep_t *ep, unsigned flags, size_t length)
