@@ -299,3 +299,8 @@ void sim_wait(sim_op_t *op)
         sim_wait_for_op_until(op, is_complete, op);
     }
 }
+
+void sim_leave_to_helper(sim_op_t *op)
+{
+    sim_compute_until(op->rank, is_complete, op);
+}

@@ -93,6 +93,8 @@ void sim_mreceive(sim_op_t *op, size_t size, unsigned flags);
 void sim_cancel_op(sim_op_t *op);
 void sim_free_op(sim_op_t *op);
 void sim_wait(sim_op_t *op);
+/* The same outside MPI. */
+void sim_leave_to_helper(sim_op_t *op);
 /* To diag it looks like sim_wait, but something else ends it. */
 void sim_wait_for_op_until(sim_op_t *op, bool (*is_done)(const void *argument),
                            const void *argument);

@@ -137,6 +137,17 @@ void sim_fake_check(void)
     sim_fake_check_memory();
 }
 
+bool sim_fake_has_work(const sim_rank_t *rank)
+{
+    bool any = false;
+    for (int other = 0; other < sim.settings.ranks; other++) {
+        const wire_t *out = &wires[rank->index][other];
+        any |= wires[other][rank->index].count > 0 || out->is_broken ||
+               (out->sender != NULL && !ucs_list_is_empty(&out->sender->operations));
+    }
+    return any;
+}
+
 static bool has_room(const fake_ep_t *ep)
 {
     bool is_unlimited =

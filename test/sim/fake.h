@@ -15,6 +15,8 @@ void sim_fake_check(void);
 /* Some of what is on its way is lost, and a connected end notices after a while. */
 void sim_fake_cut(int a, int b);
 void sim_fake_kill(const sim_rank_t *rank);
+/* Whether its wake-up descriptor would be readable. */
+bool sim_fake_has_work(const sim_rank_t *rank);
 
 /* memory.c */
 

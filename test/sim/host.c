@@ -68,6 +68,7 @@ void sim_draw_settings(void)
     settings->shares_cache = sim_chance(50);
     settings->shares_cores = sim_chance(15);
     settings->threaded = sim_chance(15);
+    settings->has_helper = sim_chance(60);
     draw_config(&settings->config);
     settings->diag.stall_seconds = 0.1 * (double)(1 + sim_magnitude(5));
     settings->room = 1 + sim_magnitude(6);
@@ -405,9 +406,9 @@ static void trace_settings(void)
     const sim_settings_t *s = &sim.settings;
     const ferry_config_t *c = &s->config;
     sim_trace("%d ranks, %d in the first job, %u nodes, abilities %#x, shares cache %d, shares "
-              "cores %d, threaded %d",
+              "cores %d, threaded %d, helper %d",
               s->ranks, s->first_job_size, s->nodes, s->abilities, s->shares_cache, s->shares_cores,
-              s->threaded);
+              s->threaded, s->has_helper);
     sim_trace("ring %d after %u, size %zu, budget %zu, fragment %zu; shared copy %d, chunk %zu",
               c->ring, c->ring_after, c->ring_size, c->ring_budget, c->ring_fragment,
               c->shared_copy, c->copy_chunk);

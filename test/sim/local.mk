@@ -11,6 +11,7 @@ test_sim_libsim_la_SOURCES = $(MATCH_SOURCES) $(datatype_sources) $(core_sources
     test/sim/core/clock.h \
     test/sim/fake.c test/sim/fake.h \
     test/sim/flood.c \
+    test/sim/helper.c \
     test/sim/host.c \
     test/sim/memory.c \
     test/sim/model.c test/sim/model.h \

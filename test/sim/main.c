@@ -27,9 +27,9 @@ typedef struct allocation {
 } allocation_t;
 
 static const sim_scenario_t *const scenarios[] = {
-    &sim_matching,     &sim_communicators, &sim_cancel,     &sim_rings, &sim_order,
-    &sim_failure,      &sim_shutdown,      &sim_flood,      &sim_waits, &sim_deadlock,
-    &sim_credit_cycle, &sim_windows,       &sim_windows_am,
+    &sim_matching,     &sim_communicators, &sim_cancel,     &sim_rings,   &sim_order,
+    &sim_failure,      &sim_shutdown,      &sim_flood,      &sim_waits,   &sim_deadlock,
+    &sim_credit_cycle, &sim_windows,       &sim_windows_am, &sim_overlap,
 };
 
 sim_t sim;

@@ -22,6 +22,7 @@ extern const sim_scenario_t sim_flood;
 
 /* waits.c */
 extern const sim_scenario_t sim_waits;
+extern const sim_scenario_t sim_overlap;
 extern const sim_scenario_t sim_deadlock;
 extern const sim_scenario_t sim_credit_cycle;
 

@@ -133,9 +133,8 @@ void sim_expect_event(uint64_t ns)
     expected_ns = FERRY_MIN(expected_ns, ns);
 }
 
-void sim_compute(uint64_t ns)
+void sim_sleep(uint64_t ns)
 {
-    SIM_TRACE("computes for %llu ns", (unsigned long long)ns);
     coroutines[sim.current->index].wake_ns = sim.now_ns + ns;
     switch_ranks();
     sim_note_event();

@@ -59,6 +59,7 @@ typedef struct sim_settings {
     bool shares_cache;
     bool shares_cores;
     bool threaded;
+    bool has_helper;
     ferry_config_t config;
     ferry_diag_config_t diag;
 
@@ -130,12 +131,20 @@ static inline uint64_t sim_magnitude(unsigned bits)
 /* Runs `body` for every rank, until all have returned or exited. */
 void sim_run_ranks(void (*body)(sim_rank_t *rank));
 _Noreturn void sim_exit_rank(void);
-/* The present rank stays outside MPI. */
-void sim_compute(uint64_t ns);
+/* The present rank does nothing. */
+void sim_sleep(uint64_t ns);
 /* Something has happened. While nothing does, the clock runs ever faster. */
 void sim_note_event(void);
 /* Something will at that time, so the clock must not race far past it. */
 void sim_expect_event(uint64_t ns);
+
+/* helper.c */
+
+/* The present rank stays outside MPI, where its helper thread may work. */
+void sim_compute(uint64_t ns);
+/* The same until is_done(argument), in a schedule that has helper threads. */
+void sim_compute_until(sim_rank_t *rank, bool (*is_done)(const void *argument),
+                       const void *argument);
 
 /* host.c */
 

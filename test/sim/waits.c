@@ -18,6 +18,7 @@ static struct {
     sim_comm_t *world;
     message_t messages[MAX_MESSAGES];
     unsigned message_count;
+    unsigned percent_away; /* of the calls that are left to the helper thread */
 
     int stuck_count; /* the ranks from 0 on that wait for the next; the others finalize */
     int stuck_now;
@@ -52,21 +53,30 @@ static void run_waits(sim_rank_t *rank)
         if (message->from != rank->index && message->to != rank->index) {
             continue;
         }
-        /* A rank that computes answers no query, and one that polls does. */
+        /* A rank that computes answers a query only by its helper thread. */
         uint64_t end_ns = sim.now_ns + (sim_chance(25) ? SIM_MS * sim_below(600) : 0);
         for (bool polls = sim_chance(50); sim.now_ns < end_ns;) {
             sim_compute(polls ? 30 * SIM_MS : end_ns - sim.now_ns);
             sim_turn(rank);
         }
-        unsigned flags = SIM_BLOCKING | (sim_chance(20) ? SIM_GAPS : 0);
+        bool is_away = sim_chance(plan.percent_away);
+        void (*finish)(sim_op_t * op) = is_away ? sim_leave_to_helper : sim_wait;
+        unsigned flags = (is_away ? 0 : SIM_BLOCKING) | (sim_chance(20) ? SIM_GAPS : 0);
         if (message->from == rank->index) {
-            sim_wait(sim_send(rank, plan.world, (ferry_pattern_t){message->to, tag}, message->size,
-                              flags | (sim_chance(50) ? SIM_SYNCHRONOUS : 0)));
+            finish(sim_send(rank, plan.world, (ferry_pattern_t){message->to, tag}, message->size,
+                            flags | (sim_chance(50) ? SIM_SYNCHRONOUS : 0)));
         } else {
             ferry_pattern_t from = {sim_chance(30) ? FERRY_ANY_SOURCE : message->from, tag};
-            sim_wait(sim_receive(rank, plan.world, from, message->size, flags));
+            finish(sim_receive(rank, plan.world, from, message->size, flags));
         }
     }
+}
+
+static void prepare_overlap(void)
+{
+    prepare_waits();
+    sim.settings.has_helper = true;
+    plan.percent_away = 30 + sim_below(71);
 }
 
 /* With threads, nothing can be proven. */
@@ -153,6 +163,7 @@ static void check_credit_cycle(void)
 }
 
 const sim_scenario_t sim_waits = {"waits", prepare_waits, .program = run_waits};
+const sim_scenario_t sim_overlap = {"overlap", prepare_overlap, .program = run_waits};
 const sim_scenario_t sim_deadlock = {"deadlock", prepare_deadlock, .program = run_deadlock,
                                      .check = check_deadlock};
 const sim_scenario_t sim_credit_cycle = {"credit-cycle", prepare_credit_cycle,
