@@ -41,6 +41,7 @@ extern const kernel_t match_kernels[];
 extern const kernel_t pattern_kernels[];
 extern const kernel_t collective_kernels[];
 extern const kernel_t burst_kernels[];
+extern const kernel_t overlap_kernels[];
 extern const kernel_t heap_kernels[];
 extern const kernel_t thread_kernels[];
 extern const kernel_t window_kernels[];
@@ -108,6 +109,7 @@ void sample_part(double seconds);
 
 /* spell.c. For each spell, one rank calls spell_compute and the other spell_end. */
 void spell_compute(void);
+void spell_compute_for(double most_seconds);
 void spell_await(void); /* returns once the other rank has left MPI */
 void spell_end(void);
 void poll_once(void);

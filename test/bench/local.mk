@@ -4,7 +4,8 @@ check_PROGRAMS += test/bench/mpi-bench
 BENCH_TEAM = test/bench/bench.h test/bench/line.c test/bench/support.c test/bench/team.c
 test_bench_mpi_bench_SOURCES = $(BENCH_TEAM) test/bench/main.c test/bench/bare_attach.c \
     test/bench/bare_ucp.c test/bench/burst.c test/bench/collective.c test/bench/components.c \
-    test/bench/heap.c test/bench/lock.c test/bench/match.c test/bench/pattern.c \
+    test/bench/heap.c test/bench/lock.c test/bench/match.c test/bench/overlap.c \
+    test/bench/pattern.c \
     test/bench/sample.c test/bench/scale.c test/bench/spell.c test/bench/thread.c \
     test/bench/transfer.c test/bench/window.c test/bench/window_life.c
 test_bench_mpi_bench_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS) $(JSON_CFLAGS)

@@ -8,10 +8,10 @@
 
 static const kernel_t *find_kernel(const char *name)
 {
-    const kernel_t *lists[] = {transfer_kernels,   match_kernels,    pattern_kernels,
-                               collective_kernels, burst_kernels,    heap_kernels,
-                               thread_kernels,     window_kernels,   window_life_kernels,
-                               lock_kernels,       bare_ucp_kernels, bare_attach_kernels};
+    const kernel_t *lists[] = {
+        transfer_kernels, match_kernels,       pattern_kernels, collective_kernels,  burst_kernels,
+        heap_kernels,     thread_kernels,      window_kernels,  window_life_kernels, lock_kernels,
+        bare_ucp_kernels, bare_attach_kernels, overlap_kernels};
     for (size_t i = 0; i < sizeof(lists) / sizeof(*lists); i++) {
         for (const kernel_t *kernel = lists[i]; kernel->name != NULL; kernel++) {
             if (strcmp(kernel->name, name) != 0) {

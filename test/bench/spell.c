@@ -13,13 +13,18 @@ static unsigned long spells;
 
 void spell_compute(void)
 {
+    spell_compute_for(SPELL_SECONDS);
+}
+
+void spell_compute_for(double most_seconds)
+{
     atomic_ulong *begun = team_shared_word(WORD_SPELLS_BEGUN);
     atomic_ulong *ended = team_shared_word(WORD_SPELLS_ENDED);
     spells++;
     if (begun != NULL) {
         atomic_store(begun, spells);
     }
-    double end = now() + SPELL_SECONDS;
+    double end = now() + most_seconds;
     for (long turns = 0; now() < end && (ended == NULL || atomic_load(ended) < spells); turns++) {
         team_relax(turns);
     }

@@ -184,6 +184,15 @@ def mixed_groups() -> list[Group]:
     ]
 
 
+def overlap_group(on: Transport) -> Group:
+    """With ferry a second time, without its helper thread."""
+    title = f"{on.title}: ranks that compute between their calls"
+    group = window_group(f"overlap{on.suffix}", "created", replace(on, headline=None), rows.OVERLAP)
+    ferry, *stock = group.contenders
+    off = replace(ferry, name="no-helper", mca=(*ferry.mca, ("pml_ferry_progress", "off")))
+    return replace(group, title=title, contenders=(ferry, off, *stock))
+
+
 def further_groups(sizes: list[int] | None) -> list[Group]:
     joined = Contender("coalesced", "ferry", mca=(("pml_ferry_coalesce", "1"),))
     apart = Contender("uncoalesced", "ferry", mca=(("pml_ferry_coalesce", "0"),))
@@ -194,7 +203,7 @@ def further_groups(sizes: list[int] | None) -> list[Group]:
             TCP,
             (joined, apart, OB1, UCX),
             (apart.name,),
-            rows.post_compute_wait((6, 26), (8, KIB)),
+            (*rows.post_compute_wait((6, 26), (8, KIB)), rows.TASK_FARM),
             stretch=4,
         ),
         Group(
@@ -215,6 +224,7 @@ def further_groups(sizes: list[int] | None) -> list[Group]:
             rows.OVERSUBSCRIBED,
             stretch=12,
         ),
+        *(overlap_group(on) for on in (ON_NODE, RINGS_OFF, ON_TCP)),
         *mixed_groups(),
         sweep_group("sweep", NODE, sizes or rows.SWEEP_SIZES),
         sweep_group("sweep-tcp", TCP, sizes or rows.COARSE_SIZES),

@@ -98,6 +98,7 @@ TCP = overlay(
     EVERY_PATH,
     over("ucp", row("latency", 8, 1.0)),
     row("latency", 64 * KIB, 1.0),
+    row("stream", 8, 0.2),
     over("ucp", row("stream", 4 * MIB, 1.0)),
     row("strided", MIB, 0.6),
 )
@@ -227,6 +228,16 @@ def post_compute_wait(depths: Iterable[int], sizes: Iterable[int]) -> tuple[Row,
     )
 
 
+TASK_FARM = Row("task-farm-32x64", "task-farm", 64, 32, 1.0, stretch=4)
+OVERLAP = (
+    Row("busy-owner-8", "busy-owner", 8, most_seconds=1e-3, once=True),
+    Row("busy-owner-1M", "busy-owner", MIB, most_seconds=30e-3, once=True),
+    row("exchange", 16 * MIB),
+    Row("left-at-wait-16M", "left-at-wait", 16 * MIB, target=0.1, once=True),
+    Row("stencil-even-1M", "stencil", MIB, 1, 1.0, stretch=40),
+    Row("stencil-uneven-1M", "stencil", MIB, 3, 1.0, stretch=40),
+    Row("compute", "compute", 8, target=1.02, stretch=40),
+)
 OVERSUBSCRIBED = (
     row("allreduce", 8, 1.0),
     row("alltoall", KIB, 1.0),
