@@ -128,6 +128,38 @@ void test_init(int *argc, char ***argv, int thread_level)
     test_check_pml();
 }
 
+void test_check_mixed(void)
+{
+    if (getenv("FERRY_TEST_MIXED") == NULL || !test_on_ferry()) {
+        return;
+    }
+    current_case = "rings and the network";
+    context[0] = '\0';
+    /* Before this function's own messages. */
+    unsigned long long sent[] = {test_pvar("pml_ferry_ring_messages"),
+                                 test_pvar("pml_ferry_ucp_messages")};
+    MPI_Comm node;
+    int size;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &size);
+    CHECK(size >= 2 && size <= test_size - 2);
+    MPI_Allreduce(MPI_IN_PLACE, sent, 2, MPI_UNSIGNED_LONG_LONG, MPI_SUM, node);
+    MPI_Comm_free(&node);
+    CHECK_GE(sent[0], 1);
+    /* UCP also carries the first messages between two ranks of a node. */
+    CHECK_GE(sent[1], test_cvar("pml_ferry_ring_after") * size * (size - 1) + 1);
+
+    /* The first and the last rank are on different nodes, and get no ring however busy they are. */
+    int peer = test_rank == 0 || test_rank == test_size - 1 ? test_size - 1 - test_rank : -1;
+    size_t messages = peer < 0 ? 0 : 2 * test_cvar("pml_ferry_ring_after");
+    unsigned long long before = test_pvar("pml_ferry_ucp_messages");
+    for (size_t i = 0; i < messages; i++) {
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, peer, 0, NULL, 0, MPI_BYTE, peer, 0, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+    }
+    CHECK_EQ(test_pvar("pml_ferry_ucp_messages") - before, messages);
+}
+
 static void run_case(const struct test_case *test)
 {
     current_case = test->name;
@@ -174,6 +206,7 @@ int test_main(int argc, char **argv, int thread_level, const struct test_case *c
             FAIL("there is no case named %s", argv[i]);
         }
     }
+    test_check_mixed();
     current_case = "finalize";
     MPI_Finalize();
     return EXIT_SUCCESS;

@@ -47,6 +47,10 @@ void test_init(int *argc, char ***argv, int thread_level);
 /* That proof alone, for a program that starts MPI by other means. */
 void test_check_pml(void);
 
+/* Collective, and before MPI_Finalize. With FERRY_TEST_MIXED it proves that the job has two nodes,
+ * and that their rings and the network between them have carried messages. test_main calls it. */
+void test_check_mixed(void);
+
 /* Marks the running case as skipped. Rank 0's call counts; the caller then returns. */
 void test_skip(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

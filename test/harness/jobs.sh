@@ -36,6 +36,9 @@ path_settings() {
             ring_fragment=1000 ring_eager_limit=1500 ucp_eager_limit=700 copy_chunk=4096 \
             credit_allowance=4096 credit_budget=16384
         ;;
+    mixed) printf '%s\n' UCX_TLS=self,sm,tcp UCX_NET_DEVICES=lo FERRY_TEST_MIXED=1 ;;
+    mixed-stress) path_settings stress && path_settings mixed ;;
+    mixed-verbs) printf '%s\n' UCX_TLS=self,sm,rc_verbs,ud_verbs FERRY_TEST_MIXED=1 ;;
     *) fail "there is no path named $1" ;;
     esac
 }
@@ -66,6 +69,11 @@ mpi_command() {
         "OMPI_MCA_pml=${FERRY_TEST_PML:-ferry}" OMPI_MCA_btl_tcp_if_include=lo
         "$(launcher_interface lo)" "FERRY_TEST_PATH=$1" "${settings[@]}")
     MPI_COMMAND=("${MPI_ENVIRONMENT[@]}" "$MPIRUN" --oversubscribe --bind-to "${BIND_TO:-none}")
+    if [[ $1 == mixed* ]]; then
+        need_root
+        MPI_COMMAND+=(--mca plm_rsh_agent "$SOURCE/test/harness/enter-node" --mca if_base_do_not_resolve 1
+            --host "a:$((($2 + 1) / 2)),b:$(($2 / 2))")
+    fi
 }
 
 # capture COMMAND...: runs it under the time limit; sets STATUS and fills the file $OUTPUT.

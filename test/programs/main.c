@@ -124,5 +124,6 @@ int main(int argc, char **argv)
     sem_init(&program_ended, 0, 0);
     CHECK_EQ(pthread_create(&watcher, NULL, watch_for_a_hang, &ranks_or_seconds), 0);
     run_programs(&program, count);
+    test_check_mixed();
     return MPI_Finalize();
 }

@@ -85,6 +85,10 @@ for path in ud_verbs rc_verbs; do
     check "point-to-point, $path" point_to_point "$path"
 done
 
+# So short a job would end before it had rings.
+check "point-to-point, rings and rc_verbs" mpi_test mixed-verbs 4 --mca pml_ferry_ring_after 2 \
+    "$BUILD/test/mpi/p2p/p2p" seeded_random_traffic
+
 # The registration cache
 
 # Current UCX would copy on so slow a device, and register nothing.

@@ -5,6 +5,16 @@
 
 #include <stdlib.h>
 
+static bool spans_nodes(MPI_Comm comm)
+{
+    MPI_Comm node;
+    int relation;
+    MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_compare(comm, node, &relation);
+    MPI_Comm_free(&node);
+    return relation == MPI_UNEQUAL;
+}
+
 void run_window_creation(struct process *process, const struct action *action)
 {
     struct rma_window *window = &process->windows[action->window];
@@ -12,7 +22,9 @@ void run_window_creation(struct process *process, const struct action *action)
     size_t bytes = action->bytes;
     MPI_Aint start = 0;
     *window = (struct rma_window){.comm = comm, .flavor = action->call, .bytes = bytes};
-    if (action->call == WIN_ALLOCATE) {
+    /* Programs reach a shared window only by MPI calls, so across nodes another gives the same. */
+    if (action->call == WIN_ALLOCATE ||
+        (action->call == WIN_ALLOCATE_SHARED && spans_nodes(comm))) {
         MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, comm, &window->base, &window->win);
     } else if (action->call == WIN_ALLOCATE_SHARED) {
         MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, comm, &window->base, &window->win);
