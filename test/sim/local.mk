@@ -38,3 +38,26 @@ sim-with-source:
 	    -o '$(SIM_PROGRAM)' '$(SIM_SOURCE)' $(test_sim_sim_OBJECTS) test/sim/.libs/libsim.a \
 	    $(UCX_LIBS)
 EXTRA_DIST += test/sim/sim.suite
+
+scale_link_flags = -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=realloc \
+    -Wl,--wrap=reallocarray,--wrap=free,--wrap=mmap,--wrap=munmap,--wrap=madvise \
+    -Wl,--wrap=shmget,--wrap=shmat
+check_PROGRAMS += test/sim/scale/scale
+test_sim_scale_scale_SOURCES = \
+    test/sim/scale/counts.c \
+    test/sim/scale/host.c \
+    test/sim/scale/job.h \
+    test/sim/scale/main.c \
+    test/sim/scale/network.c \
+    test/sim/scale/program.c \
+    test/sim/scale/scheduler.c
+test_sim_scale_scale_CPPFLAGS = $(SIM_CPPFLAGS)
+test_sim_scale_scale_LDFLAGS = $(scale_link_flags)
+test_sim_scale_scale_LDADD = $(test_sim_sim_LDADD)
+
+# The same as sim-with-source, for scale.suite.
+.PHONY: scale-with-source
+scale-with-source:
+	$(MAKE) sim-with-source sim_link_flags='$(scale_link_flags)' \
+	    test_sim_sim_OBJECTS='$(test_sim_scale_scale_OBJECTS)'
+EXTRA_DIST += test/sim/scale/scale.suite
