@@ -14,6 +14,7 @@
 #include <ucs/type/status.h>
 
 #define FERRY_MAX_HEADER 56
+#define FERRY_SHORT_HEADER 16
 /* The payload that one fragment holds is between these, whatever the transport and its settings.
  * UCX reads 64 KiB from a socket at once. */
 #define FERRY_MIN_FRAGMENT 64
@@ -31,6 +32,7 @@ enum {
     FERRY_AM_RING_STOP,
     FERRY_AM_FIN,
     FERRY_AM_RING_DOORBELL,
+    FERRY_AM_PIECE,
 
     /* Each layer's own types start at a block. */
     FERRY_AM_BLOCK = 16,

@@ -28,6 +28,10 @@ typedef struct ferry_config {
     size_t ucp_eager_limit;
     size_t ucp_blocking_eager_limit;
     size_t tcp_eager_limit;
+    /* One of these three that the user has set outranks UCP's thresholds. */
+    bool ucp_eager_limit_is_set;
+    bool ucp_blocking_eager_limit_is_set;
+    bool tcp_eager_limit_is_set;
     size_t tcp_fragment;
     size_t copy_chunk;
     size_t credit_allowance;

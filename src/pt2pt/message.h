@@ -15,7 +15,7 @@ typedef enum ferry_message_type {
 typedef struct ferry_match {
     ferry_proc_t *proc;
     size_t size;
-    uint64_t send_id;
+    uint64_t send_id; /* 0 if the sender wants no answer */
     ferry_message_type_t type;
     uint32_t context;
     bool is_eager_rts;

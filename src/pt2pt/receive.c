@@ -184,19 +184,14 @@ static void on_eager_short(ferry_peer_t *peer, const void *header, const void *d
     match_short(peer, header, data, length);
 }
 
-static void on_match(ferry_peer_t *peer, const void *wire, ferry_match_t *match, const void *data,
-                     size_t length)
+static void match_message(ferry_peer_t *peer, ferry_envelope_t wire, ferry_match_t *match,
+                          const void *data, size_t length)
 {
-    ferry_match_header_t header;
-    memcpy(&header, wire, sizeof(header));
     match->proc = ferry_proc_of(peer);
-    match->size = header.size;
-    match->send_id = header.send_id;
-    match->context = header.envelope.context;
-    match->is_eager_rts = header.is_eager_rts;
-    ferry_shm_echo(peer, header.size);
-    ferry_comm_t *comm = ferry_comm_of_message(match->proc, header.envelope);
-    ferry_pattern_t envelope = {header.envelope.source, header.envelope.tag};
+    match->context = wire.context;
+    ferry_shm_echo(peer, match->size);
+    ferry_comm_t *comm = ferry_comm_of_message(match->proc, wire);
+    ferry_pattern_t envelope = {wire.source, wire.tag};
     ferry_request_t *request = take_posted(comm, envelope);
     if (request != NULL) {
         receive(request, envelope, match, data, length);
@@ -205,7 +200,26 @@ static void on_match(ferry_peer_t *peer, const void *wire, ferry_match_t *match,
     }
 }
 
-static void on_eager(ferry_peer_t *peer, const void *header, const void *data, size_t length)
+static void on_eager(ferry_peer_t *peer, const void *wire, const void *data, size_t length)
+{
+    ferry_eager_header_t header;
+    memcpy(&header, wire, sizeof(header));
+    match_message(peer, header.envelope,
+                  &(ferry_match_t){.type = FERRY_MESSAGE_EAGER, .size = header.size}, data, length);
+}
+
+static void on_match(ferry_peer_t *peer, const void *wire, ferry_match_t *match, const void *data,
+                     size_t length)
+{
+    ferry_match_header_t header;
+    memcpy(&header, wire, sizeof(header));
+    match->size = header.size;
+    match->send_id = header.send_id;
+    match->is_eager_rts = header.is_eager_rts;
+    match_message(peer, header.envelope, match, data, length);
+}
+
+static void on_eager_sync(ferry_peer_t *peer, const void *header, const void *data, size_t length)
 {
     on_match(peer, header, &(ferry_match_t){.type = FERRY_MESSAGE_EAGER}, data, length);
 }
@@ -230,6 +244,7 @@ void ferry_receive_init(ferry_worker_t *worker)
 {
     worker->handlers[FERRY_AM_EAGER_SHORT] = on_eager_short;
     worker->handlers[FERRY_AM_EAGER] = on_eager;
+    worker->handlers[FERRY_AM_EAGER_SYNC] = on_eager_sync;
     worker->handlers[FERRY_AM_RTS] = on_rts;
     worker->handlers[FERRY_AM_RGET] = on_rget;
 }

@@ -20,7 +20,7 @@ static bool is_within_eager_limit(const ferry_request_t *request)
 {
     const ferry_ep_t *ep = request->proc->peer.ep;
     return request->buffer.size <=
-           (is_blocking(request) && ferry_buffer_is_contiguous(&request->buffer)
+           (is_blocking(request) && ferry_buffer_memory_type(&request->buffer) == 0
                 ? ep->blocking_eager_limit
                 : ep->eager_limit);
 }
@@ -72,6 +72,7 @@ void ferry_send_by_protocol(ferry_request_t *request, ferry_send_protocol_t prot
         .match = {.envelope = ferry_comm_envelope(request->comm, to.source, to.tag),
                   .size = size,
                   .send_id = ferry_request_id(request)}};
+    ferry_eager_header_t eager = {header.match.envelope, (uint32_t)size};
     ferry_am_t am = {.header = &header,
                      .header_size = sizeof(header.match),
                      .payload = &request->buffer,
@@ -80,18 +81,16 @@ void ferry_send_by_protocol(ferry_request_t *request, ferry_send_protocol_t prot
     request->state = FERRY_REQUEST_UNMATCHED;
     switch (protocol) {
     case FERRY_PROTOCOL_EAGER:
-        am.type = FERRY_AM_EAGER;
+        am.type = FERRY_AM_EAGER_SYNC;
         am.flags = request->send_flags;
         if (request->is_synchronous) {
             ferry_request_await_peer(request);
             break;
         }
         request->state = FERRY_REQUEST_SENDING;
-        header.match.send_id = 0;
-        if (size <= FERRY_MIN_FRAGMENT) {
-            am.type = FERRY_AM_EAGER_SHORT;
-            am.header_size = sizeof(header.match.envelope);
-        }
+        am.type = size <= FERRY_MIN_FRAGMENT ? FERRY_AM_EAGER_SHORT : FERRY_AM_EAGER;
+        am.header = &eager;
+        am.header_size = size <= FERRY_MIN_FRAGMENT ? sizeof(eager.envelope) : sizeof(eager);
         break;
     case FERRY_PROTOCOL_RGET:
         am.type = FERRY_AM_RGET;

@@ -1,6 +1,7 @@
 /* The active messages of the point-to-point protocols. S sends the MPI message, R receives it.
  *
- *   eager          S: EAGER_SHORT or EAGER   R: ATS, if the send is synchronous
+ *   eager          S: EAGER_SHORT or EAGER
+ *   synchronous    S: EAGER_SYNC             R: ATS
  *   rendezvous     S: RTS                    R: CTS                 S: DATA or RNDV_DATA
  *   eager RTS      S: RTS                    R: the same, or a copy and ATS, before any receive
  *   get            S: RGET                   R fetches it by the transport's own rendezvous
@@ -18,7 +19,8 @@
 
 enum {
     FERRY_AM_EAGER_SHORT = FERRY_AM_PT2PT, /* ferry_envelope_t; always a single fragment */
-    FERRY_AM_EAGER,                        /* ferry_match_header_t */
+    FERRY_AM_EAGER,                        /* ferry_eager_header_t */
+    FERRY_AM_EAGER_SYNC,                   /* ferry_match_header_t */
     FERRY_AM_RTS,                          /* ferry_rts_header_t */
     FERRY_AM_RGET,                         /* ferry_match_header_t */
     FERRY_AM_CTS,                          /* ferry_cts_header_t */
@@ -55,12 +57,18 @@ static inline ferry_envelope_t ferry_envelope_read(const void *header)
     return (ferry_envelope_t){wire->fields.context, wire->fields.source, wire->fields.tag};
 }
 
+/* | envelope 12 | size 4 | */
+typedef struct ferry_eager_header {
+    ferry_envelope_t envelope;
+    uint32_t size;
+} ferry_eager_header_t;
+
 /* | envelope 12 | is eager RTS 4 | size 8 | send id 8 | */
 typedef struct ferry_match_header {
     ferry_envelope_t envelope;
     uint32_t is_eager_rts; /* the send may complete before its receive is posted */
     uint64_t size;
-    uint64_t send_id; /* 0 if the sender wants no answer */
+    uint64_t send_id;
 } ferry_match_header_t;
 
 /* | match header 32 | address 8 | */

@@ -25,6 +25,7 @@ typedef struct ferry_resource {
     ferry_device_type_t type;
     unsigned capabilities;
     double megabytes_per_second;
+    size_t max_bcopy;    /* what one active message holds; only a probe tells */
     const char *failure; /* why its interface does not open */
     ferry_use_t opened;  /* what UCX made of it, if the inventory has `ucx_started` */
 } ferry_resource_t;

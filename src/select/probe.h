@@ -25,6 +25,8 @@ void ferry_probe_limits(ferry_inventory_t *inventory);
 /* Every resource that libuct has, whatever the settings. Only opening its interface, which takes
  * time and memory, gives a resource's capabilities or shows that it is broken. */
 void ferry_probe_uct(ferry_inventory_t *inventory, bool open_interfaces);
+/* For one resource alone, by opening its interface; 0 if that fails. */
+size_t ferry_probe_max_bcopy(const char *transport, const char *device);
 /* Which UCX is loaded. That depends on who in the process asked for one first. */
 void ferry_probe_library(ferry_inventory_t *inventory);
 /* What a running context opened. */

@@ -70,6 +70,7 @@ static void record_capabilities(ferry_resource_t *resource, const uct_iface_attr
                              (flags & UCT_IFACE_FLAG_GET_ZCOPY ? FERRY_CAP_READ_REMOTE : 0) |
                              (flags & UCT_IFACE_FLAG_PUT_ZCOPY ? FERRY_CAP_WRITE_REMOTE : 0) |
                              (atomics ? FERRY_CAP_DO_ATOMICS : 0);
+    resource->max_bcopy = attributes->cap.am.max_bcopy;
     resource->megabytes_per_second =
         (attributes->bandwidth.dedicated + attributes->bandwidth.shared) / (1 << 20);
 }
@@ -129,9 +130,20 @@ static void probe_resource(ferry_inventory_t *inventory, uct_md_h domain, uct_wo
     }
 }
 
-static void probe_domain(ferry_inventory_t *inventory, uct_component_h component, const char *name,
-                         uct_worker_h worker)
+/* A memory domain has the name of its card, or else of its transport. */
+static bool has_domain(const ferry_resource_t *resource, const char *name)
 {
+    size_t length = strlen(name);
+    return strcmp(resource->transport, name) == 0 ||
+           (strncmp(resource->device, name, length) == 0 && resource->device[length] == ':');
+}
+
+static void probe_domain(ferry_inventory_t *inventory, uct_component_h component, const char *name,
+                         uct_worker_h worker, const ferry_resource_t *only)
+{
+    if (only != NULL && !has_domain(only, name)) {
+        return;
+    }
     uct_md_config_t *config;
     uct_md_h domain;
     ferry_ucx_errors_hold();
@@ -148,7 +160,10 @@ static void probe_domain(ferry_inventory_t *inventory, uct_component_h component
     unsigned count;
     if (uct_md_query_tl_resources(domain, &resources, &count) == UCS_OK) {
         for (unsigned i = 0; i < count; i++) {
-            probe_resource(inventory, domain, worker, &resources[i]);
+            if (only == NULL || (strcmp(resources[i].tl_name, only->transport) == 0 &&
+                                 strcmp(resources[i].dev_name, only->device) == 0)) {
+                probe_resource(inventory, domain, worker, &resources[i]);
+            }
         }
         uct_release_tl_resource_list(resources);
     }
@@ -156,7 +171,7 @@ static void probe_domain(ferry_inventory_t *inventory, uct_component_h component
 }
 
 static void probe_component(ferry_inventory_t *inventory, uct_component_h component,
-                            uct_worker_h worker)
+                            uct_worker_h worker, const ferry_resource_t *only)
 {
     uct_component_attr_t attributes = {.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT};
     if (uct_component_query(component, &attributes) != UCS_OK) {
@@ -167,7 +182,7 @@ static void probe_component(ferry_inventory_t *inventory, uct_component_h compon
                                                  sizeof(*attributes.md_resources));
     if (uct_component_query(component, &attributes) == UCS_OK) {
         for (unsigned i = 0; i < attributes.md_resource_count; i++) {
-            probe_domain(inventory, component, attributes.md_resources[i].md_name, worker);
+            probe_domain(inventory, component, attributes.md_resources[i].md_name, worker, only);
         }
     }
 }
@@ -202,35 +217,51 @@ static void probe_verbs_module(ferry_inventory_t *inventory)
     }
 }
 
-static void probe_components(ferry_inventory_t *inventory, uct_worker_h worker)
+/* Of one resource, or of all if `only` is NULL. */
+static void probe_components(ferry_inventory_t *inventory, uct_worker_h worker,
+                             const ferry_resource_t *only)
 {
     uct_component_h *components;
     unsigned count;
     if (uct_query_components(&components, &count) == UCS_OK) {
         for (unsigned i = 0; i < count; i++) {
-            probe_component(inventory, components[i], worker);
+            probe_component(inventory, components[i], worker, only);
         }
         uct_release_component_list(components);
     }
     probe_verbs_module(inventory);
 }
 
-void ferry_probe_uct(ferry_inventory_t *inventory, bool open_interfaces)
+static void probe_interfaces(ferry_inventory_t *inventory, const ferry_resource_t *only)
 {
-    if (!open_interfaces) {
-        probe_components(inventory, NULL);
-        return;
-    }
     ucs_async_context_t *async;
     if (ucs_async_context_create(UCS_ASYNC_MODE_THREAD_SPINLOCK, &async) != UCS_OK) {
         return;
     }
     uct_worker_h worker;
     if (uct_worker_create(async, UCS_THREAD_MODE_SINGLE, &worker) == UCS_OK) {
-        probe_components(inventory, worker);
+        probe_components(inventory, worker, only);
         uct_worker_destroy(worker);
     }
     ucs_async_context_destroy(async);
+}
+
+void ferry_probe_uct(ferry_inventory_t *inventory, bool open_interfaces)
+{
+    if (open_interfaces) {
+        probe_interfaces(inventory, NULL);
+    } else {
+        probe_components(inventory, NULL, NULL);
+    }
+}
+
+size_t ferry_probe_max_bcopy(const char *transport, const char *device)
+{
+    ferry_inventory_t *inventory = ferry_inventory_new();
+    probe_interfaces(inventory, &(ferry_resource_t){.transport = transport, .device = device});
+    size_t max_bcopy = ferry_inventory_resource(inventory, transport, device)->max_bcopy;
+    ferry_inventory_free(inventory);
+    return max_bcopy;
 }
 
 static void record_opened(const char *transport, const char *device, bool wireup_only,

@@ -84,7 +84,8 @@ static bool needs_base(const ferry_am_t *am)
 /* The common message needs no place in the queue. */
 static bool send_at_once(ferry_peer_t *peer, const ferry_am_t *am)
 {
-    if (needs_base(am) || peer->status != UCS_OK || !ferry_is_one_fragment(peer, am->length) ||
+    if (needs_base(am) || peer->status != UCS_OK ||
+        !ferry_is_one_fragment(peer, am->header_size, am->length) ||
         (am->length > 0 && !ferry_buffer_is_contiguous(am->payload))) {
         return false;
     }

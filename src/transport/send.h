@@ -41,9 +41,12 @@ static inline void ferry_send_header(ferry_peer_t *peer, unsigned type, const vo
 }
 
 /* Whether a message sent now would be next, and take a single fragment. */
-static inline bool ferry_is_one_fragment(ferry_peer_t *peer, size_t length)
+static inline bool ferry_is_one_fragment(ferry_peer_t *peer, size_t header_size, size_t length)
 {
-    return length <= peer->ep->max_fragment && ucs_list_is_empty(&peer->pending);
+    const ferry_ep_t *ep = peer->ep;
+    return length <= (header_size <= FERRY_SHORT_HEADER ? ep->max_fragment_after_envelope
+                                                        : ep->max_fragment) &&
+           ucs_list_is_empty(&peer->pending);
 }
 
 /* Whether something for the peer would stay here until this process polls again. */

@@ -19,7 +19,7 @@ ferry_ep_t *ferry_ep_new(ferry_iface_t *iface, ferry_peer_t *peer)
 
 void ferry_ep_set_limits(ferry_ep_t *ep, size_t max_fragment, size_t eager_limit)
 {
-    ep->max_fragment = max_fragment;
+    ep->max_fragment = ep->max_fragment_after_envelope = max_fragment;
     ep->eager_limit = ep->blocking_eager_limit = eager_limit;
     ep->single_copy_above = ep->exchange_copy_above = SIZE_MAX;
 }

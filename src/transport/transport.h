@@ -43,8 +43,9 @@ enum {
 struct ferry_ep {
     ferry_ep_kind_t kind;
     unsigned flags;
-    size_t max_fragment; /* payload */
-    size_t eager_limit;  /* a larger send waits for its receive */
+    size_t max_fragment;                /* payload */
+    size_t max_fragment_after_envelope; /* the same behind a header of up to FERRY_SHORT_HEADER */
+    size_t eager_limit;                 /* a larger send waits for its receive */
     const ferry_transport_ops_t *ops;
     ferry_iface_t *iface;
     ferry_peer_t *peer;

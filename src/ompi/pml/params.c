@@ -50,11 +50,11 @@ static const struct {
      "Larger messages take the shared copy between far cores or in an exchange; if both, from "
      "half"},
     {"ucp_eager_limit", &ferry_pml_params.config.ucp_eager_limit, 8 * KIB, 0, GIB,
-     "The eager limit over RDMA, and over UCX's shared memory"},
+     "The eager limit over RDMA and UCX's shared memory. Unset, it follows UCX's thresholds"},
     {"ucp_blocking_eager_limit", &ferry_pml_params.config.ucp_blocking_eager_limit, 128 * KIB, 0,
      GIB, "The same, if higher, for a blocking send, except between cores that share no cache"},
     {"tcp_eager_limit", &ferry_pml_params.config.tcp_eager_limit, 128 * KIB, 0, GIB,
-     "The eager limit over TCP"},
+     "The eager limit over TCP. Unset, it follows UCX_RNDV_THRESH"},
     {"tcp_fragment", &ferry_pml_params.config.tcp_fragment, FERRY_MAX_FRAGMENT, FERRY_MIN_FRAGMENT,
      FERRY_MAX_FRAGMENT, "Largest fragment sent over TCP at once"},
     {"copy_chunk", &ferry_pml_params.config.copy_chunk, 512 * KIB, FERRY_MIN_FRAGMENT, GIB,
@@ -187,8 +187,13 @@ void ferry_params_register(void)
         "On a machine with a GPU, check each buffer for device memory; 0 if the program has none");
     for (size_t i = 0; i < sizeof(sizes) / sizeof(sizes[0]); i++) {
         *sizes[i].value = sizes[i].standard;
-        add(sizes[i].name, MCA_BASE_VAR_TYPE_SIZE_T, sizes[i].value, OPAL_INFO_LVL_5,
-            sizes[i].help);
+        const size_t *set = add(sizes[i].name, MCA_BASE_VAR_TYPE_SIZE_T, sizes[i].value,
+                                OPAL_INFO_LVL_5, sizes[i].help)
+                                ? sizes[i].value
+                                : NULL;
+        config->ucp_eager_limit_is_set |= set == &config->ucp_eager_limit;
+        config->ucp_blocking_eager_limit_is_set |= set == &config->ucp_blocking_eager_limit;
+        config->tcp_eager_limit_is_set |= set == &config->tcp_eager_limit;
     }
     fit_ring_to_budget(config);
 }

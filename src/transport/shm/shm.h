@@ -92,7 +92,7 @@ static FERRY_ALWAYS_INLINE ucs_status_t ferry_send_immediate(ferry_peer_t *peer,
                                                              ferry_completion_t *completion)
 {
     ferry_ep_t *ep = peer->ep;
-    if (FERRY_UNLIKELY(!ferry_is_one_fragment(peer, length))) {
+    if (FERRY_UNLIKELY(!ferry_is_one_fragment(peer, header_size, length))) {
         return UCS_ERR_NO_RESOURCE;
     }
     if (FERRY_LIKELY(ep->kind == FERRY_EP_RING)) {

@@ -15,6 +15,7 @@
 enum {
     FERRY_UCP_ID_SAME_JOB,
     FERRY_UCP_ID_FOREIGN,
+    FERRY_UCP_ID_HANDSHAKE, /* empty, and with no prefix (transport/ucp/handshake.h) */
     FERRY_UCP_IDS
 };
 
@@ -37,12 +38,15 @@ typedef struct ferry_ucp_iface {
     ferry_callback_t progress;
     ferry_observer_t observer;
     uint32_t operation_count;
-    size_t max_fragment;             /* the payload that fits one on all of UCX's transports */
+    size_t max_am_header;            /* what one fragment holds on all of UCX's transports */
+    char *settings;                  /* as UCP prints them */
+    ucs_list_link_t known_lanes;     /* transport/ucp/limits.c */
     const void *arriving_descriptor; /* of the rendezvous whose UCP callback is running */
     struct ferry_ucp_operation
         *spare; /* for the next send, should UCP not be done with it at once */
     ucp_request_param_t spare_params;
     ucp_datatype_t sink_datatype;
+    ucp_datatype_t source_datatype;
     ferry_pool_t operations;
     ferry_pool_t bounce_buffers;
 } ferry_ucp_iface_t;
@@ -53,8 +57,21 @@ typedef struct ferry_ucp_ep {
     unsigned id;
     uint32_t next_sequence;
     uint32_t max_outstanding;
+    uint32_t fast_completion; /* the flag for a blocking send, or 0 */
+    size_t plain_limit;       /* of header and payload; a larger fragment takes a second look */
+    const struct ferry_ucp_limits *limits;
     ferry_reorder_t reorder;
     ucs_list_link_t operations;
+
+    /* transport/ucp/handshake.h */
+    bool needs_handshake; /* and has not finished it */
+    bool has_started_handshake;
+    ucp_ep_h interim;
+    ferry_completion_t handshake_done;
+    ferry_callback_t close_interim;
+    size_t sent_in_pieces; /* of the first pending send's next fragment */
+    size_t received_in_pieces;
+    char *pieces;
 
     /* Coalescing */
     uint32_t burst_poll; /* the poll after which the current burst of sends began */
@@ -69,8 +86,15 @@ static inline ferry_ucp_iface_t *ferry_ucp_iface_of(const ferry_ucp_ep_t *ep)
     return (ferry_ucp_iface_t *)ep->super.iface;
 }
 
+/* ucp.c. A further one to the same peer, if it has one already. */
+ucs_status_t ferry_ucp_create_handle(ferry_ucp_ep_t *ep, ucp_ep_h *handle);
+
 /* send.c */
+ucs_status_t ferry_ucp_send_init(ferry_ucp_iface_t *iface);
 void ferry_ucp_reserve_spare(ferry_ucp_iface_t *iface);
+/* The next fragment, on that UCP endpoint, if it is short and can leave at once. */
+bool ferry_ucp_send_short(ferry_ucp_ep_t *ep, ucp_ep_h handle, unsigned type, const void *header,
+                          size_t header_size, const void *data, size_t length);
 ucs_status_t ferry_ucp_send_immediate(ferry_ep_t *super, unsigned type, unsigned flags,
                                       const void *header, size_t header_size, const void *data,
                                       size_t length, ferry_completion_t *completion);

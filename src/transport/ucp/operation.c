@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "transport/send.h"
+#include "transport/ucp/handshake.h"
 
 ferry_ucp_operation_t *ferry_ucp_operation_get(ferry_ucp_iface_t *iface)
 {
@@ -71,6 +72,20 @@ void ferry_ucp_operation_complete(ferry_ucp_operation_t *operation, ucs_status_t
     put(operation);
 }
 
+static void on_sent(void *request, ucs_status_t status, void *operation)
+{
+    ucp_request_free(request);
+    ferry_ucp_operation_complete(operation, status);
+}
+
+ucp_request_param_t ferry_ucp_send_params(ferry_ucp_operation_t *operation)
+{
+    return (ucp_request_param_t){.op_attr_mask = FERRY_UCP_SEND_FIELDS,
+                                 .flags = UCP_AM_SEND_FLAG_EAGER,
+                                 .cb.send = on_sent,
+                                 .user_data = operation};
+}
+
 void ferry_ucp_operation_posted(ferry_ucp_operation_t *operation, ucs_status_ptr_t request)
 {
     ferry_worker_expect_network(operation->ep->super.iface->worker);
@@ -103,4 +118,5 @@ void ferry_ucp_purge(ferry_ep_t *super, ucs_status_t status)
         }
     }
     ferry_reorder_purge(&ep->reorder);
+    ferry_ucp_handshake_purge(ep);
 }

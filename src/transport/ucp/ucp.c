@@ -3,18 +3,13 @@
 
 #include <stdlib.h>
 
-#include "select/inventory.h"
 #include "transport/address.h"
 #include "transport/connect.h"
 #include "transport/ucp/batch.h"
+#include "transport/ucp/handshake.h"
 #include "transport/ucp/operation.h"
 #include "transport/ucp/resources.h"
 
-/* Sends that UCP may have outstanding for one peer. The rest wait in the pending queue, which is
- * cheaper and can batch them. */
-#define MAX_OUTSTANDING 64
-#define MAX_OUTSTANDING_ON_TCP 4
-#define UCX_FIFO_SLOTS 64
 #define CACHE_LINE 64
 #define PREFETCHED ((size_t)1024)
 
@@ -59,6 +54,13 @@ static ucs_status_t on_foreign(void *iface, const void *header, size_t header_si
                                size_t length, const ucp_am_recv_param_t *param)
 {
     return receive(iface, FERRY_UCP_ID_FOREIGN, header, header_size, data, length, param);
+}
+
+static ucs_status_t on_handshake(void *iface, const void *header, size_t header_size, void *data,
+                                 size_t length, const ucp_am_recv_param_t *param)
+{
+    (void)iface, (void)header, (void)header_size, (void)data, (void)length, (void)param;
+    return UCS_OK;
 }
 
 static unsigned progress(ferry_callback_t *callback)
@@ -114,26 +116,25 @@ static ucs_status_t open_worker(ferry_ucp_iface_t *iface)
     }
     iface->super.worker->host->protect_segments();
 
-    /* The longest header is what one fragment holds. Should that be very little, UCP splits and
-     * joins ours. */
     ucp_worker_attr_t attributes = {.field_mask = UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER};
     status = ucp_worker_query(iface->handle, &attributes);
-    size_t overhead = sizeof(ferry_ucp_prefix_t) + FERRY_MAX_HEADER;
-    iface->max_fragment = FERRY_MIN(FERRY_MAX(attributes.max_am_header, 4 * overhead) - overhead,
-                                    (size_t)FERRY_MAX_FRAGMENT);
+    iface->max_am_header = attributes.max_am_header;
     return status;
 }
 
 static ucs_status_t set_handlers(ferry_ucp_iface_t *iface)
 {
+    static const ucp_am_recv_callback_t callbacks[] = {[FERRY_UCP_ID_SAME_JOB] = on_same_job,
+                                                       [FERRY_UCP_ID_FOREIGN] = on_foreign,
+                                                       [FERRY_UCP_ID_HANDSHAKE] = on_handshake};
     ucs_status_t status = UCS_OK;
     for (unsigned id = 0; id < FERRY_UCP_IDS && status == UCS_OK; id++) {
-        ucp_am_handler_param_t handler = {
-            .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
-                          UCP_AM_HANDLER_PARAM_FIELD_ARG,
-            .id = id,
-            .cb = id == FERRY_UCP_ID_FOREIGN ? on_foreign : on_same_job,
-            .arg = iface};
+        ucp_am_handler_param_t handler = {.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID |
+                                                        UCP_AM_HANDLER_PARAM_FIELD_CB |
+                                                        UCP_AM_HANDLER_PARAM_FIELD_ARG,
+                                          .id = id,
+                                          .cb = callbacks[id],
+                                          .arg = iface};
         status = ucp_worker_set_am_recv_handler(iface->handle, &handler);
     }
     return status;
@@ -146,11 +147,16 @@ static ucs_status_t open_iface(ferry_iface_t *super, const void *config, const c
     ferry_pool_init(&iface->operations, &worker->pools, sizeof(ferry_ucp_operation_t), NULL, NULL);
     ferry_pool_init(&iface->bounce_buffers, &worker->pools, FERRY_MAX_FRAGMENT, NULL, NULL);
     worker->handlers[FERRY_AM_BATCH] = ferry_ucp_on_batch;
+    worker->handlers[FERRY_AM_PIECE] = ferry_ucp_on_piece;
     iface->progress.run = progress;
     ucs_list_add_tail(&worker->network_progress, &iface->progress.link);
 
     *failed_step = "malloc";
-    ucs_status_t status = ferry_ucp_rndv_init(iface);
+    ucs_status_t status =
+        ferry_ucp_limits_init(iface, config) ? ferry_ucp_rndv_init(iface) : UCS_ERR_NO_MEMORY;
+    if (status == UCS_OK) {
+        status = ferry_ucp_send_init(iface);
+    }
     if (status == UCS_OK) {
         *failed_step = "ucp_init";
         status = open_context(iface, config);
@@ -179,6 +185,10 @@ static void close_iface(ferry_iface_t *super)
     if (iface->sink_datatype != 0) {
         ucp_dt_destroy(iface->sink_datatype);
     }
+    if (iface->source_datatype != 0) {
+        ucp_dt_destroy(iface->source_datatype);
+    }
+    ferry_ucp_limits_cleanup(iface);
     free(super->worker->resources);
     super->worker->resources = NULL;
     ferry_pool_cleanup(&iface->bounce_buffers);
@@ -214,52 +224,15 @@ static ferry_ep_t *create_ep(ferry_iface_t *iface, ferry_peer_t *peer)
     return &ep->super;
 }
 
-static void set_attributes(ferry_ucp_ep_t *ucp_ep)
-{
-    ferry_ep_t *ep = &ucp_ep->super;
-    const ferry_peer_t *peer = ep->peer;
-    const ferry_config_t *config = &peer->worker->config;
-    unsigned common = peer->address->abilities & peer->worker->abilities;
-    if (!peer->shares_memory && !(common & FERRY_CAN_RDMA)) {
-        ferry_ep_set_limits(ep, config->tcp_fragment, config->tcp_eager_limit);
-        ucp_ep->max_outstanding = MAX_OUTSTANDING_ON_TCP;
-        /* From 1.16 its rendezvous over TCP copies the data at both ends, and a fragment at one. */
-        ep->flags = FERRY_EP_SOCKET | FERRY_EP_NEEDS_PROGRESS | FERRY_EP_RNDV |
-                    (ferry_ucx_version() >= FERRY_UCX(1, 16) ? FERRY_EP_RNDV_IS_SLOWER : 0);
-        return;
-    }
-    ferry_ep_set_limits(ep, ferry_ucp_iface_of(ucp_ep)->max_fragment, config->ucp_eager_limit);
-    ucp_ep->max_outstanding = MAX_OUTSTANDING;
-    /* A sender that has nothing else to do gains from a pipeline of fragments, which needs no round
-     * trip and no registered memory. Between far cores one copy by the kernel is faster still. */
-    if (!peer->is_far) {
-        ep->blocking_eager_limit = FERRY_MAX(ep->eager_limit, config->ucp_blocking_eager_limit);
-    }
-    /* A network card needs no poll for what it has been given. */
-    ep->flags = peer->shares_memory ? FERRY_EP_NEEDS_PROGRESS : 0;
-    /* UCX aborts when a cross-memory attach that it counted on is refused. */
-    if (!peer->shares_memory || (common & FERRY_CAN_MAP) || peer->allows_cma) {
-        ep->flags |= FERRY_EP_RNDV;
-    } else if (!(common & FERRY_CAN_ATTACH) ||
-               peer->address->pid_namespace != ferry_pid_namespace()) {
-        /* It counts on none. Its rendezvous still takes GPU memory by IPC. */
-        ep->flags |= FERRY_EP_RNDV | FERRY_EP_RNDV_IS_SLOWER;
-    }
-    /* UCP's first long active message starts a handshake, which cross-memory attach can avoid. */
-    ep->short_sends_due = peer->prefers_cma ? UCX_FIFO_SLOTS : 0;
-}
-
 static void on_endpoint_error(void *peer, ucp_ep_h handle, ucs_status_t status)
 {
     (void)handle;
     ferry_peer_fail(peer, status);
 }
 
-static ucs_status_t connect_ep(ferry_ep_t *super)
+ucs_status_t ferry_ucp_create_handle(ferry_ucp_ep_t *ep, ucp_ep_h *handle)
 {
-    ferry_ucp_ep_t *ep = (ferry_ucp_ep_t *)super;
-    ferry_ucp_iface_t *iface = ferry_ucp_iface_of(ep);
-    set_attributes(ep);
+    const ferry_ep_t *super = &ep->super;
     size_t size;
     /* Error mode PEER would rule out shared memory. The handler is called in mode NONE too. */
     ucp_ep_params_t params = {
@@ -268,11 +241,23 @@ static ucs_status_t connect_ep(ferry_ep_t *super)
         .address = ferry_address_of_iface(super->peer->address, super->iface, &size),
         .err_mode = UCP_ERR_HANDLING_MODE_NONE,
         .err_handler = {on_endpoint_error, super->peer}};
-    ucs_status_t status = ucp_ep_create(iface->handle, &params, &ep->handle);
+    ucs_status_t status = ucp_ep_create(ferry_ucp_iface_of(ep)->handle, &params, handle);
     if (status != UCS_OK) {
-        ep->handle = NULL;
+        *handle = NULL;
+    }
+    return status;
+}
+
+static ucs_status_t connect_ep(ferry_ep_t *super)
+{
+    ferry_ucp_ep_t *ep = (ferry_ucp_ep_t *)super;
+    ferry_ucp_iface_t *iface = ferry_ucp_iface_of(ep);
+    ucs_status_t status = ferry_ucp_create_handle(ep, &ep->handle);
+    if (status != UCS_OK) {
         return status;
     }
+    ferry_ucp_limits_apply(ep);
+    ferry_ucp_handshake_init(ep);
     if (iface->spare == NULL) {
         ferry_ucp_reserve_spare(iface);
     }
