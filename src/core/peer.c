@@ -8,16 +8,11 @@
 /* NOLINTNEXTLINE: libucs's code */
 KHASH_MAP_INIT_INT64(foreign, ferry_peer_t *)
 
-typedef struct ferry_peer_table {
-    khash_t(foreign) foreign;
-    ferry_peer_t *by_rank[]; /* in this job: all that an untouched peer costs */
-} peer_table_t;
-
 bool ferry_peers_init(ferry_worker_t *worker)
 {
-    worker->peer_table =
-        calloc(1, sizeof(peer_table_t) + worker->job_size * sizeof(ferry_peer_t *));
-    return worker->peer_table != NULL;
+    worker->peers_by_rank = calloc(worker->job_size, sizeof(ferry_peer_t *));
+    worker->foreign_peers = kh_init(foreign);
+    return worker->peers_by_rank != NULL && worker->foreign_peers != NULL;
 }
 
 void ferry_peers_cleanup(ferry_worker_t *worker)
@@ -31,11 +26,10 @@ void ferry_peers_cleanup(ferry_worker_t *worker)
         free(peer);
     }
     ucs_list_head_init(&worker->peers);
-    if (worker->peer_table != NULL) {
-        kh_destroy_inplace(foreign, &worker->peer_table->foreign);
-    }
-    free(worker->peer_table);
-    worker->peer_table = NULL;
+    kh_destroy(foreign, worker->foreign_peers);
+    worker->foreign_peers = NULL;
+    free(worker->peers_by_rank);
+    worker->peers_by_rank = NULL;
 }
 
 static uint64_t key_of(ferry_name_t name)
@@ -45,12 +39,11 @@ static uint64_t key_of(ferry_name_t name)
 
 ferry_peer_t *ferry_peer_find(const ferry_worker_t *worker, ferry_name_t name)
 {
-    peer_table_t *table = worker->peer_table;
     if (FERRY_LIKELY(name.job == worker->name.job)) {
-        return table->by_rank[name.rank];
+        return worker->peers_by_rank[name.rank];
     }
-    khiter_t at = kh_get(foreign, &table->foreign, key_of(name));
-    return at == kh_end(&table->foreign) ? NULL : kh_value(&table->foreign, at);
+    khiter_t at = kh_get(foreign, worker->foreign_peers, key_of(name));
+    return at == kh_end(worker->foreign_peers) ? NULL : kh_value(worker->foreign_peers, at);
 }
 
 static FERRY_NOINLINE ferry_peer_t *create(ferry_worker_t *worker, ferry_name_t name)
@@ -62,16 +55,15 @@ static FERRY_NOINLINE ferry_peer_t *create(ferry_worker_t *worker, ferry_name_t 
     ucs_list_head_init(&peer->pending);
     ucs_list_add_tail(&worker->peers, &peer->in_peers);
 
-    peer_table_t *table = worker->peer_table;
     if (ferry_peer_is_foreign(peer)) {
         int added;
-        khiter_t at = kh_put(foreign, &table->foreign, key_of(name), &added);
+        khiter_t at = kh_put(foreign, worker->foreign_peers, key_of(name), &added);
         if (added < 0) {
             ferry_out_of_memory("a new peer");
         }
-        kh_value(&table->foreign, at) = peer;
+        kh_value(worker->foreign_peers, at) = peer;
     } else {
-        table->by_rank[name.rank] = peer;
+        worker->peers_by_rank[name.rank] = peer;
     }
     FERRY_NOTIFY(worker, peer_created, peer);
     return peer;

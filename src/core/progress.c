@@ -2,6 +2,7 @@
 
 /* While rings bring work, a network with nothing under way waits this many times longer. */
 #define BUSY_RING_FACTOR 10
+#define POLLS_PER_SPIN 8
 #define TICK_MS 100
 #define TICKS_PER_POOL_REVIEW 10
 
@@ -91,6 +92,12 @@ static FERRY_ALWAYS_INLINE unsigned progress(ferry_worker_t *worker, bool is_spi
 unsigned ferry_worker_poll(ferry_worker_t *worker)
 {
     return progress(worker, true);
+}
+
+void ferry_worker_spin(ferry_worker_t *worker)
+{
+    for (int polls = 0; polls < POLLS_PER_SPIN && progress(worker, true) == 0; polls++) {
+    }
 }
 
 unsigned ferry_worker_progress(ferry_worker_t *worker)

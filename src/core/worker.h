@@ -116,7 +116,8 @@ struct ferry_worker {
 
     /* Peers */
     ucs_list_link_t peers;
-    struct ferry_peer_table *peer_table;
+    ferry_peer_t **peers_by_rank; /* in this job: all that an untouched peer costs */
+    struct kh_foreign_s *foreign_peers;
     size_t peer_size; /* a layer above may extend each peer, if it says so before the first */
     uint32_t failing_peers;
 
@@ -163,6 +164,8 @@ FERRY_INTERNAL void ferry_worker_cleanup(ferry_worker_t *worker);
  * must call the other whenever ferry_worker_host_is_due. */
 FERRY_INTERNAL unsigned ferry_worker_poll(ferry_worker_t *worker);
 FERRY_INTERNAL unsigned ferry_worker_progress(ferry_worker_t *worker);
+/* A few of ferry_worker_poll, up to the first that has an event. */
+FERRY_INTERNAL void ferry_worker_spin(ferry_worker_t *worker);
 
 /* The helper thread's poll. It counts as none of the program's, and keeps no time. */
 FERRY_INTERNAL unsigned ferry_worker_help(ferry_worker_t *worker);

@@ -28,6 +28,19 @@ static inline void ferry_reorder_init(ferry_reorder_t *reorder)
     ucs_list_head_init(&reorder->out_of_order);
 }
 
+/* Counts the fragment, if it is next and nothing but its dispatch remains to be done. */
+static inline bool ferry_reorder_pass(ferry_reorder_t *reorder, ferry_peer_t *peer,
+                                      uint32_t sequence)
+{
+    if (FERRY_UNLIKELY(((sequence ^ reorder->next_sequence) & FERRY_SEQUENCE_MASK) != 0 ||
+                       !ucs_list_is_empty(&reorder->out_of_order) || peer->upgrade_countdown > 0)) {
+        return false;
+    }
+    reorder->next_sequence++;
+    peer->has_been_heard = true;
+    return true;
+}
+
 /* Dispatches the fragment and those that waited for it, or keeps a copy until its turn. */
 void ferry_reorder_receive(ferry_reorder_t *reorder, ferry_peer_t *peer,
                            const ferry_fragment_t *fragment);

@@ -46,6 +46,7 @@ struct ferry_ep {
     size_t max_fragment;                /* payload */
     size_t max_fragment_after_envelope; /* the same behind a header of up to FERRY_SHORT_HEADER */
     size_t eager_limit;                 /* a larger send waits for its receive */
+    size_t short_limit;                 /* a smaller payload may take send_short */
     const ferry_transport_ops_t *ops;
     ferry_iface_t *iface;
     ferry_peer_t *peer;
@@ -78,8 +79,13 @@ typedef struct ferry_shared_memory {
     size_t key_size;
 } ferry_shared_memory_t;
 
-/* Every transport has the two sends. A base one has create_ep, connect and describe, and the other
- * sort has upgrade, disconnect and purge. The rest may be NULL. */
+/* A header that is passed in registers. An MPI message's envelope is one. */
+typedef struct ferry_short_header {
+    uint32_t words[3];
+} ferry_short_header_t;
+
+/* Every transport has send_immediate and send_pending. A base one has create_ep, connect and
+ * describe, and the other sort has upgrade, disconnect and purge. The rest may be NULL. */
 struct ferry_transport_ops {
     const char *name;
     ferry_ep_kind_t kind;
@@ -111,6 +117,9 @@ struct ferry_transport_ops {
     ucs_status_t (*send_immediate)(ferry_ep_t *ep, unsigned type, unsigned flags,
                                    const void *header, size_t header_size, const void *data,
                                    size_t length, ferry_completion_t *completion);
+    /* The same in fewer steps, for a payload below short_limit; false if it did nothing. */
+    bool (*send_short)(ferry_ep_t *ep, unsigned type, ferry_short_header_t header, const void *data,
+                       size_t length);
     /* Sends the next fragment of the first pending send (transport/pending.h); false if full. */
     bool (*send_pending)(ferry_ep_t *ep, ferry_pending_send_t *send);
     /* Whether the send that has just been queued should stay until the next poll. */

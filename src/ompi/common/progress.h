@@ -14,13 +14,16 @@
 #define FERRY_THREAD_SPIN_US 100
 
 /* The host's loop polls ferry too, runs nonblocking collectives and I/O, and yields the core when
- * asked to. It is slower than ferry's own, which takes the turns while the host has no work. */
-static inline void ferry_host_wait_turn(void)
+ * asked to. It is slower than ferry's own, which takes the turns while the host has no work.
+ * `needs_event` says that nothing but a poll can end the wait. */
+static inline void ferry_host_wait_turn(bool needs_event)
 {
     if (FERRY_LIKELY(ferry_worker_trylock(&ferry_ompi_worker))) {
         bool is_hosts = ferry_worker_host_is_due(&ferry_ompi_worker);
         if (FERRY_UNLIKELY(is_hosts)) {
             ferry_worker_count_host_poll(&ferry_ompi_worker);
+        } else if (needs_event && !ferry_ompi_worker.threaded) {
+            ferry_worker_spin(&ferry_ompi_worker);
         } else {
             ferry_worker_poll(&ferry_ompi_worker);
         }
@@ -62,7 +65,7 @@ static inline void ferry_host_watched_turn(ferry_wait_t *wait, unsigned *turns, 
     } else if (needs_host) {
         opal_progress();
     } else {
-        ferry_host_wait_turn();
+        ferry_host_wait_turn(true);
     }
 }
 

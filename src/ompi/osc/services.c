@@ -60,7 +60,7 @@ static void wait_turn(ferry_window_t *window, const ferry_wait_t *listed)
 {
     (void)window;
     if (FERRY_LIKELY(listed == NULL)) {
-        ferry_host_wait_turn();
+        ferry_host_wait_turn(false);
     } else {
         ferry_host_long_turn(listed);
     }

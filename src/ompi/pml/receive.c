@@ -38,7 +38,7 @@ static FERRY_ALWAYS_INLINE ferry_pml_request_t *post(void *address, size_t count
     bool polls_host = blocks && FERRY_UNLIKELY(worker->host_polls_due > 0);
     ferry_worker_unlock(worker);
     if (polls_host) {
-        ferry_host_wait_turn();
+        ferry_host_wait_turn(false);
     }
     return request;
 }

@@ -146,39 +146,20 @@ static FERRY_ALWAYS_INLINE int start_send(const void *address, size_t count,
     return OMPI_SUCCESS;
 }
 
-/* A copy of its own, so that the one for rings prepares nothing for a call through the table. */
-static FERRY_NOINLINE int start_send_by_table(const void *address, size_t count,
-                                              ompi_datatype_t *datatype, int rank, int tag,
-                                              mca_pml_base_send_mode_t mode,
-                                              ompi_communicator_t *comm, ompi_request_t **handle)
-{
-    return start_send(address, count, datatype, rank, tag, mode, comm, handle == NULL, handle);
-}
-
-static FERRY_ALWAYS_INLINE bool has_ring(const ompi_communicator_t *comm, int rank)
-{
-    const ferry_proc_t *proc = ferry_pml_comm(comm)->procs[rank];
-    return FERRY_LIKELY(proc != NULL && proc->peer.ep->kind == FERRY_EP_RING);
-}
-
 int ferry_pml_isend(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                     mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                     ompi_request_t **handle)
 {
     ferry_worker_lock(worker);
     ferry_pml_notice_tag(tag);
-    return has_ring(comm, rank)
-               ? start_send(address, count, datatype, rank, tag, mode, comm, false, handle)
-               : start_send_by_table(address, count, datatype, rank, tag, mode, comm, handle);
+    return start_send(address, count, datatype, rank, tag, mode, comm, false, handle);
 }
 
 int ferry_pml_send(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                    mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     ferry_worker_lock(worker);
-    return has_ring(comm, rank)
-               ? start_send(address, count, datatype, rank, tag, mode, comm, true, NULL)
-               : start_send_by_table(address, count, datatype, rank, tag, mode, comm, NULL);
+    return start_send(address, count, datatype, rank, tag, mode, comm, true, NULL);
 }
 
 int ferry_pml_isend_init(const void *address, size_t count, ompi_datatype_t *datatype, int rank,

@@ -59,6 +59,10 @@ int ferry_pml_wait_and_free(ompi_request_t *handle, const char *call, ompi_statu
 
 static int wait_one(ompi_request_t **handle, ompi_status_public_t *status)
 {
+    if (*handle == &ompi_request_empty && status == MPI_STATUS_IGNORE) {
+        *handle = MPI_REQUEST_NULL;
+        return OMPI_SUCCESS;
+    }
     await_one(*handle, "MPI_Wait");
     if (ferry_pml_free_if_plain(*handle, status)) {
         *handle = MPI_REQUEST_NULL;

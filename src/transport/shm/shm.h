@@ -98,9 +98,15 @@ static FERRY_ALWAYS_INLINE ucs_status_t ferry_send_immediate(ferry_peer_t *peer,
     if (FERRY_LIKELY(ep->kind == FERRY_EP_RING)) {
         return ferry_shm_send(ep, type, header, header_size, data, length);
     }
-    return peer->status != UCS_OK ? UCS_ERR_NO_RESOURCE
-                                  : ep->ops->send_immediate(ep, type, flags, header, header_size,
-                                                            data, length, completion);
+    if (FERRY_UNLIKELY(peer->status != UCS_OK)) {
+        return UCS_ERR_NO_RESOURCE;
+    }
+    if (header_size == sizeof(ferry_short_header_t) && length < ep->short_limit) {
+        ferry_short_header_t words;
+        memcpy(&words, header, sizeof(words));
+        return ep->ops->send_short(ep, type, words, data, length) ? UCS_OK : UCS_ERR_NO_RESOURCE;
+    }
+    return ep->ops->send_immediate(ep, type, flags, header, header_size, data, length, completion);
 }
 
 /* Dispatches up to `limit` fragments from the peer's receive_ring. */

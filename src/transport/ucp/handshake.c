@@ -112,8 +112,8 @@ bool ferry_ucp_send_pieces(ferry_ucp_ep_t *ep, ferry_pending_send_t *send)
         }
         ferry_buffer_pack(&send->payload, send->offset + at + of_header - header.header_size,
                           piece + of_header, size - of_header);
-        if (!ferry_ucp_send_short(ep, ep->interim, FERRY_AM_PIECE, &header, sizeof(header), piece,
-                                  size)) {
+        if (!ferry_ucp_send_on(ep, ep->interim, FERRY_AM_PIECE, &header, sizeof(header), piece,
+                               size)) {
             return false;
         }
         ep->sent_in_pieces += size;

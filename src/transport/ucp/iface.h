@@ -4,7 +4,11 @@
  *
  * The job is there only between different jobs, which the active message's id tells. UCP promises
  * no order, hence the sequence number. With the 12 bytes of a short MPI message's header, 8 bytes
- * of payload still fit the first cache line of UCX's shared-memory queue. */
+ * of payload still fit the first cache line of UCX's shared-memory queue.
+ *
+ * send_short puts all of it in UCP's payload, which UCX then gathers in fewer steps:
+ *
+ *   | sender's rank 4 | sequence 3, type 1 | message's header 12 | payload | */
 #ifndef FERRY_TRANSPORT_UCP_IFACE_H
 #define FERRY_TRANSPORT_UCP_IFACE_H
 
@@ -15,6 +19,7 @@
 enum {
     FERRY_UCP_ID_SAME_JOB,
     FERRY_UCP_ID_FOREIGN,
+    FERRY_UCP_ID_SHORT,
     FERRY_UCP_ID_HANDSHAKE, /* empty, and with no prefix (transport/ucp/handshake.h) */
     FERRY_UCP_IDS
 };
@@ -24,6 +29,13 @@ typedef struct ferry_ucp_prefix {
     uint32_t sequence_and_type;
     uint32_t job;
 } ferry_ucp_prefix_t;
+
+typedef struct ferry_ucp_short {
+    uint32_t rank;
+    uint32_t sequence_and_type;
+    ferry_short_header_t header;
+    char payload[FERRY_MIN_FRAGMENT];
+} ferry_ucp_short_t;
 
 static inline size_t ferry_ucp_prefix_size(unsigned id)
 {
@@ -93,8 +105,10 @@ ucs_status_t ferry_ucp_create_handle(ferry_ucp_ep_t *ep, ucp_ep_h *handle);
 ucs_status_t ferry_ucp_send_init(ferry_ucp_iface_t *iface);
 void ferry_ucp_reserve_spare(ferry_ucp_iface_t *iface);
 /* The next fragment, on that UCP endpoint, if it is short and can leave at once. */
-bool ferry_ucp_send_short(ferry_ucp_ep_t *ep, ucp_ep_h handle, unsigned type, const void *header,
-                          size_t header_size, const void *data, size_t length);
+bool ferry_ucp_send_on(ferry_ucp_ep_t *ep, ucp_ep_h handle, unsigned type, const void *header,
+                       size_t header_size, const void *data, size_t length);
+bool ferry_ucp_send_short(ferry_ep_t *super, unsigned type, ferry_short_header_t header,
+                          const void *data, size_t length);
 ucs_status_t ferry_ucp_send_immediate(ferry_ep_t *super, unsigned type, unsigned flags,
                                       const void *header, size_t header_size, const void *data,
                                       size_t length, ferry_completion_t *completion);

@@ -186,6 +186,11 @@ void ferry_ucp_limits_apply(ferry_ucp_ep_t *ucp_ep)
     ep->max_fragment_after_envelope =
         limits->ucp.max_single - ferry_ucp_prefix_size(ucp_ep->id) - FERRY_SHORT_HEADER;
     ucp_ep->max_outstanding = MAX_OUTSTANDING;
+    size_t overhead = offsetof(ferry_ucp_short_t, payload);
+    if (ucp_ep->id == FERRY_UCP_ID_SAME_JOB && limits->ucp.max_short >= overhead &&
+        !(config->coalesce && config->coalesce_is_set)) {
+        ep->short_limit = FERRY_MIN(limits->ucp.max_short - overhead, FERRY_MIN_FRAGMENT) + 1;
+    }
     /* A zero-copy send lasts until the peer's card has acknowledged it. */
     ucp_ep->fast_completion = UCP_OP_ATTR_FLAG_FAST_CMPL;
     /* UCP's first long active message starts a handshake, which cross-memory attach can avoid. */

@@ -4,6 +4,8 @@
 
 #define FRAGMENT_ALIGNMENT ((size_t)64)
 
+static const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+
 /* Returns the size of UCP's header. */
 static FERRY_ALWAYS_INLINE size_t write_header(char *wire, const ferry_ucp_ep_t *ep, unsigned type,
                                                const char *header, size_t header_size)
@@ -79,13 +81,30 @@ void ferry_ucp_reserve_spare(ferry_ucp_iface_t *iface)
     iface->spare_params = ferry_ucp_send_params(iface->spare);
 }
 
-bool ferry_ucp_send_short(ferry_ucp_ep_t *ep, ucp_ep_h handle, unsigned type, const void *header,
-                          size_t header_size, const void *data, size_t length)
+bool ferry_ucp_send_on(ferry_ucp_ep_t *ep, ucp_ep_h handle, unsigned type, const void *header,
+                       size_t header_size, const void *data, size_t length)
 {
-    static const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
     char *wire = ferry_ucp_iface_of(ep)->spare->header;
     if (ucp_am_send_nbx(handle, ep->id, wire, write_header(wire, ep, type, header, header_size),
                         data, length, &at_once) != NULL) {
+        return false;
+    }
+    count_sent(ep);
+    return true;
+}
+
+bool ferry_ucp_send_short(ferry_ep_t *super, unsigned type, ferry_short_header_t header,
+                          const void *data, size_t length)
+{
+    ferry_ucp_ep_t *ep = (ferry_ucp_ep_t *)super;
+    ferry_ucp_short_t wire;
+    wire.rank = super->iface->worker->name.rank;
+    wire.sequence_and_type = ep->next_sequence << 8 | type;
+    wire.header = header;
+    ferry_copy(wire.payload, data, length);
+    if (FERRY_UNLIKELY(ucp_am_send_nbx(ep->handle, FERRY_UCP_ID_SHORT, NULL, 0, &wire,
+                                       offsetof(ferry_ucp_short_t, payload) + length,
+                                       &at_once) != NULL)) {
         return false;
     }
     count_sent(ep);
@@ -106,12 +125,30 @@ static bool needs_queue(const ferry_ucp_ep_t *ep, unsigned flags, size_t size)
 
 /* UCP is mostly done at once. So the operation, and its parameters, are prepared ahead and used up
  * only if it is not. */
+static FERRY_ALWAYS_INLINE ucs_status_ptr_t post_spare(ferry_ucp_ep_t *ep, uint32_t fields,
+                                                       size_t wire_size, const void *data,
+                                                       size_t length)
+{
+    ferry_ucp_iface_t *iface = ferry_ucp_iface_of(ep);
+    iface->spare_params.op_attr_mask = fields;
+    return ucp_am_send_nbx(ep->handle, ep->id, iface->spare->header, wire_size, data, length,
+                           &iface->spare_params);
+}
+
+static ferry_ucp_operation_t *use_up_spare(ferry_ucp_ep_t *ep, ferry_completion_t *completion)
+{
+    ferry_ucp_iface_t *iface = ferry_ucp_iface_of(ep);
+    ferry_ucp_operation_t *operation = ferry_ucp_operation_start(iface->spare, ep, completion);
+    count_outstanding(operation);
+    ferry_ucp_reserve_spare(iface);
+    return operation;
+}
+
 ucs_status_t ferry_ucp_send_immediate(ferry_ep_t *super, unsigned type, unsigned flags,
                                       const void *header, size_t header_size, const void *data,
                                       size_t length, ferry_completion_t *completion)
 {
     ferry_ucp_ep_t *ep = (ferry_ucp_ep_t *)super;
-    ferry_ucp_iface_t *iface = ferry_ucp_iface_of(ep);
     if (FERRY_UNLIKELY(
             ferry_ucp_burst_is_long(ep, flags, length) ||
             needs_queue(ep, flags, ferry_ucp_prefix_size(ep->id) + header_size + length))) {
@@ -119,12 +156,11 @@ ucs_status_t ferry_ucp_send_immediate(ferry_ep_t *super, unsigned type, unsigned
     }
     bool may_last = (completion != NULL && super->outstanding < ep->max_outstanding) ||
                     (flags & FERRY_SEND_URGENT);
-    iface->spare_params.op_attr_mask =
-        may_last ? send_fields(ep, flags) : UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL;
-    char *wire = iface->spare->header;
+    size_t wire_size =
+        write_header(ferry_ucp_iface_of(ep)->spare->header, ep, type, header, header_size);
     ucs_status_ptr_t request =
-        ucp_am_send_nbx(ep->handle, ep->id, wire, write_header(wire, ep, type, header, header_size),
-                        data, length, &iface->spare_params);
+        post_spare(ep, may_last ? send_fields(ep, flags) : UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
+                   wire_size, data, length);
     if (FERRY_UNLIKELY(UCS_PTR_IS_ERR(request))) {
         if (may_last) {
             ferry_peer_fail(super->peer, UCS_PTR_STATUS(request));
@@ -136,8 +172,7 @@ ucs_status_t ferry_ucp_send_immediate(ferry_ep_t *super, unsigned type, unsigned
     if (FERRY_LIKELY(request == NULL)) {
         return UCS_OK;
     }
-    count_outstanding(ferry_ucp_operation_start(iface->spare, ep, completion));
-    ferry_ucp_reserve_spare(iface);
+    use_up_spare(ep, completion);
     return UCS_INPROGRESS;
 }
 
@@ -183,34 +218,52 @@ static void post(ferry_ucp_operation_t *operation, size_t wire_size, const void 
                                                           wire_size, data, count, params));
 }
 
-static void post_fragment(ferry_ucp_operation_t *operation, ferry_pending_send_t *send)
+static void post_packed(ferry_ucp_operation_t *operation, ferry_pending_send_t *send,
+                        size_t wire_size, size_t length)
 {
     ferry_ucp_ep_t *ep = operation->ep;
     ucp_request_param_t params = ferry_ucp_send_params(operation);
     params.op_attr_mask = send_fields(ep, send->flags);
-    size_t wire_size =
-        write_header(operation->header, ep, send->type, send->header, send->header_size);
-    size_t length = fragment_length(ep, send, wire_size);
-    size_t count = length;
-    const void *data;
+    const void *data = operation;
+    size_t count = 1;
     if (lets_ucp_pack(ep, send, wire_size + length)) {
         operation->source = send->payload;
         operation->offset = send->offset;
         operation->length = length;
         params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
         params.datatype = ferry_ucp_iface_of(ep)->source_datatype;
-        data = operation;
-        count = 1;
-    } else if (ferry_buffer_is_contiguous(&send->payload)) {
-        data = send->payload.base + send->offset;
     } else {
         data = ferry_ucp_operation_bounce_buffer(operation);
+        count = length;
         ferry_buffer_pack(&send->payload, send->offset, operation->bounce_buffer, length);
     }
     operation->sends = send;
     ferry_pending_send_advance(send, length);
-    count_outstanding(operation);
     post(operation, wire_size, data, count, &params);
+}
+
+static void post_fragment(ferry_ucp_ep_t *ep, ferry_pending_send_t *send)
+{
+    size_t wire_size = write_header(ferry_ucp_iface_of(ep)->spare->header, ep, send->type,
+                                    send->header, send->header_size);
+    size_t length = fragment_length(ep, send, wire_size);
+    if (!ferry_buffer_is_contiguous(&send->payload) ||
+        lets_ucp_pack(ep, send, wire_size + length)) {
+        post_packed(use_up_spare(ep, NULL), send, wire_size, length);
+        return;
+    }
+    const char *data = send->payload.base + send->offset;
+    ferry_pending_send_advance(send, length);
+    count_sent(ep);
+    ucs_status_ptr_t request =
+        post_spare(ep, send_fields(ep, send->flags), wire_size, data, length);
+    if (FERRY_LIKELY(request == NULL)) {
+        ferry_pending_send_release(send, UCS_OK);
+        return;
+    }
+    ferry_ucp_operation_t *operation = use_up_spare(ep, NULL);
+    operation->sends = send;
+    ferry_ucp_operation_posted(operation, request);
 }
 
 static void post_batch(ferry_ucp_operation_t *operation)
@@ -219,7 +272,6 @@ static void post_batch(ferry_ucp_operation_t *operation)
     params.op_attr_mask = send_fields(operation->ep, 0);
     size_t wire_size = write_header(operation->header, operation->ep, FERRY_AM_BATCH, NULL, 0);
     size_t length = ferry_ucp_pack_batch(operation);
-    count_outstanding(operation);
     post(operation, wire_size, operation->bounce_buffer, length, &params);
 }
 
@@ -248,14 +300,13 @@ bool ferry_ucp_send_pending(ferry_ep_t *super, ferry_pending_send_t *send)
     if (super->outstanding >= ep->max_outstanding) {
         return false;
     }
-    ferry_ucp_operation_t *operation =
-        ferry_ucp_operation_start(ferry_ucp_operation_get(ferry_ucp_iface_of(ep)), ep, NULL);
     if (send->flags & FERRY_SEND_RNDV) {
-        post_rndv(operation, send);
+        ferry_ucp_iface_t *iface = ferry_ucp_iface_of(ep);
+        post_rndv(ferry_ucp_operation_start(ferry_ucp_operation_get(iface), ep, NULL), send);
     } else if (!ep->needs_handshake && ferry_ucp_starts_batch(send)) {
-        post_batch(operation);
+        post_batch(use_up_spare(ep, NULL));
     } else {
-        post_fragment(operation, send);
+        post_fragment(ep, send);
     }
     return true;
 }

@@ -26,10 +26,14 @@ static FERRY_ALWAYS_INLINE ucs_status_t receive(ferry_ucp_iface_t *iface, unsign
     ferry_ucp_prefix_t prefix = {.job = worker->name.job};
     size_t prefix_size = ferry_ucp_prefix_size(id);
     memcpy(&prefix, header, prefix_size);
-    ferry_peer_t *peer = ferry_peer_get(worker, (ferry_name_t){prefix.job, prefix.rank});
+    ferry_peer_t *peer = id == FERRY_UCP_ID_SAME_JOB ? worker->peers_by_rank[prefix.rank] : NULL;
+    if (FERRY_UNLIKELY(peer == NULL)) {
+        peer = ferry_peer_get(worker, (ferry_name_t){prefix.job, prefix.rank});
+    }
     if (FERRY_UNLIKELY(peer->is_dead)) {
         return UCS_OK;
     }
+    ferry_reorder_t *reorder = &((ferry_ucp_ep_t *)peer->base)->reorder;
     ferry_fragment_t fragment = {.sequence = prefix.sequence_and_type >> 8,
                                  .type = prefix.sequence_and_type & 0xff,
                                  .is_rndv = (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0,
@@ -37,8 +41,12 @@ static FERRY_ALWAYS_INLINE ucs_status_t receive(ferry_ucp_iface_t *iface, unsign
                                  .header_size = header_size - prefix_size,
                                  .data = data,
                                  .length = length};
+    if (FERRY_LIKELY(!fragment.is_rndv && ferry_reorder_pass(reorder, peer, fragment.sequence))) {
+        ferry_worker_dispatch(worker, peer, fragment.type, fragment.header, data, length);
+        return UCS_OK;
+    }
     iface->arriving_descriptor = fragment.is_rndv ? data : NULL;
-    ferry_reorder_receive(&((ferry_ucp_ep_t *)peer->base)->reorder, peer, &fragment);
+    ferry_reorder_receive(reorder, peer, &fragment);
     bool is_kept = iface->arriving_descriptor != NULL;
     iface->arriving_descriptor = NULL;
     return is_kept ? UCS_INPROGRESS : UCS_OK;
@@ -54,6 +62,37 @@ static ucs_status_t on_foreign(void *iface, const void *header, size_t header_si
                                size_t length, const ucp_am_recv_param_t *param)
 {
     return receive(iface, FERRY_UCP_ID_FOREIGN, header, header_size, data, length, param);
+}
+
+static FERRY_NOINLINE ucs_status_t receive_short(void *iface, char *wire, size_t length)
+{
+    size_t header_size = offsetof(ferry_ucp_short_t, payload);
+    return on_same_job(iface, wire, header_size, wire + header_size, length - header_size,
+                       &(ucp_am_recv_param_t){0});
+}
+
+/* The time of a tiny message is this path's length. */
+static ucs_status_t on_short(void *iface, const void *header, size_t header_size, void *data,
+                             size_t length, const ucp_am_recv_param_t *param)
+{
+    (void)header, (void)header_size, (void)param;
+    ferry_worker_t *worker = ((ferry_iface_t *)iface)->worker;
+    char *wire = data;
+    uint32_t rank;
+    uint32_t sequence_and_type;
+    memcpy(&rank, wire + offsetof(ferry_ucp_short_t, rank), sizeof(rank));
+    memcpy(&sequence_and_type, wire + offsetof(ferry_ucp_short_t, sequence_and_type),
+           sizeof(sequence_and_type));
+    ferry_peer_t *peer = worker->peers_by_rank[rank];
+    if (FERRY_UNLIKELY(peer == NULL || peer->is_dead ||
+                       !ferry_reorder_pass(&((ferry_ucp_ep_t *)peer->base)->reorder, peer,
+                                           sequence_and_type >> 8))) {
+        return receive_short(iface, wire, length);
+    }
+    ferry_worker_dispatch(
+        worker, peer, sequence_and_type & 0xff, wire + offsetof(ferry_ucp_short_t, header),
+        wire + offsetof(ferry_ucp_short_t, payload), length - offsetof(ferry_ucp_short_t, payload));
+    return UCS_OK;
 }
 
 static ucs_status_t on_handshake(void *iface, const void *header, size_t header_size, void *data,
@@ -126,6 +165,7 @@ static ucs_status_t set_handlers(ferry_ucp_iface_t *iface)
 {
     static const ucp_am_recv_callback_t callbacks[] = {[FERRY_UCP_ID_SAME_JOB] = on_same_job,
                                                        [FERRY_UCP_ID_FOREIGN] = on_foreign,
+                                                       [FERRY_UCP_ID_SHORT] = on_short,
                                                        [FERRY_UCP_ID_HANDSHAKE] = on_handshake};
     ucs_status_t status = UCS_OK;
     for (unsigned id = 0; id < FERRY_UCP_IDS && status == UCS_OK; id++) {
@@ -306,6 +346,7 @@ const ferry_transport_ops_t ferry_ucp_transport = {
     .purge = ferry_ucp_purge,
     .describe = describe,
     .send_immediate = ferry_ucp_send_immediate,
+    .send_short = ferry_ucp_send_short,
     .send_pending = ferry_ucp_send_pending,
     .holds = ferry_ucp_holds,
     .rndv_receive = ferry_ucp_rndv_receive,

@@ -152,7 +152,8 @@ def run(options: argparse.Namespace, launcher: Launcher) -> int:
         raise ValueError(f"--instructions has only the groups {' and '.join(PATHS)}")
     sizes = options.sizes or SIZES
     launcher = replace(launcher, stock_memory=0)
-    extra = tuple((name, value) for name, value in options.mca)
+    # The ranks sleep in turns, and what the helper thread did meanwhile would go uncounted.
+    extra = (("pml_ferry_progress", "off"), *((name, value) for name, value in options.mca))
     details: list[str] = []
     for on in (PATHS[name] for name in options.groups or PATHS):
         title = on.title[0].upper() + on.title[1:]
