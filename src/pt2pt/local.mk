@@ -11,6 +11,7 @@ pt2pt_sources = \
     src/pt2pt/receive.c src/pt2pt/receive.h \
     src/pt2pt/rendezvous.c src/pt2pt/rendezvous.h \
     src/pt2pt/request.c src/pt2pt/request.h \
+    src/pt2pt/rget.c src/pt2pt/rget.h \
     src/pt2pt/send.c src/pt2pt/send.h \
     src/pt2pt/shared_copy.c src/pt2pt/shared_copy.h \
     src/pt2pt/unreceived.c src/pt2pt/unreceived.h \

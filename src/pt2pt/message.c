@@ -4,7 +4,7 @@
 #include "pt2pt/budget.h"
 #include "pt2pt/credit.h"
 #include "pt2pt/rendezvous.h"
-#include "transport/rndv.h"
+#include "pt2pt/rget.h"
 #include "transport/send.h"
 
 #define PURPOSE "a message that arrived before its receive"
@@ -165,10 +165,8 @@ void ferry_message_discard(ferry_message_t *message)
     if (peer->sink == &message->sink) {
         peer->sink = NULL;
     }
-    /* Releasing a descriptor answers on the endpoint. Without one, it goes with the transport. */
-    if (message->match.type == FERRY_MESSAGE_RGET && !UCS_STATUS_IS_ERR(peer->status) &&
-        !peer->worker->endpoints_closed) {
-        ferry_rndv_release(peer, message->match.descriptor);
+    if (message->match.type == FERRY_MESSAGE_RGET) {
+        ferry_rget_release(&message->match);
     }
     ferry_message_free(message);
 }

@@ -19,9 +19,11 @@ typedef struct ferry_match {
     ferry_message_type_t type;
     uint32_t context;
     bool is_eager_rts;
+    bool came_apart; /* pt2pt/rget.h */
     union {
-        uint64_t address;       /* of an RTS */
-        const void *descriptor; /* of an RGET */
+        uint64_t address;        /* of an RTS */
+        const void *descriptor;  /* of an RGET */
+        struct ferry_rget *rget; /* of one that came apart */
     };
 } ferry_match_t;
 

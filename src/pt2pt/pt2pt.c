@@ -5,6 +5,7 @@
 #include "pt2pt/credit.h"
 #include "pt2pt/receive.h"
 #include "pt2pt/rendezvous.h"
+#include "pt2pt/rget.h"
 #include "pt2pt/shared_copy.h"
 
 static void on_peer_created(ferry_peer_t *peer)
@@ -14,6 +15,7 @@ static void on_peer_created(ferry_peer_t *peer)
     proc->credit = ferry_credit_step(peer->worker);
     ucs_list_head_init(&proc->queued);
     ucs_list_head_init(&proc->unfetched);
+    ucs_list_head_init(&proc->unpaired_rgets);
 }
 
 static bool waits_for(ferry_request_t *request, ferry_proc_t *proc)
@@ -77,6 +79,7 @@ bool ferry_pt2pt_open(ferry_pt2pt_t *pt2pt, ferry_worker_t *worker)
     ferry_budget_init(pt2pt);
     ferry_receive_init(worker);
     ferry_rendezvous_init(worker);
+    ferry_rget_init(pt2pt);
     ferry_shared_copy_init(worker);
     ferry_cancel_init(worker);
     return ferry_comms_init(pt2pt);
@@ -86,6 +89,7 @@ void ferry_pt2pt_close(ferry_pt2pt_t *pt2pt)
 {
     ferry_comms_cleanup(pt2pt);
     ferry_messages_cleanup(pt2pt);
+    ferry_rget_cleanup(pt2pt);
     for (ferry_request_t *request = NULL; (request = ferry_request_next(pt2pt, request)) != NULL;) {
         ferry_buffer_release(&request->buffer);
     }

@@ -29,6 +29,7 @@ typedef struct ferry_proc {
 
     /* As a receiver from it (pt2pt/budget.h) */
     uint32_t rgets_unexpected;
+    ucs_list_link_t unpaired_rgets; /* pt2pt/rget.h */
     size_t unexpected_bytes;
     ucs_list_link_t unfetched; /* its eager RTS messages for which there was no room */
     ucs_list_link_t in_stopped;
@@ -43,6 +44,7 @@ typedef struct ferry_proc {
 struct ferry_pt2pt {
     ferry_worker_t *worker;
     ferry_pool_t requests;
+    ferry_pool_t rgets;
     size_t sends_awaiting; /* of all peers */
     size_t receives_awaiting;
     size_t copied_bytes; /* by sends that have completed from a copy */

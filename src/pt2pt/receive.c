@@ -1,6 +1,7 @@
 #include "pt2pt/receive.h"
 
 #include "pt2pt/rendezvous.h"
+#include "pt2pt/rget.h"
 #include "transport/shm/distance.h"
 
 static const ferry_status_t empty_status = {.envelope = {FERRY_ANY_SOURCE, FERRY_ANY_TAG}};
@@ -62,7 +63,7 @@ static void receive(ferry_request_t *request, ferry_pattern_t envelope, const fe
     } else if (match->type == FERRY_MESSAGE_RTS) {
         ferry_rendezvous_answer_rts(request, match);
     } else if (match->type == FERRY_MESSAGE_RGET) {
-        ferry_rendezvous_get(request, match->descriptor, match->size);
+        ferry_rget_receive(request, match);
     }
     ferry_request_release(request);
 }
@@ -240,6 +241,15 @@ static void on_rget(ferry_peer_t *peer, const void *header, const void *descript
              NULL, 0);
 }
 
+static void on_rget_envelope(ferry_peer_t *peer, const void *header, const void *data,
+                             size_t length)
+{
+    (void)data, (void)length;
+    ferry_match_t match = {.type = FERRY_MESSAGE_RGET};
+    ferry_rget_pair(ferry_proc_of(peer), &match);
+    on_match(peer, header, &match, NULL, 0);
+}
+
 void ferry_receive_init(ferry_worker_t *worker)
 {
     worker->handlers[FERRY_AM_EAGER_SHORT] = on_eager_short;
@@ -247,4 +257,5 @@ void ferry_receive_init(ferry_worker_t *worker)
     worker->handlers[FERRY_AM_EAGER_SYNC] = on_eager_sync;
     worker->handlers[FERRY_AM_RTS] = on_rts;
     worker->handlers[FERRY_AM_RGET] = on_rget;
+    worker->handlers[FERRY_AM_RGET_ENVELOPE] = on_rget_envelope;
 }

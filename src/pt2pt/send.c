@@ -37,9 +37,10 @@ ferry_send_protocol_t ferry_send_choose_protocol(const ferry_request_t *request)
             (size > ep->single_copy_above || (is_exchange && size > ep->exchange_copy_above));
         return prefers_single_copy ? FERRY_PROTOCOL_RTS : FERRY_PROTOCOL_EAGER;
     }
-    /* An envelope that rides on the transport's own rendezvous saves a round trip. It keeps its
-     * place only among messages on the base endpoint. */
-    return ep == peer->base && !ferry_send_needs_handshake(ep, size) &&
+    /* The receiver finishes the transport's own rendezvous alone, as it does a shared copy. */
+    bool shares_copy =
+        ep != peer->base && peer->prefers_cma && ferry_buffer_is_contiguous(&request->buffer);
+    return !shares_copy && !ferry_send_needs_handshake(ep, size) &&
                    ferry_credit_allows_rget(request->proc) &&
                    ferry_rndv_pays(peer, &request->buffer)
                ? FERRY_PROTOCOL_RGET
@@ -51,6 +52,18 @@ size_t ferry_send_cost(const ferry_request_t *request, ferry_send_protocol_t pro
     return protocol == FERRY_PROTOCOL_EAGER  ? ferry_eager_cost(request->buffer.size)
            : protocol == FERRY_PROTOCOL_RGET ? FERRY_RNDV_DESCRIPTOR_BYTES
                                              : 0;
+}
+
+/* See pt2pt/rget.h. */
+static void send_rget_apart(ferry_request_t *request, ferry_am_t rget)
+{
+    ferry_peer_t *peer = &request->proc->peer;
+    ferry_completion_t *envelope_completion = ferry_request_hold(request);
+    size_t header_size = rget.header_size;
+    rget.type = FERRY_AM_RGET_DESCRIPTOR;
+    rget.header_size = 0;
+    ferry_send(peer, &rget);
+    ferry_send_header(peer, FERRY_AM_RGET_ENVELOPE, rget.header, header_size, envelope_completion);
 }
 
 void ferry_send_by_protocol(ferry_request_t *request, ferry_send_protocol_t protocol)
@@ -97,6 +110,10 @@ void ferry_send_by_protocol(ferry_request_t *request, ferry_send_protocol_t prot
         am.flags = FERRY_SEND_RNDV;
         am.completion = &request->rget_completion;
         proc->rgets_sent++;
+        if (proc->peer.ep != proc->peer.base) {
+            send_rget_apart(request, am);
+            return;
+        }
         break;
     case FERRY_PROTOCOL_RTS:
         am.type = FERRY_AM_RTS;

@@ -5,6 +5,7 @@
  *   rendezvous     S: RTS                    R: CTS                 S: DATA or RNDV_DATA
  *   eager RTS      S: RTS                    R: the same, or a copy and ATS, before any receive
  *   get            S: RGET                   R fetches it by the transport's own rendezvous
+ *   get by a ring  S: RGET_DESCRIPTOR, then RGET_ENVELOPE           the same
  *   shared copy    S: RTS                    R: RTR, then ATS       S: ATP
  *
  * The names are ob1's and UCP's: ready to send, clear to send, ready to receive, acknowledge to
@@ -23,6 +24,8 @@ enum {
     FERRY_AM_EAGER_SYNC,                   /* ferry_match_header_t */
     FERRY_AM_RTS,                          /* ferry_rts_header_t */
     FERRY_AM_RGET,                         /* ferry_match_header_t */
+    FERRY_AM_RGET_DESCRIPTOR,              /* no header */
+    FERRY_AM_RGET_ENVELOPE,                /* ferry_match_header_t */
     FERRY_AM_CTS,                          /* ferry_cts_header_t */
     FERRY_AM_DATA,                         /* ferry_data_header_t */
     FERRY_AM_RNDV_DATA,                    /* ferry_data_header_t */

@@ -8,7 +8,8 @@ libferry_la_SOURCES += \
     src/select/probe_limits.c src/select/probe_ucx.c src/select/report.c src/select/report.h \
     src/select/settings.c src/select/settings.h src/select/startup.c src/select/text.c \
     src/select/text.h src/select/transports.c src/select/transports.h src/select/ucp_info.c \
-    src/select/ucp_info.h src/select/ucp_limits.c src/select/ucp_limits.h src/select/ucx_lists.c src/select/ucx_lists.h src/select/validate.c \
+    src/select/ucp_info.h src/select/ucp_limits.c src/select/ucp_limits.h \
+    src/select/ucx_lists.c src/select/ucx_lists.h src/select/validate.c \
     src/select/verdict.c
 
 include test/select/local.mk

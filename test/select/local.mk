@@ -1,6 +1,7 @@
 if HAVE_CMOCKA
 SELECT_UNIT_TESTS = test/select/policy test/select/validate test/select/fallbacks \
-    test/select/listings test/select/numbers test/select/sysfs
+    test/select/listings test/select/numbers test/select/sysfs \
+    test/select/ucp_limits
 check_PROGRAMS += $(SELECT_UNIT_TESTS)
 TESTS += $(SELECT_UNIT_TESTS)
 
@@ -16,6 +17,7 @@ test_select_fallbacks_LDADD = test/select/libsupport.la
 test_select_listings_LDADD = test/select/libsupport.la
 test_select_numbers_LDADD = test/select/libsupport.la
 test_select_sysfs_LDADD = test/select/libsupport.la
+test_select_ucp_limits_LDADD = test/select/libsupport.la
 endif
 
 check_PROGRAMS += test/select/against_ucx

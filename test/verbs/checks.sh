@@ -79,6 +79,8 @@ check "ferry-check names a node that fell back to TCP" tcp_fallback_is_found
 # The program takes its sizes from the thresholds of every lane, and these lanes are not in use.
 point_to_point() {
     export OMPI_MCA_pml_ferry_{{ring,tcp}_{eager_limit,fragment},copy_chunk}=8192
+    # Unless these are set, they follow the card.
+    export OMPI_MCA_pml_ferry_ucp_eager_limit=8192 OMPI_MCA_pml_ferry_ucp_blocking_eager_limit=131072
     mpi_test "$1" 2 "$BUILD/test/mpi/p2p/p2p"
 }
 for path in ud_verbs rc_verbs; do
@@ -88,6 +90,39 @@ done
 # So short a job would end before it had rings.
 check "point-to-point, rings and rc_verbs" mpi_test mixed-verbs 4 --mca pml_ferry_ring_after 2 \
     "$BUILD/test/mpi/p2p/p2p" seeded_random_traffic
+
+# packets_match_stock MTU
+packets_match_stock() {
+    local program=$BUILD/test/verbs/packets style bytes ours theirs
+    ip link set dummy0 mtu "$1"
+    echo 0 >/sys/class/infiniband/rxe0/ports/1/hw_counters/lifespan
+    FERRY_TEST_PML=ucx mpi_run rc_verbs 2 --host a,b --mca opal_common_ucx_tls any \
+        --mca opal_common_ucx_devices any "$program"
+    expect_status 0
+    cp "$OUTPUT" stock
+    mpi_run rc_verbs 2 --host a,b "$program"
+    expect_status 0
+    expect_only '^[a-z]+ [0-9]+ [1-9][0-9]*$'
+    expect_output '^isend 4194304 '
+    paste "$OUTPUT" stock
+    while read -r style bytes ours; do
+        theirs=$(awk -v row="$style $bytes" '$1 " " $2 == row { print $3 }' stock)
+        ((100 * ours <= 105 * ${theirs:-0})) || fail "$style of $bytes: $ours packets against $theirs"
+    done <"$OUTPUT"
+}
+for mtu in 1500 9000; do
+    check "packets beside pml/ucx, MTU $mtu" packets_match_stock "$mtu"
+done
+ip link set dummy0 mtu 9000
+
+progress=$BUILD/test/mpi/progress/progress
+check "large messages need no sender" mpi_test rc_verbs 2 --host a,b --mca pml_ferry_progress off \
+    "$progress" large_messages_arrive_while_their_sender_is_away
+check "large messages with no credit need no sender" mpi_test rc_verbs 2 --host a,b \
+    --mca pml_ferry_credit_allowance 4096 --mca pml_ferry_credit_budget 16384 \
+    "$progress" large_messages_outlast_their_credit
+check "a first message on UD needs no sender" mpi_test ud_verbs 2 --host a,b \
+    --mca pml_ferry_progress off "$progress" a_first_message_arrives_while_its_sender_is_away
 
 # The registration cache
 

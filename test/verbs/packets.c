@@ -5,8 +5,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define COUNTER "/sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts"
+#define CLOCK_TICK_US 10000
+#define REPEATS 3
 #define KIB 1024
 #define MOST_BYTES (4 * KIB * KIB)
 
@@ -20,13 +23,18 @@ typedef enum style {
 
 static const char *const style_names[STYLES] = {"send", "isend", "ssend", "strided"};
 
-static long packets_sent(void)
+/* Since the last call. The kernel reads the counter once in each clock tick at most. */
+static long count_new_packets(void)
 {
+    static long before;
     char line[32];
+    usleep(CLOCK_TICK_US);
     FILE *file = fopen(COUNTER, "r");
     CHECK(file != NULL && fgets(line, sizeof(line), file) != NULL);
     fclose(file);
-    return strtol(line, NULL, 10);
+    long packets = strtol(line, NULL, 10) - before;
+    before += packets;
+    return packets;
 }
 
 static void send_by(style_t style, const char *data, int count, MPI_Datatype type)
@@ -43,7 +51,7 @@ static void send_by(style_t style, const char *data, int count, MPI_Datatype typ
     }
 }
 
-/* Rank 0's count is whole: rank 1 has sent nothing before it, and its last message has arrived. */
+/* Rank 0's count is whole: rank 1 only answers, and its answer has arrived. */
 static long count_round_trip(style_t style, char *out, char *in, int bytes)
 {
     MPI_Datatype type = MPI_BYTE;
@@ -53,7 +61,6 @@ static long count_round_trip(style_t style, char *out, char *in, int bytes)
         MPI_Type_commit(&type);
         count = 1;
     }
-    long before = packets_sent();
     for (int turn = 0; turn < 2; turn++) {
         if (turn % 2 == test_rank) {
             send_by(style, out, count, type);
@@ -61,13 +68,24 @@ static long count_round_trip(style_t style, char *out, char *in, int bytes)
             MPI_Recv(in, count, type, 1 - test_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         }
     }
-    long packets = packets_sent() - before;
+    long packets = test_rank == 0 ? count_new_packets() : 0;
     if (style == STRIDED) {
         MPI_Type_free(&type);
     } else {
         CHECK_FILLED(in, bytes, 1 - test_rank);
     }
     return packets;
+}
+
+/* UCX's flow control adds a packet now and then, which only a small message would show. */
+static long count_fewest(style_t style, char *out, char *in, int bytes)
+{
+    long fewest = count_round_trip(style, out, in, bytes);
+    for (int repeat = 0; repeat < REPEATS && bytes <= 64 * KIB; repeat++) {
+        long packets = count_round_trip(style, out, in, bytes);
+        fewest = packets < fewest ? packets : fewest;
+    }
+    return fewest;
 }
 
 int main(int argc, char **argv)
@@ -84,7 +102,7 @@ int main(int argc, char **argv)
     for (style_t style = 0; style < STYLES; style++) {
         for (size_t i = 0; i < sizeof(sizes) / sizeof(sizes[0]); i++) {
             if (style <= ISEND || (sizes[i] > 0 && sizes[i] <= 64 * KIB)) {
-                long packets = count_round_trip(style, out, in, sizes[i]);
+                long packets = count_fewest(style, out, in, sizes[i]);
                 if (test_rank == 0) {
                     printf("%s %d %ld\n", style_names[style], sizes[i], packets);
                 }

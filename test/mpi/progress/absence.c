@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define LARGE 500000
+
 typedef struct burst {
     int count;
     int bytes;
@@ -13,7 +15,7 @@ typedef struct burst {
 static const burst_t bursts[] = {{6, 4},    {26, 4},    {26, 64},  {30, 200},
                                  {6, 1024}, {12, 4000}, {14, 3000}};
 
-/* Every other receive has gaps. */
+/* Every other receive has gaps, unless it is large: that needs its sender under pml/ucx too. */
 static void receive_burst(burst_t burst, int source)
 {
     char *data = test_alloc(2 * (size_t)burst.bytes);
@@ -21,7 +23,7 @@ static void receive_burst(burst_t burst, int source)
     MPI_Type_vector(burst.bytes, 1, 2, MPI_BYTE, &every_second);
     MPI_Type_commit(&every_second);
     for (int i = 0; i < burst.count; i++) {
-        bool has_gaps = i % 2 == 0;
+        bool has_gaps = i % 2 == 0 && burst.bytes < LARGE;
         MPI_Recv(data, has_gaps ? 1 : burst.bytes, has_gaps ? every_second : MPI_BYTE, source, i,
                  WORLD, MPI_STATUS_IGNORE);
         for (size_t at = 0; has_gaps && at < (size_t)burst.bytes; at++) {
@@ -95,6 +97,27 @@ static void a_first_burst_needs_no_handshake(void)
     send_and_leave((burst_t){12, 4000}, STANDARD, BLOCKING);
 }
 
+/* It is the first that is too long for one of UCX's short messages. */
+static void a_first_message_arrives_while_its_sender_is_away(void)
+{
+    send_and_leave((burst_t){1, 1500}, STANDARD, NONBLOCKING);
+}
+
+static void large_messages_arrive_while_their_sender_is_away(void)
+{
+    warm_up(1);
+    send_and_leave((burst_t){4, LARGE}, STANDARD, NONBLOCKING);
+}
+
+/* More than a sender may leave with one peer as RGETs. */
+static void large_messages_outlast_their_credit(void)
+{
+    warm_up(1);
+    unsigned long long before = test_pvar("pml_ferry_rendezvous_messages");
+    send_and_leave((burst_t){8, LARGE}, STANDARD, NONBLOCKING);
+    CHECK_EQ(test_pvar("pml_ferry_rendezvous_messages") - before, test_rank == 0 ? 8 : 0);
+}
+
 /* Together they overfill rank 0's queue in UCX. A send that has returned must need no more calls.
  */
 static void first_bursts_converge(void)
@@ -136,6 +159,9 @@ const struct test_case absence[] = {
     TEST_CASE(bursts_arrive_while_their_sender_is_away),
     TEST_CASE_BY_NAME(bursts_arrive_after_idle_polling),
     TEST_CASE_BY_NAME(a_first_burst_needs_no_handshake),
+    TEST_CASE_BY_NAME(a_first_message_arrives_while_its_sender_is_away),
+    TEST_CASE_BY_NAME(large_messages_arrive_while_their_sender_is_away),
+    TEST_CASE_BY_NAME(large_messages_outlast_their_credit),
     TEST_CASE_BY_NAME(bursts_outgrow_the_ring),
     TEST_CASE_BY_NAME(first_bursts_converge),
     TEST_END,
