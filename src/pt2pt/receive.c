@@ -209,20 +209,23 @@ static void on_eager(ferry_peer_t *peer, const void *wire, const void *data, siz
                   &(ferry_match_t){.type = FERRY_MESSAGE_EAGER, .size = header.size}, data, length);
 }
 
-static void on_match(ferry_peer_t *peer, const void *wire, ferry_match_t *match, const void *data,
-                     size_t length)
+static void on_eager_sync(ferry_peer_t *peer, const void *wire, const void *data, size_t length)
+{
+    ferry_sync_header_t header;
+    memcpy(&header, wire, sizeof(header));
+    ferry_match_t match = {
+        .type = FERRY_MESSAGE_EAGER, .size = header.eager.size, .send_id = header.send_id};
+    match_message(peer, header.eager.envelope, &match, data, length);
+}
+
+static void on_match(ferry_peer_t *peer, const void *wire, ferry_match_t *match)
 {
     ferry_match_header_t header;
     memcpy(&header, wire, sizeof(header));
     match->size = header.size;
     match->send_id = header.send_id;
     match->is_eager_rts = header.is_eager_rts;
-    match_message(peer, header.envelope, match, data, length);
-}
-
-static void on_eager_sync(ferry_peer_t *peer, const void *header, const void *data, size_t length)
-{
-    on_match(peer, header, &(ferry_match_t){.type = FERRY_MESSAGE_EAGER}, data, length);
+    match_message(peer, header.envelope, match, NULL, 0);
 }
 
 static void on_rts(ferry_peer_t *peer, const void *header, const void *data, size_t length)
@@ -230,15 +233,13 @@ static void on_rts(ferry_peer_t *peer, const void *header, const void *data, siz
     (void)data, (void)length;
     ferry_rts_header_t rts;
     memcpy(&rts, header, sizeof(rts));
-    on_match(peer, header, &(ferry_match_t){.type = FERRY_MESSAGE_RTS, .address = rts.address},
-             NULL, 0);
+    on_match(peer, header, &(ferry_match_t){.type = FERRY_MESSAGE_RTS, .address = rts.address});
 }
 
 static void on_rget(ferry_peer_t *peer, const void *header, const void *descriptor, size_t length)
 {
     (void)length;
-    on_match(peer, header, &(ferry_match_t){.type = FERRY_MESSAGE_RGET, .descriptor = descriptor},
-             NULL, 0);
+    on_match(peer, header, &(ferry_match_t){.type = FERRY_MESSAGE_RGET, .descriptor = descriptor});
 }
 
 static void on_rget_envelope(ferry_peer_t *peer, const void *header, const void *data,
@@ -247,7 +248,7 @@ static void on_rget_envelope(ferry_peer_t *peer, const void *header, const void 
     (void)data, (void)length;
     ferry_match_t match = {.type = FERRY_MESSAGE_RGET};
     ferry_rget_pair(ferry_proc_of(peer), &match);
-    on_match(peer, header, &match, NULL, 0);
+    on_match(peer, header, &match);
 }
 
 void ferry_receive_init(ferry_worker_t *worker)

@@ -85,7 +85,7 @@ void ferry_send_by_protocol(ferry_request_t *request, ferry_send_protocol_t prot
         .match = {.envelope = ferry_comm_envelope(request->comm, to.source, to.tag),
                   .size = size,
                   .send_id = ferry_request_id(request)}};
-    ferry_eager_header_t eager = {header.match.envelope, (uint32_t)size};
+    ferry_sync_header_t sync = {{header.match.envelope, (uint32_t)size}, header.match.send_id};
     ferry_am_t am = {.header = &header,
                      .header_size = sizeof(header.match),
                      .payload = &request->buffer,
@@ -96,14 +96,16 @@ void ferry_send_by_protocol(ferry_request_t *request, ferry_send_protocol_t prot
     case FERRY_PROTOCOL_EAGER:
         am.type = FERRY_AM_EAGER_SYNC;
         am.flags = request->send_flags;
+        am.header = &sync;
+        am.header_size = sizeof(sync);
         if (request->is_synchronous) {
             ferry_request_await_peer(request);
             break;
         }
         request->state = FERRY_REQUEST_SENDING;
         am.type = size <= FERRY_MIN_FRAGMENT ? FERRY_AM_EAGER_SHORT : FERRY_AM_EAGER;
-        am.header = &eager;
-        am.header_size = size <= FERRY_MIN_FRAGMENT ? sizeof(eager.envelope) : sizeof(eager);
+        am.header_size =
+            size <= FERRY_MIN_FRAGMENT ? sizeof(sync.eager.envelope) : sizeof(sync.eager);
         break;
     case FERRY_PROTOCOL_RGET:
         am.type = FERRY_AM_RGET;

@@ -21,7 +21,7 @@
 enum {
     FERRY_AM_EAGER_SHORT = FERRY_AM_PT2PT, /* ferry_envelope_t; always a single fragment */
     FERRY_AM_EAGER,                        /* ferry_eager_header_t */
-    FERRY_AM_EAGER_SYNC,                   /* ferry_match_header_t */
+    FERRY_AM_EAGER_SYNC,                   /* ferry_sync_header_t */
     FERRY_AM_RTS,                          /* ferry_rts_header_t */
     FERRY_AM_RGET,                         /* ferry_match_header_t */
     FERRY_AM_RGET_DESCRIPTOR,              /* no header */
@@ -65,6 +65,12 @@ typedef struct ferry_eager_header {
     ferry_envelope_t envelope;
     uint32_t size;
 } ferry_eager_header_t;
+
+/* | eager header 16 | send id 8 | */
+typedef struct ferry_sync_header {
+    ferry_eager_header_t eager;
+    uint64_t send_id;
+} ferry_sync_header_t;
 
 /* | envelope 12 | is eager RTS 4 | size 8 | send id 8 | */
 typedef struct ferry_match_header {

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "export.h"
+
 /* Of one endpoint. A size is that of header and payload together, and SIZE_MAX means never. */
 typedef struct ferry_ucp_protocols {
     char transport[64]; /* of the lane that carries active messages */
@@ -18,10 +20,11 @@ typedef struct ferry_ucp_protocols {
 } ferry_ucp_protocols_t;
 
 /* From what ucp_ep_print_info wrote, which it takes apart. */
-ferry_ucp_protocols_t ferry_ucp_protocols_read(char *printout);
+FERRY_INTERNAL ferry_ucp_protocols_t ferry_ucp_protocols_read(char *printout);
 
 /* UCX_RNDV_THRESH or its like, named without the prefix, from what ucp_config_print wrote. False
  * if it is "auto" for that kind of peer. */
-bool ferry_ucp_threshold_read(const char *printout, const char *name, bool is_local, size_t *size);
+FERRY_INTERNAL bool ferry_ucp_threshold_read(const char *printout, const char *name, bool is_local,
+                                             size_t *size);
 
 #endif
