@@ -315,7 +315,7 @@ static void queue_depths_follow_the_queues(void)
 const struct test_case lanes[] = {
     TEST_CASE(messages_take_the_intended_lane),
     TEST_CASE(the_eager_limit_decides_the_protocol),
-TEST_CASE_BY_NAME(ucx_rndv_thresh_decides_the_protocol),
+    TEST_CASE_BY_NAME(ucx_rndv_thresh_decides_the_protocol),
     TEST_CASE(the_shared_copy_runs_only_where_it_should),
     TEST_CASE_BY_NAME(idle_rings_go_to_busy_peers),
     TEST_CASE_BY_NAME(far_exchanges_have_half_the_eager_limit),

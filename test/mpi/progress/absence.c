@@ -97,15 +97,26 @@ static void a_first_burst_needs_no_handshake(void)
     send_and_leave((burst_t){12, 4000}, STANDARD, BLOCKING);
 }
 
-/* It is the first that is too long for one of UCX's short messages. */
+/* It is the first that is too long for one of UCX's short messages. Those before it open UD's
+ * window, which starts at two packets. */
 static void a_first_message_arrives_while_its_sender_is_away(void)
 {
+    for (int i = 0; i < 8; i++) {
+        MPI_Barrier(WORLD);
+    }
     send_and_leave((burst_t){1, 1500}, STANDARD, NONBLOCKING);
 }
 
+/* UCP's first rendezvous with a peer needs a handshake, under pml/ucx too. */
 static void large_messages_arrive_while_their_sender_is_away(void)
 {
     warm_up(1);
+    if (test_rank < 2) {
+        void *data = test_alloc(LARGE);
+        MPI_Sendrecv_replace(data, LARGE, MPI_BYTE, 1 - test_rank, 0, 1 - test_rank, 0, WORLD,
+                             MPI_STATUS_IGNORE);
+        free(data);
+    }
     send_and_leave((burst_t){4, LARGE}, STANDARD, NONBLOCKING);
 }
 
