@@ -36,8 +36,8 @@ typedef struct ferry_rank_info {
     int32_t node; /* equal among ranks that may share memory */
     bool noncontig;
     bool on_device;
-    bool has_no_route; /* to its device memory */
-    uint8_t unused;
+    bool has_no_route;                  /* to its device memory */
+    uint8_t atomics;                    /* ferry_atomics_t */
     uint64_t words[FERRY_MAX_BACKENDS]; /* from each back end's window_describe */
 } ferry_rank_info_t;
 

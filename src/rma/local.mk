@@ -38,9 +38,11 @@ rma_sources = \
 
 rma_rdma_sources = \
     src/rma/rdma/access.c \
+    src/rma/rdma/atomic.c \
     src/rma/rdma/dynamic.c \
     src/rma/rdma/keys.c \
     src/rma/rdma/lock.c \
+    src/rma/rdma/message.c \
     src/rma/rdma/rdma.c src/rma/rdma/rdma.h \
     src/rma/rdma/select.c \
     src/rma/rdma/ucp.c

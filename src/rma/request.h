@@ -32,6 +32,7 @@ typedef struct ferry_rma_request {
     ferry_layout_t result;
     ferry_cursor_t cursor;
     const ferry_gpu_t *result_device; /* of a get by rendezvous */
+    uint64_t words[2]; /* the operand of a UCP atomic, and a result that nobody wants */
 } ferry_rma_request_t;
 
 static inline void ferry_target_reserve(ferry_target_t *target, size_t bytes)

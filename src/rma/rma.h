@@ -51,6 +51,7 @@ typedef struct ferry_rma_settings {
     size_t backlog_bytes;
     size_t attach_bytes;
     unsigned preconnect_ranks;
+    bool acc_single_intrinsic;
     bool verbose; /* pml_ferry_verbose covers this rank */
 } ferry_rma_settings_t;
 

@@ -59,6 +59,8 @@ static void init(ferry_rma_t *rma, ferry_window_t *window, const ferry_window_pa
                                .rank_count = params->rank_count,
                                .pid = getpid(),
                                .flavor = params->flavor,
+                               .atomics = params->atomics,
+                               .orders_accumulates = true,
                                .base = params->base};
     if (ferry_devices_present(window->worker) && params->flavor == FERRY_FLAVOR_CREATE &&
         params->size > 0) {
@@ -86,6 +88,7 @@ static ferry_rank_info_t describe(ferry_window_t *window, const ferry_window_par
         .noncontig = params->noncontig || params->flavor != FERRY_FLAVOR_SHARED,
         .on_device = window->device != NULL ||
                      (ferry_window_is_dynamic(window) && ferry_devices_supported(window->worker)),
+        .atomics = (uint8_t)params->atomics,
         .has_no_route = ferry_device_is_refused(window->device)};
     for (unsigned i = 0; i < rma->backend_count; i++) {
         if (rma->host->backends[i]->window_describe != NULL) {
@@ -100,6 +103,7 @@ static int set_up(ferry_window_t *window, const ferry_rank_info_t *mine, ferry_r
     ferry_rma_t *rma = window->rma;
     int error = rma->host->allgather(window, mine, infos, sizeof(*mine));
     for (int rank = 0; rank < window->rank_count && error == FERRY_RMA_OK; rank++) {
+        window->atomics = FERRY_MIN(window->atomics, (ferry_atomics_t)infos[rank].atomics);
         error = infos[rank].has_no_route ? FERRY_RMA_ERR_BUFFER : FERRY_RMA_OK;
     }
     ferry_targets_describe(window, infos);

@@ -66,6 +66,13 @@ typedef enum ferry_epoch {
     FERRY_EPOCH_LOCK_ALL
 } ferry_epoch_t;
 
+/* The elements of four or eight bytes that hints allow the NIC's atomics for. */
+typedef enum ferry_atomics {
+    FERRY_ATOMICS_NONE,
+    FERRY_ATOMICS_INTEGERS, /* accumulate_ops or mpi_accumulate_granularity */
+    FERRY_ATOMICS_ALL       /* acc_single_intrinsic */
+} ferry_atomics_t;
+
 typedef struct ferry_group {
     int *ranks; /* from malloc, even if there are none; NULL outside the epoch */
     int count;
@@ -87,11 +94,13 @@ struct ferry_window {
     ferry_control_t *control;
     void *contexts[FERRY_MAX_BACKENDS];
     uint32_t id;
-    bool is_polled;     /* some rank may need us to make progress */
-    bool polls_network; /* in each turn of a wait: its back end calls UCP by itself */
-    bool shares_pids;   /* all that map our control blocks are in one PID namespace */
-    bool has_failed;    /* one of its ranks has, so a lock or a post may never come */
-    bool is_referenced; /* once freed: a reply or UCX may still point into it */
+    bool is_polled;                 /* some rank may need us to make progress */
+    bool polls_network;             /* in each turn of a wait: its back end calls UCP by itself */
+    bool shares_pids;               /* all that map our control blocks are in one PID namespace */
+    bool has_failed;                /* one of its ranks has, so a lock or a post may never come */
+    bool is_referenced;             /* once freed: a reply or UCX may still point into it */
+    ferry_atomics_t atomics;        /* the least that any rank has allowed */
+    atomic_bool orders_accumulates; /* accumulate_ordering is not "none" */
     ferry_flush_scope_t complete_scope; /* what MPI_Win_complete needs before it notifies */
     ucs_list_link_t active;             /* targets */
     uint64_t serial;                    /* of the latest request */
@@ -120,6 +129,7 @@ typedef struct ferry_window_params {
     size_t size;
     uint32_t disp_unit;
     bool noncontig; /* alloc_shared_noncontig */
+    ferry_atomics_t atomics;
 } ferry_window_params_t;
 
 /* Both are collective. The window goes to the host's release_window when creation fails or freeing

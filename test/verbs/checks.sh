@@ -172,6 +172,41 @@ check "one-sided, RDMA mode, 5 ranks on 2 nodes" mpi_test rc_verbs 5 --host a:3,
 check "one-sided, message mode, ud_verbs" mpi_test ud_verbs 2 --host a,b "$rma" \
     transfers random_epochs descriptions_may_have_any_size
 
+# A round trip is 4 packets: a request, its answer and their acknowledgements. A stopped target can
+# answer nothing, and osc/ucx would hang, so ferry's row is set against that of a running one.
+# osc/ucx's mean counts, since its unlock returns before the last packet.
+window_packets_are_few() {
+    local program=$BUILD/test/verbs/window_packets window call ours theirs
+    echo 0 >/sys/class/infiniband/rxe0/ports/1/hw_counters/lifespan
+    mpi_run rc_verbs 2 --host a,b --mca pml ucx --mca osc ucx --mca opal_common_ucx_tls any \
+        --mca opal_common_ucx_devices any -x FERRY_TEST_PML=ucx "$program"
+    expect_status 0
+    tee stock <"$OUTPUT"
+    mpi_run rc_verbs 2 --host a,b "$program"
+    expect_status 0
+    expect_only '^[a-z]+ [a-z0-9_]+ [0-9]+ [0-9.]+$'
+    while read -r window call ours _; do
+        theirs=$(awk -v row="${window/stopped/default} $call" '$1 " " $2 == row { print int($4 + 0.5) }' stock)
+        ((${theirs:-0} > 0 && ours <= theirs)) || fail "$window $call: $ours packets against $theirs"
+    done <"$OUTPUT"
+    for call in {default,intrinsic}\ {fetch_and_op,compare_and_swap,accumulate} 'default 64_doubles'; do
+        expect_output "^$call [1-4] "
+    done
+    for window in default stopped; do
+        expect_output "^$window lock_all_unused 0 "
+    done
+}
+check "one-sided, packets beside osc/ucx" window_packets_are_few
+
+# As in a job of more than 256 ranks with no DC.
+emulation_is_not_taken_for_rdma() {
+    mpi_run rc_verbs 2 --host a,b -x UCX_RC_MAX_NUM_EPS=1 --mca pml_ferry_verbose 1 "$rma" \
+        compare_and_swap_has_one_winner
+    expect_status 0
+    expect_output 'gets message mode\. UCX would emulate RDMA'
+}
+check "one-sided, message mode where UCX would emulate RDMA" emulation_is_not_taken_for_rdma
+
 bad_input_is_refused() {
     mpi_run rc_verbs 2 --host a,b "$BUILD/test/mpi/rma/errors"
     expect_status 0

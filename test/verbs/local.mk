@@ -1,3 +1,8 @@
+check_PROGRAMS += test/verbs/window_packets
+test_verbs_window_packets_SOURCES = test/verbs/window_packets.c
+test_verbs_window_packets_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+test_verbs_window_packets_LDADD = $(RMA_TEST_LDADD)
+
 check_PROGRAMS += test/verbs/remap
 test_verbs_remap_SOURCES = test/verbs/remap.c
 test_verbs_remap_CPPFLAGS = $(MPI_TEST_CPPFLAGS)

@@ -16,12 +16,6 @@
 
 extern FERRY_INTERNAL ompi_osc_base_component_t mca_osc_ferry_component;
 
-#if OMPI_MAJOR_VERSION == 5
-typedef const char info_text_t;
-#else
-typedef char info_text_t;
-#endif
-
 static int priority;
 static ferry_rma_settings_t settings;
 static ferry_rma_t rma;
@@ -40,6 +34,20 @@ static void add_choice(const char *name, const mca_base_var_enum_value_t *values
         add(name, MCA_BASE_VAR_TYPE_INT, choices, value, help);
         OBJ_RELEASE(choices);
     }
+}
+
+/* Open MPI 4.1 has no such variable, and 5.0 only if it has opened osc/ucx. */
+static bool is_set_for_ucx(const char *name)
+{
+    ferry_arena_t arena = {0};
+    size_t count;
+    const ferry_setting_t *all = ferry_mca_settings(&arena, &count);
+    bool is_set = false;
+    for (size_t i = 0; i < count; i++) {
+        is_set |= strcmp(all[i].name, name) == 0 && opal_str_to_bool((char *)all[i].value);
+    }
+    ferry_arena_free(&arena);
+    return is_set;
 }
 
 static int register_params(void)
@@ -71,6 +79,10 @@ static int register_params(void)
         "it");
     add("preconnect_ranks", MCA_BASE_VAR_TYPE_UNSIGNED_INT, NULL, &settings.preconnect_ranks,
         "Largest window in RDMA mode whose ranks all connect when it is made");
+    settings.acc_single_intrinsic = is_set_for_ucx("osc_ucx_acc_single_intrinsic");
+    add("acc_single_intrinsic", MCA_BASE_VAR_TYPE_BOOL, NULL, &settings.acc_single_intrinsic,
+        "Accumulate elements of 4 or 8 bytes by UCP's atomics in RDMA mode; the info key overrides "
+        "it");
     return OMPI_SUCCESS;
 }
 
@@ -127,37 +139,6 @@ static int query(ompi_win_t *win, void **base, size_t size, int unit, ompi_commu
 {
     (void)win, (void)base, (void)size, (void)unit, (void)comm, (void)info, (void)flavor;
     return priority;
-}
-
-static info_text_t *accept_hint(opal_infosubscriber_t *object, info_text_t *key, info_text_t *value)
-{
-    (void)object, (void)key;
-    return value;
-}
-
-static info_text_t *set_no_locks(opal_infosubscriber_t *object, info_text_t *key,
-                                 info_text_t *value)
-{
-    (void)key;
-    ompi_win_t *win = (ompi_win_t *)object;
-    win->w_flags &= ~OMPI_WIN_NO_LOCKS;
-    win->w_flags |= opal_str_to_bool(value) ? OMPI_WIN_NO_LOCKS : 0;
-    return value;
-}
-
-/* MPI_Win_get_info reports the keys that have a subscriber. Those that only permit a weaker
- * guarantee change nothing here, because the strongest costs no more. */
-static void subscribe(ompi_win_t *win, int flavor)
-{
-    opal_infosubscriber_t *object = &win->super;
-    opal_infosubscribe_subscribe(object, "no_locks", "false", set_no_locks);
-    opal_infosubscribe_subscribe(object, "accumulate_ordering", "rar,raw,war,waw", accept_hint);
-    opal_infosubscribe_subscribe(object, "accumulate_ops", "same_op_no_op", accept_hint);
-    opal_infosubscribe_subscribe(object, "same_size", "false", accept_hint);
-    opal_infosubscribe_subscribe(object, "same_disp_unit", "false", accept_hint);
-    if (flavor == MPI_WIN_FLAVOR_SHARED) {
-        opal_infosubscribe_subscribe(object, "alloc_shared_noncontig", "false", accept_hint);
-    }
 }
 
 /* The host has an object for every process of this node, and a sentinel for some others. */
@@ -219,9 +200,7 @@ static int make_window(ompi_win_t *win, void **base, size_t size, int unit,
                                     .base = flavor == MPI_WIN_FLAVOR_CREATE ? *base : NULL,
                                     .size = size,
                                     .disp_unit = (uint32_t)unit};
-    int is_set;
-    opal_info_get_bool(info, "alloc_shared_noncontig", &params.noncontig, &is_set);
-    params.noncontig = is_set && params.noncontig;
+    ferry_osc_read_hints(info, &settings, &params);
     error = ferry_window_create(&rma, &module->window, &params);
     if (error != MPI_SUCCESS) {
         return error;
@@ -231,7 +210,7 @@ static int make_window(ompi_win_t *win, void **base, size_t size, int unit,
     }
     *model = MPI_WIN_UNIFIED;
     win->w_osc_module = &module->base;
-    subscribe(win, flavor);
+    ferry_osc_subscribe(win, flavor);
     return OMPI_SUCCESS;
 }
 

@@ -6,6 +6,7 @@ mca_osc_ferry_la_SOURCES = $(rma_sources) $(rma_rdma_sources) \
     src/ompi/osc/component.c \
     src/ompi/osc/devices.c \
     src/ompi/osc/epochs.c \
+    src/ompi/osc/hints.c \
     src/ompi/osc/metered.c \
     src/ompi/osc/module.h \
     src/ompi/osc/operations.c \

@@ -34,6 +34,11 @@ extern const ferry_rma_host_t ferry_osc_host;
 void ferry_osc_set_operations(ompi_osc_base_module_t *module);
 void ferry_osc_set_epochs(ompi_osc_base_module_t *module);
 
+/* hints.c. The first is for before the window is made, and the second for after. */
+void ferry_osc_read_hints(opal_info_t *info, const ferry_rma_settings_t *settings,
+                          ferry_window_params_t *params);
+void ferry_osc_subscribe(ompi_win_t *win, int flavor);
+
 /* operations.c: a fetch-and-op or compare-and-swap that takes no short path. */
 int ferry_osc_fetch_one(const void *operand, void *result, ompi_datatype_t *datatype, int rank,
                         ptrdiff_t displacement, ferry_op_t op, ompi_win_t *win);

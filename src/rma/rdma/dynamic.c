@@ -79,6 +79,26 @@ static ucs_status_t add_to_table(ferry_rdma_window_t *rdma, ferry_region_t *regi
     return UCS_OK;
 }
 
+static int lock_table(ferry_target_t *target, bool exclusive, const char *call)
+{
+    int error = ferry_rdma_claim(target, call);
+    if (error != FERRY_RMA_OK) {
+        return error;
+    }
+    error = ferry_rdma_lock(target, FERRY_RDMA_ACCUMULATE_LOCK, exclusive, call);
+    if (error != FERRY_RMA_OK) {
+        ferry_rdma_unclaim(target);
+    }
+    return error;
+}
+
+static int unlock_table(ferry_target_t *target, bool exclusive, const char *call)
+{
+    int error = ferry_rdma_unlock(target, FERRY_RDMA_ACCUMULATE_LOCK, exclusive, call);
+    ferry_rdma_unclaim(target);
+    return error;
+}
+
 int ferry_rdma_attach(ferry_window_t *window, ferry_region_t *region)
 {
     static const char call[] = "MPI_Win_attach";
@@ -92,12 +112,12 @@ int ferry_rdma_attach(ferry_window_t *window, ferry_region_t *region)
                                   "MPI_Win_attach: a window in RDMA mode cannot hold GPU memory. "
                                   "Leave osc_ferry_mode at auto.");
     }
-    int error = ferry_rdma_lock(self, FERRY_RDMA_ACCUMULATE_LOCK, true, call);
+    int error = lock_table(self, true, call);
     if (error != FERRY_RMA_OK) {
         return error;
     }
     ucs_status_t status = add_to_table(ferry_rdma_window(window), region);
-    error = ferry_rdma_unlock(self, FERRY_RDMA_ACCUMULATE_LOCK, true, call);
+    error = unlock_table(self, true, call);
     if (status != UCS_OK) {
         return ferry_window_error(
             window, FERRY_RMA_ERR_ATTACH,
@@ -113,8 +133,7 @@ int ferry_rdma_detach(ferry_window_t *window, const ferry_region_t *region)
     static const char call[] = "MPI_Win_detach";
     ferry_target_t *self = ferry_window_self(window);
     ferry_attachment_t *attachment = region->context;
-    int error = attachment == NULL ? FERRY_RMA_OK
-                                   : ferry_rdma_lock(self, FERRY_RDMA_ACCUMULATE_LOCK, true, call);
+    int error = attachment == NULL ? FERRY_RMA_OK : lock_table(self, true, call);
     if (attachment == NULL || error != FERRY_RMA_OK) {
         return error;
     }
@@ -128,7 +147,7 @@ int ferry_rdma_detach(ferry_window_t *window, const ferry_region_t *region)
     rdma->attachments[last]->index = attachment->index;
     ferry_rdma_deregister(rdma, &attachment->registration);
     free(attachment);
-    return ferry_rdma_unlock(self, FERRY_RDMA_ACCUMULATE_LOCK, true, call);
+    return unlock_table(self, true, call);
 }
 
 static void forget_regions(ferry_regions_t *regions)
@@ -222,13 +241,12 @@ static int refresh_table(ferry_target_t *target, const char *call)
     if (error != FERRY_RMA_OK || version == ferry_rdma_target(target)->version) {
         return error;
     }
-    error = ferry_rdma_lock(target, FERRY_RDMA_ACCUMULATE_LOCK, false, call);
+    error = lock_table(target, false, call);
     if (error != FERRY_RMA_OK) {
         return error;
     }
     error = copy_table(target, call);
-    return ferry_first_error(error,
-                             ferry_rdma_unlock(target, FERRY_RDMA_ACCUMULATE_LOCK, false, call));
+    return ferry_first_error(error, unlock_table(target, false, call));
 }
 
 int ferry_rdma_check_attached(ferry_target_t *target, const ferry_operation_t *operation)

@@ -2,13 +2,21 @@
  * the requeueing of rma/ticket.h.
  *
  * With atomics, a lock is a ticket lock (rma/ticket.h). Without, it is Lamport's bakery, which
- * needs only reads and writes, and is right even if a read sees half of a write. */
+ * needs only reads and writes. Each rank has a word in it, which is 0 outside the queue:
+ *
+ *   | number 56 | unused 6 | IN_QUEUE 1 | EXCLUSIVE 1 |
+ *
+ * The number 0 comes before all others, and is Lamport's flag of a rank that is choosing. A rank
+ * that has written it, and then sees nobody in its way, enters without a number. A read that sees
+ * half of a write is harmless: the flags stay in their byte, and a number only seems too small. */
 #include <stdlib.h>
 
 #include "rma/flush.h"
 #include "rma/rdma/rdma.h"
 
-#define EXCLUSIVE_BIT 1 /* of a bakery number */
+#define EXCLUSIVE_BIT 1
+#define IN_QUEUE_BIT 2
+#define NUMBER_SHIFT 8
 #define STATES_READ_NS 100000000
 
 /* A wait that keeps one read of the state outstanding, and tests each as it completes. */
@@ -79,6 +87,13 @@ static size_t ticket_offset(ferry_rdma_lock_t lock, bool releases)
     return offsetof(ferry_rdma_state_t, tickets) + (2 * lock + releases) * sizeof(uint64_t);
 }
 
+static void fetch_add(ferry_rma_request_t *request, size_t offset, const uint64_t *term,
+                      uint64_t *old)
+{
+    ferry_rdma_atomic(request, &ferry_rdma_target(request->target)->state, offset,
+                      UCP_ATOMIC_OP_ADD, sizeof(*term), term, old);
+}
+
 static void write_lock_state(ferry_rma_request_t *request, ferry_lock_state_t state)
 {
     const ferry_target_t *target = request->target;
@@ -101,8 +116,22 @@ static int add_step(ferry_target_t *target, size_t offset, bool exclusive, uint6
 {
     uint64_t step = ferry_ticket_step(exclusive);
     ferry_rma_request_t *request = ferry_rma_request_new(target, NULL);
-    ferry_rdma_fetch_add(request, offset, &step, old);
+    fetch_add(request, offset, &step, old);
     return ferry_rma_request_wait(request, call);
+}
+
+/* Both in one round trip. Should the read come first, it only misses some releases. */
+static int take_ticket(ferry_target_t *target, ferry_rdma_lock_t lock, poller_t *poller,
+                       const char *call)
+{
+    static const uint64_t nothing = 0;
+    uint64_t step = ferry_ticket_step(poller->exclusive);
+    ferry_rma_request_t *request = ferry_rma_request_new(target, NULL);
+    fetch_add(request, ticket_offset(lock, false), &step, &poller->mine);
+    fetch_add(request, ticket_offset(lock, true), &nothing, &poller->words[0]);
+    int error = ferry_rma_request_wait(request, call);
+    ferry_memory_fence();
+    return error;
 }
 
 static int release_ticket(ferry_target_t *target, ferry_rdma_lock_t lock, bool exclusive,
@@ -111,7 +140,7 @@ static int release_ticket(ferry_target_t *target, ferry_rdma_lock_t lock, bool e
     uint64_t step = ferry_ticket_step(exclusive);
     uint64_t old;
     ferry_rma_request_t *request = ferry_rma_request_new(target, NULL);
-    ferry_rdma_fetch_add(request, ticket_offset(lock, true), &step, &old);
+    fetch_add(request, ticket_offset(lock, true), &step, &old);
     if (lock == FERRY_RDMA_EPOCH_LOCK) {
         write_lock_state(request, FERRY_LOCK_STATE_NONE);
         ferry_rdma_flush(request);
@@ -123,10 +152,10 @@ static void read_tickets(poller_t *poller)
 {
     static const uint64_t nothing = 0;
     const ferry_target_t *target = poller->wait.target;
-    ferry_rdma_fetch_add(poller->request, poller->offset, &nothing, &poller->words[0]);
+    fetch_add(poller->request, poller->offset, &nothing, &poller->words[0]);
     if (poller->has_requests) {
-        ferry_rdma_fetch_add(poller->request, ticket_offset(FERRY_RDMA_EPOCH_LOCK, false), &nothing,
-                             &poller->words[1]);
+        fetch_add(poller->request, ticket_offset(FERRY_RDMA_EPOCH_LOCK, false), &nothing,
+                  &poller->words[1]);
     }
     if (poller->has_states) {
         ferry_rdma_read(poller->request, &ferry_rdma_target(target)->state,
@@ -190,10 +219,11 @@ static int lock_by_ticket(ferry_target_t *target, ferry_rdma_lock_t lock, bool e
         error = poller.must_requeue
                     ? add_step(target, ticket_offset(lock, true), true, &words[0], call)
                     : FERRY_RMA_OK;
-        if (error == FERRY_RMA_OK) {
-            error = add_step(target, ticket_offset(lock, false), exclusive, &poller.mine, call);
+        error = error != FERRY_RMA_OK ? error : take_ticket(target, lock, &poller, call);
+        poller.must_requeue = false;
+        if (error == FERRY_RMA_OK && !ferry_ticket_is_served(poller.mine, words[0], exclusive)) {
+            error = poll_state(&poller, target, call);
         }
-        error = error != FERRY_RMA_OK ? error : poll_state(&poller, target, call);
     } while (error == FERRY_RMA_OK && poller.must_requeue);
     if (error == FERRY_RMA_OK && poller.lock_request != NULL) {
         post_lock_state(target, ferry_lock_state(true, exclusive));
@@ -202,10 +232,10 @@ static int lock_by_ticket(ferry_target_t *target, ferry_rdma_lock_t lock, bool e
     return error;
 }
 
-static size_t bakery_offset(const ferry_window_t *window, ferry_rdma_lock_t lock, bool numbers)
+static size_t bakery_offset(const ferry_window_t *window, ferry_rdma_lock_t lock, int rank)
 {
     return offsetof(ferry_rdma_state_t, rows) +
-           (2 * lock + numbers) * (size_t)window->rank_count * sizeof(uint64_t);
+           (lock * (size_t)window->rank_count + rank) * sizeof(uint64_t);
 }
 
 static void read_row(poller_t *poller)
@@ -215,27 +245,22 @@ static void read_row(poller_t *poller)
                     poller->words, target->window->rank_count * sizeof(uint64_t));
 }
 
-static bool none_is_choosing(poller_t *poller)
+static bool comes_before(uint64_t word, int rank, uint64_t other_word, int other_rank)
 {
-    int count = poller->wait.window->rank_count;
-    while (poller->next_rank < count && poller->words[poller->next_rank] == 0) {
-        poller->next_rank++;
-    }
-    return poller->next_rank == count;
+    uint64_t number = word >> NUMBER_SHIFT;
+    uint64_t other_number = other_word >> NUMBER_SHIFT;
+    return number < other_number || (number == other_number && rank < other_rank);
 }
 
-/* Between two ranks that have numbers. */
-static bool comes_before(uint64_t number, int rank, uint64_t other_number, int other_rank)
+static bool conflicts(const poller_t *poller, uint64_t theirs)
 {
-    uint64_t remote = number | EXCLUSIVE_BIT;
-    uint64_t other_place = other_number | EXCLUSIVE_BIT;
-    return remote < other_place || (remote == other_place && rank < other_rank);
+    return (theirs & IN_QUEUE_BIT) && (poller->exclusive || (theirs & EXCLUSIVE_BIT));
 }
 
 static bool is_ahead(const poller_t *poller, int rank)
 {
     uint64_t theirs = poller->words[rank];
-    return theirs != 0 && (poller->exclusive || (theirs & EXCLUSIVE_BIT)) &&
+    return conflicts(poller, theirs) &&
            comes_before(theirs, rank, poller->mine, poller->wait.window->rank);
 }
 
@@ -286,28 +311,30 @@ static bool none_is_ahead(poller_t *poller)
     return poller->next_rank == count || poller->must_requeue;
 }
 
+/* Leaves the number at 0 if nobody is in our way. */
 static int choose_number(ferry_target_t *target, ferry_rdma_lock_t lock, poller_t *poller,
                          const char *call)
 {
     const ferry_window_t *window = target->window;
-    size_t flags = bakery_offset(window, lock, false);
-    size_t numbers = bakery_offset(window, lock, true);
-    size_t own = window->rank * sizeof(uint64_t);
-    int error = ferry_rdma_write_state(target, flags + own, 1, call);
+    size_t own = bakery_offset(window, lock, window->rank);
+    poller->mine = IN_QUEUE_BIT | (poller->exclusive ? EXCLUSIVE_BIT : 0);
+    int error = ferry_rdma_write_state(target, own, poller->mine, call);
     if (error == FERRY_RMA_OK) {
-        error = ferry_rdma_read_state(target, numbers, poller->words,
+        error = ferry_rdma_read_state(target, poller->offset, poller->words,
                                       window->rank_count * sizeof(uint64_t), call);
     }
-    if (error != FERRY_RMA_OK) {
+    ferry_memory_fence();
+    uint64_t highest = 0;
+    bool must_queue = false;
+    for (int rank = 0; rank < window->rank_count; rank++) {
+        highest = FERRY_MAX(highest, poller->words[rank] >> NUMBER_SHIFT);
+        must_queue |= rank != window->rank && conflicts(poller, poller->words[rank]);
+    }
+    if (error != FERRY_RMA_OK || !must_queue) {
         return error;
     }
-    uint64_t highest = 0;
-    for (int rank = 0; rank < window->rank_count; rank++) {
-        highest = FERRY_MAX(highest, poller->words[rank]);
-    }
-    poller->mine = (highest | EXCLUSIVE_BIT) + 1 + (poller->exclusive ? EXCLUSIVE_BIT : 0);
-    error = ferry_rdma_write_state(target, numbers + own, poller->mine, call);
-    return error != FERRY_RMA_OK ? error : ferry_rdma_write_state(target, flags + own, 0, call);
+    poller->mine |= (highest + 1) << NUMBER_SHIFT;
+    return ferry_rdma_write_state(target, own, poller->mine, call);
 }
 
 static int lock_by_bakery(ferry_target_t *target, ferry_rdma_lock_t lock, bool exclusive,
@@ -316,19 +343,25 @@ static int lock_by_bakery(ferry_target_t *target, ferry_rdma_lock_t lock, bool e
     const ferry_window_t *window = target->window;
     poller_t poller = {
         .read = read_row,
+        .is_over = none_is_ahead,
+        .offset = bakery_offset(window, lock, 0),
         .words = ferry_require_memory(calloc(window->rank_count, sizeof(uint64_t)), "a lock"),
         .exclusive = exclusive,
         .lock_request = lock_request_of(target, lock)};
+    int64_t start_ns = ferry_fine_ns();
     int error;
     do {
         error = choose_number(target, lock, &poller, call);
-        poller.is_over = none_is_choosing;
-        poller.offset = bakery_offset(window, lock, false);
-        error = error != FERRY_RMA_OK ? error : poll_state(&poller, target, call);
-        poller.is_over = none_is_ahead;
-        poller.offset = bakery_offset(window, lock, true);
-        error = error != FERRY_RMA_OK ? error : poll_state(&poller, target, call);
+        poller.must_requeue = false;
+        if (error == FERRY_RMA_OK && poller.mine >> NUMBER_SHIFT != 0) {
+            error = poll_state(&poller, target, call);
+        }
     } while (error == FERRY_RMA_OK && poller.must_requeue);
+    if (poller.mine >> NUMBER_SHIFT == 0) {
+        int64_t *least_ns = &ferry_rdma_target(target)->least_lock_ns;
+        int64_t taken_ns = ferry_fine_ns() - start_ns;
+        *least_ns = *least_ns == 0 ? taken_ns : FERRY_MIN(*least_ns, taken_ns);
+    }
     free(poller.words);
     return error;
 }
@@ -338,29 +371,28 @@ static bool no_thread_accumulates(ferry_rma_wait_t *wait)
     return !ferry_rdma_target(wait->target)->accumulating;
 }
 
+int ferry_rdma_claim(ferry_target_t *target, const char *call)
+{
+    ferry_rma_wait_t wait = lock_wait(target, no_thread_accumulates, call);
+    int error = ferry_rdma_open(target, call);
+    error = error != FERRY_RMA_OK ? error : ferry_rma_wait(&wait);
+    if (error == FERRY_RMA_OK) {
+        ferry_rdma_target(target)->accumulating = true;
+    }
+    return error;
+}
+
+void ferry_rdma_unclaim(ferry_target_t *target)
+{
+    ferry_rdma_target(target)->accumulating = false;
+}
+
 int ferry_rdma_lock(ferry_target_t *target, ferry_rdma_lock_t lock, bool exclusive,
                     const char *call)
 {
-    ferry_window_t *window = target->window;
-    int error = ferry_rdma_open(target, call);
-    if (error != FERRY_RMA_OK) {
-        return error;
-    }
-    /* A process has one place in the queue. MPI itself keeps threads apart for the epoch lock. */
-    if (lock == FERRY_RDMA_ACCUMULATE_LOCK) {
-        ferry_rma_wait_t wait = lock_wait(target, no_thread_accumulates, call);
-        error = ferry_rma_wait(&wait);
-        if (error != FERRY_RMA_OK) {
-            return error;
-        }
-        ferry_rdma_target(target)->accumulating = true;
-    }
-    error = ferry_rdma_window(window)->has_atomics ? lock_by_ticket(target, lock, exclusive, call)
-                                                   : lock_by_bakery(target, lock, exclusive, call);
-    if (error != FERRY_RMA_OK && lock == FERRY_RDMA_ACCUMULATE_LOCK) {
-        ferry_rdma_target(target)->accumulating = false;
-    }
-    return error;
+    return ferry_rdma_window(target->window)->has_atomics
+               ? lock_by_ticket(target, lock, exclusive, call)
+               : lock_by_bakery(target, lock, exclusive, call);
 }
 
 int ferry_rdma_unlock(ferry_target_t *target, ferry_rdma_lock_t lock, bool exclusive,
@@ -368,14 +400,35 @@ int ferry_rdma_unlock(ferry_target_t *target, ferry_rdma_lock_t lock, bool exclu
 {
     const ferry_window_t *window = target->window;
     ferry_memory_fence();
-    int error = ferry_rdma_window(window)->has_atomics
-                    ? release_ticket(target, lock, exclusive, call)
-                    : ferry_rdma_write_state(target,
-                                             bakery_offset(window, lock, true) +
-                                                 window->rank * sizeof(uint64_t),
-                                             0, call);
-    if (lock == FERRY_RDMA_ACCUMULATE_LOCK) {
-        ferry_rdma_target(target)->accumulating = false;
+    return ferry_rdma_window(window)->has_atomics
+               ? release_ticket(target, lock, exclusive, call)
+               : ferry_rdma_write_state(target, bakery_offset(window, lock, window->rank), 0, call);
+}
+
+static _Atomic uint64_t *own_row(const ferry_window_t *window)
+{
+    return (_Atomic uint64_t *)((char *)ferry_rdma_window(window)->state +
+                                bakery_offset(window, FERRY_RDMA_ACCUMULATE_LOCK, 0));
+}
+
+bool ferry_rdma_trylock_own(const ferry_window_t *window)
+{
+    const ferry_rdma_target_t *self = ferry_rdma_target(ferry_window_self(window));
+    if (self != NULL && self->accumulating) {
+        return false;
     }
-    return error;
+    _Atomic uint64_t *row = own_row(window);
+    atomic_store(&row[window->rank], IN_QUEUE_BIT | EXCLUSIVE_BIT);
+    for (int rank = 0; rank < window->rank_count; rank++) {
+        if (rank != window->rank && atomic_load(&row[rank]) != 0) {
+            ferry_rdma_unlock_own(window);
+            return false;
+        }
+    }
+    return true;
+}
+
+void ferry_rdma_unlock_own(const ferry_window_t *window)
+{
+    atomic_store(&own_row(window)[window->rank], 0);
 }

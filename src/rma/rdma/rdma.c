@@ -45,16 +45,19 @@ static ucs_status_t register_state(ferry_rdma_window_t *rdma)
     return ferry_rdma_register(rdma, rdma->state, size, &rdma->state_registration);
 }
 
-static bool register_window(ferry_window_t *window, bool has_atomics)
+static bool register_window(ferry_window_t *window, ferry_rdma_choice_t choice)
 {
     size_t ranks = (size_t)window->rank_count;
     size_t size = ferry_window_self(window)->size;
     ferry_rdma_window_t *rdma = ferry_require_memory(calloc(1, sizeof(*rdma)), "a window");
     rdma->context = ferry_ucp_context(window->worker);
-    rdma->has_atomics = has_atomics;
-    rdma->key_offset = sizeof(ferry_rdma_state_t) +
-                       (has_atomics ? ferry_lock_slots(window) * sizeof(uint32_t)
-                                    : FERRY_RDMA_LOCKS * 2 * ranks * sizeof(uint64_t));
+    rdma->has_atomics = choice.has_atomics;
+    rdma->atomics = choice.atomics;
+    rdma->receipts_offset = sizeof(ferry_rdma_state_t) +
+                            (choice.has_atomics ? ferry_lock_slots(window) * sizeof(uint32_t)
+                                                : FERRY_RDMA_LOCKS * ranks * sizeof(uint64_t));
+    rdma->key_offset =
+        rdma->receipts_offset + (choice.has_atomics ? 0 : ranks * sizeof(ferry_rdma_receipt_t));
     for (unsigned state = 0; state <= FERRY_LOCK_HOLDS_EXCLUSIVE; state++) {
         rdma->lock_words[state] = ferry_lock_word(window->rank, state);
     }
@@ -112,14 +115,16 @@ static int connect_all(ferry_window_t *window)
 
 static int window_create(ferry_window_t *window, const ferry_rank_info_t *infos)
 {
-    bool has_atomics;
-    if (!ferry_rdma_select(window, infos, &has_atomics)) {
-        return FERRY_RMA_OK;
+    ferry_rdma_choice_t choice;
+    bool is_chosen;
+    int error = ferry_rdma_select(window, infos, &choice, &is_chosen);
+    if (error != FERRY_RMA_OK || !is_chosen) {
+        return error;
     }
     ferry_worker_lock(window->worker);
-    int failed = !register_window(window, has_atomics);
+    int failed = !register_window(window, choice);
     ferry_worker_unlock(window->worker);
-    int error = window->rma->host->allreduce_max(window, &failed);
+    error = window->rma->host->allreduce_max(window, &failed);
     if (error != FERRY_RMA_OK || failed) {
         ferry_worker_lock(window->worker);
         release(window);
@@ -150,6 +155,8 @@ static void open_backend(ferry_rma_t *rma)
 {
     rma->worker->handlers[FERRY_RMA_RDMA_KEYS_REQUEST] = ferry_rdma_on_keys_request;
     rma->worker->handlers[FERRY_RMA_RDMA_KEYS] = ferry_rdma_on_keys;
+    rma->worker->handlers[FERRY_RMA_RDMA_ACCUMULATE] = ferry_rdma_on_accumulate;
+    rma->worker->handlers[FERRY_RMA_RDMA_ANSWER] = ferry_rdma_on_answer;
 }
 
 static void cleanup(ferry_rma_t *rma)
@@ -173,8 +180,10 @@ static void flush_start(ferry_target_t *target, ferry_flush_scope_t scope)
 
 static int lock(ferry_lock_request_t *request)
 {
-    return ferry_rdma_lock(request->wait.target, FERRY_RDMA_EPOCH_LOCK, request->exclusive,
-                           request->wait.call);
+    int error = ferry_rdma_open(request->wait.target, request->wait.call);
+    return error != FERRY_RMA_OK ? error
+                                 : ferry_rdma_lock(request->wait.target, FERRY_RDMA_EPOCH_LOCK,
+                                                   request->exclusive, request->wait.call);
 }
 
 static int unlock(ferry_target_t *target, bool exclusive, const char *call)
@@ -195,8 +204,10 @@ const ferry_backend_t ferry_rma_rdma_backend = {
     .detach = ferry_rdma_detach,
     .access = ferry_rdma_access,
     .access_device = ferry_access_from_host,
+    .access_short = ferry_rdma_access_short,
     .check_attached = ferry_rdma_check_attached,
     .flush_start = flush_start,
+    .drain = ferry_rdma_drain,
     .lock = lock,
     .unlock = unlock,
     .post = ferry_rma_am_post,

@@ -14,6 +14,7 @@ typedef enum obstacle {
     MESSAGES_ASKED,
     ONE_NODE,
     NO_RDMA,
+    NO_RDMA_LANES,
     TOO_MANY_RANKS,
     ON_DEVICE,
     MAY_HOLD_DEVICE,
@@ -38,6 +39,9 @@ static const char *const reasons[OBSTACLES] = {
     [MESSAGES_ASKED] = "Its rank 0 has osc_ferry_mode=message.",
     [ONE_NODE] = "Its ranks are on one node.",
     [NO_RDMA] = "One of its ranks has none of rc_verbs, rc_mlx5 and dc_mlx5.",
+    [NO_RDMA_LANES] =
+        ("UCX would emulate RDMA, as it does without dc_mlx5 in a job of more ranks than "
+         "UCX_RC_MAX_NUM_EPS. Raise that, if the cards have room for the connections."),
     [TOO_MANY_RANKS] = "It has too many ranks for locks without the NIC's atomics.",
     [ON_DEVICE] = "One of its ranks created it on GPU memory, which only its owner can touch.",
     [MAY_HOLD_DEVICE] = ("It is dynamic, and one of its ranks could attach GPU memory. If none "
@@ -55,6 +59,32 @@ static bool ucp_uses_nic_atomics(const ferry_worker_t *worker)
     bool uses = line != NULL && ferry_resources_have_reliable(strsep(&line, "\n"));
     free(listing);
     return uses;
+}
+
+/* UCP passes over a transport that it thinks does not scale to the job. Only an endpoint shows it.
+ */
+static bool ucp_connects_by_rdma(const ferry_worker_t *worker)
+{
+    ucp_ep_h ep;
+    char *lanes = ferry_rdma_connect_self(worker, UCP_WORKER_ADDRESS_FLAG_NET_ONLY, &ep) == UCS_OK
+                      ? ferry_resources_of_endpoint(ep)
+                      : NULL;
+    bool connects = lanes != NULL && ferry_resources_have_reliable(lanes);
+    free(lanes);
+    return connects;
+}
+
+static int agree_on_lanes(ferry_window_t *window, int *are_missing)
+{
+    ferry_rma_rdma_t *rdma = ferry_rma_rdma(window->rma);
+    ferry_worker_lock(window->worker);
+    if (!rdma->has_probed_lanes) {
+        rdma->has_probed_lanes = true;
+        rdma->has_rdma_lanes = ucp_connects_by_rdma(window->worker);
+    }
+    *are_missing = !rdma->has_rdma_lanes;
+    ferry_worker_unlock(window->worker);
+    return window->rma->host->allreduce_max(window, are_missing);
 }
 
 uint64_t ferry_rdma_describe(ferry_window_t *window)
@@ -86,21 +116,29 @@ static unsigned bit_if(bool holds, obstacle_t obstacle)
 
 /* From facts that every rank has; rank 0's settings count. */
 static unsigned find_obstacles(const ferry_window_t *window, const ferry_rank_info_t *infos,
-                               bool *has_atomics)
+                               ferry_rdma_choice_t *choice)
 {
     description_t first = description_of(window, &infos[0]);
     bool all_have_rdma = true;
     bool all_have_atomics = true;
+    bool any_has_atomics = false;
     bool spans_nodes = false;
     bool on_device = false;
     for (int rank = 0; rank < window->rank_count; rank++) {
         all_have_rdma &= description_of(window, &infos[rank]).has_rdma;
         all_have_atomics &= description_of(window, &infos[rank]).has_atomics;
+        any_has_atomics |= description_of(window, &infos[rank]).has_atomics;
         spans_nodes |= infos[rank].node != infos[0].node;
         on_device |= infos[rank].on_device;
     }
-    *has_atomics = first.locks == FERRY_RDMA_LOCKS_AUTO ? all_have_atomics
-                                                        : first.locks == FERRY_RDMA_LOCKS_ATOMICS;
+    choice->has_atomics = first.locks == FERRY_RDMA_LOCKS_AUTO
+                              ? all_have_atomics
+                              : first.locks == FERRY_RDMA_LOCKS_ATOMICS;
+    /* UCP cannot mix a NIC's atomics with emulated ones. Those need their target inside MPI, which
+     * only acc_single_intrinsic accepts. */
+    bool suits = any_has_atomics == all_have_atomics &&
+                 (choice->has_atomics || window->atomics == FERRY_ATOMICS_ALL);
+    choice->atomics = suits ? window->atomics : FERRY_ATOMICS_NONE;
     if (window->flavor == FERRY_FLAVOR_SHARED || window->rank_count == 1) {
         return 1U << ALL_DIRECT;
     }
@@ -110,7 +148,7 @@ static unsigned find_obstacles(const ferry_window_t *window, const ferry_rank_in
         return obstacles | bit_if(first.mode != FERRY_RMA_MODE_RDMA, MESSAGES_ASKED);
     }
     return obstacles | bit_if(!spans_nodes, ONE_NODE) | bit_if(!all_have_rdma, NO_RDMA) |
-           bit_if(!*has_atomics && window->rank_count > MAX_BAKERY_RANKS, TOO_MANY_RANKS) |
+           bit_if(!choice->has_atomics && window->rank_count > MAX_BAKERY_RANKS, TOO_MANY_RANKS) |
            bit_if(on_device && dynamic, MAY_HOLD_DEVICE);
 }
 
@@ -135,13 +173,19 @@ static void show_choice(const ferry_window_t *window, unsigned obstacles)
               obstacles == 0 ? "RDMA" : "message", text);
 }
 
-bool ferry_rdma_select(const ferry_window_t *window, const ferry_rank_info_t *infos,
-                       bool *has_atomics)
+int ferry_rdma_select(ferry_window_t *window, const ferry_rank_info_t *infos,
+                      ferry_rdma_choice_t *choice, bool *is_chosen)
 {
     /* A program may make thousands of windows that are all alike. */
     ferry_rma_rdma_t *rdma = ferry_rma_rdma(window->rma);
     description_t first = description_of(window, &infos[0]);
-    unsigned obstacles = find_obstacles(window, infos, has_atomics);
+    unsigned obstacles = find_obstacles(window, infos, choice);
+    int error = FERRY_RMA_OK;
+    if (obstacles == 0 && first.mode == FERRY_RMA_MODE_AUTO) {
+        int are_missing;
+        error = agree_on_lanes(window, &are_missing);
+        obstacles = bit_if(are_missing, NO_RDMA_LANES);
+    }
     if (first.mode == FERRY_RMA_MODE_RDMA && obstacles == 1U << ON_DEVICE && window->rank == 0) {
         if (!atomic_exchange(&rdma->reported_refusal, true)) {
             explain_refusal(window);
@@ -150,5 +194,6 @@ bool ferry_rdma_select(const ferry_window_t *window, const ferry_rank_info_t *in
                !atomic_exchange(&rdma->reported_choice[obstacles], true)) {
         show_choice(window, obstacles);
     }
-    return obstacles == 0;
+    *is_chosen = obstacles == 0;
+    return error;
 }

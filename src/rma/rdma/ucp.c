@@ -2,19 +2,28 @@
 #include "rma/flush.h"
 #include "rma/rdma/rdma.h"
 
+ucs_status_t ferry_rdma_connect_self(const ferry_worker_t *worker, uint32_t address_flags,
+                                     ucp_ep_h *ep)
+{
+    ucp_worker_h handle = ferry_ucp_worker(worker);
+    ucp_worker_attr_t attributes = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS |
+                                                  UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
+                                    .address_flags = address_flags};
+    ucs_status_t status = ucp_worker_query(handle, &attributes);
+    if (status == UCS_OK) {
+        ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                                  .address = attributes.address};
+        status = ucp_ep_create(handle, &params, ep);
+        ucp_worker_release_address(handle, attributes.address);
+    }
+    return status;
+}
+
 /* The worker reaches this process without UCP, and so has no endpoint for it. */
 static ucp_ep_h loopback_endpoint(ferry_rma_t *rma)
 {
     ucp_ep_h *ep = &ferry_rma_rdma(rma)->loopback;
-    ucp_worker_h worker = ferry_ucp_worker(rma->worker);
-    ucp_address_t *address;
-    size_t size;
-    if (*ep != NULL || ucp_worker_get_address(worker, &address, &size) != UCS_OK) {
-        return *ep;
-    }
-    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = address};
-    ucs_status_t status = ucp_ep_create(worker, &params, ep);
-    ucp_worker_release_address(worker, address);
+    ucs_status_t status = *ep != NULL ? UCS_OK : ferry_rdma_connect_self(rma->worker, 0, ep);
     if (status != UCS_OK) {
         *ep = NULL;
         ferry_log("UCX cannot connect this process to itself (%s), which a window needs. Add self "
@@ -118,17 +127,16 @@ void ferry_rdma_write(ferry_rma_request_t *request, ferry_rdma_handle_t *handle,
     }
 }
 
-void ferry_rdma_fetch_add(ferry_rma_request_t *request, uint64_t offset, const uint64_t *term,
-                          uint64_t *old)
+void ferry_rdma_atomic(ferry_rma_request_t *request, ferry_rdma_handle_t *handle, uint64_t offset,
+                       ucp_atomic_op_t opcode, size_t size, const void *operand, void *old)
 {
-    ferry_rdma_handle_t *handle = &ferry_rdma_target(request->target)->state;
     ucp_request_param_t params = {.op_attr_mask =
                                       UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER,
-                                  .datatype = ucp_dt_make_contig(sizeof(*term))};
+                                  .datatype = ucp_dt_make_contig(size)};
     params.reply_buffer = old;
     ucp_ep_h ep = prepare(request, handle, &params);
     if (ep != NULL) {
-        posted(request, ucp_atomic_op_nbx(ep, UCP_ATOMIC_OP_ADD, term, 1, handle->address + offset,
+        posted(request, ucp_atomic_op_nbx(ep, opcode, operand, 1, handle->address + offset,
                                           handle->rkey, &params));
     }
 }
