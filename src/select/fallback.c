@@ -6,8 +6,6 @@
 
 #include "select/eval.h"
 
-/* With default queue lengths, RC and UD together pin about 50 MiB of receive buffers. */
-#define MEMLOCK_TO_START ((uint64_t)64 << 20)
 /* The posix transport's queue and its first 512 receive buffers. */
 #define SHM_PER_RANK ((uint64_t)5 << 20)
 /* Below this, current UCX does not offer the transport at all. */
@@ -78,7 +76,7 @@ static void check_memlock(ferry_eval_t *eval)
         }
     }
     const char *limit = ferry_size_text(eval->arena, limits->memlock);
-    bool unusable = limits->memlock < MEMLOCK_TO_START && !limits->memlock_exempt;
+    bool unusable = ferry_memlock_forbids_rdma(limits);
     bool wanted = false;
     for (const ferry_transport_t *known = ferry_transports; known->name != NULL; known++) {
         if (cards.count > 0 && known->type == FERRY_DEVICE_NETWORK &&

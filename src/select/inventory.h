@@ -73,6 +73,12 @@ typedef struct ferry_limits {
     const char *isolation;     /* what keeps local peers out of this process only */
 } ferry_limits_t;
 
+/* With default queue lengths, RC and UD together pin about 50 MiB of receive buffers. */
+static inline bool ferry_memlock_forbids_rdma(const ferry_limits_t *limits)
+{
+    return limits->memlock_known && limits->memlock < (uint64_t)64 << 20 && !limits->memlock_exempt;
+}
+
 struct ferry_inventory {
     bool live;
     unsigned ucx_version;

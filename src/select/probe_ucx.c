@@ -121,6 +121,11 @@ static void probe_resource(ferry_inventory_t *inventory, uct_md_h domain, uct_wo
     if (worker == NULL || ferry_resource_role(resource) == FERRY_ROLE_GPU) {
         return;
     }
+    /* UCX 1.13 tries for ever to pin the receive buffers. Verbs devices are named CARD:PORT. */
+    if (ferry_memlock_forbids_rdma(&inventory->limits) && strchr(resource->device, ':') != NULL &&
+        ferry_resource_role(resource) == FERRY_ROLE_RDMA) {
+        return;
+    }
     ferry_ucx_errors_hold();
     ucs_status_t status = query_interface(domain, worker, resource);
     const char *error = ferry_ucx_errors_release(&inventory->arena);

@@ -65,8 +65,11 @@ check "a low memlock limit is explained, and the job runs" low_memlock_is_explai
 
 # The node b leaves its card out for that reason.
 tcp_fallback_is_found() {
-    capture "$MPIRUN" --host a,b -np 1 "$FERRY_BIN/ferry-check" --timeout 300 : -np 1 \
-        setpriv --bounding-set -ipc_lock prlimit --memlock=65536 "$FERRY_BIN/ferry-check" --timeout 300
+    local limited=(setpriv --bounding-set -ipc_lock prlimit --memlock=65536)
+    capture "${limited[@]}" "$FERRY_BIN/ferry-info"
+    expect_output '\[memlock-low\]'
+    capture "$MPIRUN" --host a,b sh -c "[ \$OMPI_COMM_WORLD_RANK = 0 ] || set -- ${limited[*]} \"\$@\"; exec \"\$@\"" \
+        sh "$FERRY_BIN/ferry-check" --timeout 300
     expect_status 1
     expect_output '^  TCP +1 '
     expect_output '\[tcp-fallback\] Messages to and from b go over TCP'
