@@ -304,14 +304,15 @@ static void use_locked(ferry_window_t *window, batch_t *batch, int target, ferry
     issue_batch(window, batch, target, FERRY_UNLOCKED);
 }
 
-/* MPI_Win_lock_all, or one or two locks in the order of their ranks. The former locks another
- * node's ranks on first use, out of that order, and so could deadlock with a holder of two. */
+/* MPI_Win_lock_all, or one or two locks in the order of their ranks. The former locks ranks that it
+ * does not map on first use, out of that order, and so could deadlock with a holder of two. */
 static void run_lock_epoch(ferry_window_t *window)
 {
     ferry_lock_type_t locks[SIM_MAX_RANKS] = {FERRY_UNLOCKED};
     batch_t *batches = sim_alloc(SIM_MAX_RANKS * sizeof(*batches));
     bool locks_all = plan.has_lock_all && sim_chance(30);
-    bool may_take_two = !plan.has_lock_all || sim.settings.nodes == 1;
+    bool may_take_two = !plan.has_lock_all || (sim.settings.nodes == 1 &&
+                                               (sim.settings.abilities & FERRY_CAN_SHARE_MEMORY));
     for (unsigned left = 1 + (may_take_two && sim_chance(25)); left > 0; left--) {
         int target = sim_chance(50) ? 0 : (int)sim_below(window->rank_count);
         locks[target] = sim_chance(50) ? FERRY_LOCK_EXCLUSIVE : FERRY_LOCK_SHARED;
