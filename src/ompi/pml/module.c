@@ -170,6 +170,9 @@ static int progress(void)
     unsigned events = FERRY_UNLIKELY(ferry_ompi_worker.is_helping)
                           ? ferry_worker_help(&ferry_ompi_worker)
                           : ferry_worker_progress(&ferry_ompi_worker);
+    /* What the helper thread has finished completes now. 5.0's MPI_Test looks only after an event.
+     */
+    events += !ucs_list_is_empty(&ferry_ompi_worker.deferred);
     ferry_worker_unlock(&ferry_ompi_worker);
     return (int)events;
 }

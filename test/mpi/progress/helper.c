@@ -121,10 +121,15 @@ static void a_computing_receiver_matches(void)
         }
         signal_rank(0);
         await_signal();
-        /* One test is enough for what the helper has finished. */
+        /* One test is enough for what the helper has finished. With threads a test does not wait
+         * for the worker, which the helper may still hold. */
+        int level;
+        MPI_Query_thread(&level);
         for (int i = 0; i < BURST; i++) {
             int is_complete;
-            MPI_Test(&requests[i], &is_complete, MPI_STATUS_IGNORE);
+            do {
+                MPI_Test(&requests[i], &is_complete, MPI_STATUS_IGNORE);
+            } while (!is_complete && level == MPI_THREAD_MULTIPLE);
             CHECK(is_complete);
             CHECK_EQ(values[i], i);
         }
