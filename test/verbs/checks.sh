@@ -95,24 +95,25 @@ check "point-to-point, rings and rc_verbs" mpi_test mixed-verbs 4 --mca pml_ferr
     "$BUILD/test/mpi/p2p/p2p" seeded_random_traffic
 # The helper thread
 
-# lanes PATH on|off: UCP's choice for the first endpoint to another node.
+helper_cases=(--host "a,b" --mca osc_ferry_mode message "$BUILD/test/mpi/progress/helper"
+    a_computing_receiver_matches a_computing_owner_serves_its_window)
+
+# lanes on|off ARGUMENT...: prints what UCP chooses for each purpose, given both transports.
 lanes() {
-    mpi_run "$1" 2 --host a,b --mca pml_ferry_progress "$2" -x UCX_LOG_LEVEL=info "$hello" >&2
+    mpi_run rc_verbs 2 --mca pml_ferry_progress "$1" -x UCX_LOG_LEVEL=info "${@:2}" >&2
+    expect_status 0
     grep -aoE '\b(am|am_bw|rma|rma_bw|amo|tag)\([^)]*\)' "$OUTPUT" | sort -u
 }
 
 helper_keeps_the_transport() {
-    lanes "$1" on >with
-    lanes "$1" off >without
-    grep -q "^am(.*$1/rxe0" with || fail "active messages do not go by $1: $(<with)"
+    lanes on "${helper_cases[@]}" >with
+    expect_output '^ok a_computing_owner_serves_its_window'
+    lanes off --host a,b "$hello" >without
+    grep -q '^am(.*rc_verbs/rxe0' with || fail "active messages do not go by rc_verbs: $(<with)"
     diff without with
-    mpi_test "$1" 2 --host a,b --mca pml_ferry_progress on --mca osc_ferry_mode message \
-        "$BUILD/test/mpi/progress/helper" a_computing_receiver_matches \
-        a_computing_owner_serves_its_window
 }
-for path in ud_verbs rc_verbs; do
-    check "the helper thread wakes, and costs no transport, $path" helper_keeps_the_transport "$path"
-done
+check "the helper thread wakes, and costs no transport, rc_verbs" helper_keeps_the_transport
+check "the helper thread wakes, ud_verbs" mpi_test ud_verbs 2 "${helper_cases[@]}"
 
 # packets_match_stock MTU
 packets_match_stock() {

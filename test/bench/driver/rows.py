@@ -234,8 +234,8 @@ OVERLAP = (
     Row("busy-owner-1M", "busy-owner", MIB, most_seconds=30e-3, once=True),
     row("exchange", 16 * MIB),
     Row("left-at-wait-16M", "left-at-wait", 16 * MIB, target=0.1, once=True),
-    Row("stencil-even-1M", "stencil", MIB, 1, 1.0, stretch=40),
-    Row("stencil-uneven-1M", "stencil", MIB, 3, 1.0, stretch=40),
+    Row("stencil-even-4M", "stencil", 4 * MIB, 1, 1.0, stretch=40),
+    Row("stencil-uneven-4M", "stencil", 4 * MIB, 3, 1.0, stretch=40),
     Row("compute", "compute", 8, target=1.02, stretch=40),
 )
 OVERSUBSCRIBED = (
