@@ -8,8 +8,12 @@
 void ferry_rendezvous_send_cts(ferry_request_t *request, ferry_cts_header_t cts)
 {
     cts.part.receive_id = ferry_request_id(request);
-    ferry_send_header(&request->proc->peer, FERRY_AM_CTS, &cts, sizeof(cts),
-                      ferry_request_hold(request));
+    ferry_peer_t *peer = &request->proc->peer;
+    if (peer->ep->flags & FERRY_EP_SOCKET) {
+        ferry_send_urgent(peer, FERRY_AM_CTS, &cts, sizeof(cts));
+    } else {
+        ferry_send_header(peer, FERRY_AM_CTS, &cts, sizeof(cts), ferry_request_hold(request));
+    }
 }
 
 /* The sender of an eager RTS may compute, and leave a whole burst of answers unread. */
@@ -95,11 +99,20 @@ void ferry_rendezvous_get(ferry_request_t *request, const void *descriptor, size
     }
 }
 
+bool ferry_rendezvous_shares_socket(const ferry_request_t *request)
+{
+    const ferry_proc_t *proc = request->proc;
+    return (proc->peer.ep->flags & FERRY_EP_SOCKET) &&
+           ferry_buffer_memory_type(&request->buffer) == 0 &&
+           proc->pt2pt->counters.posted.depth + proc->pt2pt->receives_awaiting > 0;
+}
+
 void ferry_rendezvous_send_data(ferry_request_t *request, ferry_data_header_t part, bool by_rndv)
 {
+    unsigned flags = ferry_rendezvous_shares_socket(request) ? FERRY_SEND_STARTS_SLOWLY : 0;
     ferry_send(&request->proc->peer,
                &(ferry_am_t){.type = by_rndv ? FERRY_AM_RNDV_DATA : FERRY_AM_DATA,
-                             .flags = by_rndv ? FERRY_SEND_RNDV : 0,
+                             .flags = by_rndv ? FERRY_SEND_RNDV : flags,
                              .header = &part,
                              .header_size = sizeof(part),
                              .payload = &request->buffer,
@@ -118,6 +131,7 @@ static void on_cts(ferry_peer_t *peer, const void *header, const void *data, siz
     request->refcount++;
     ferry_rendezvous_send_data(request, cts.part,
                                cts.wants_rndv && ferry_rndv_is_supported(peer) &&
+                                   !ferry_rendezvous_shares_socket(request) &&
                                    ferry_rndv_suits_buffer(peer, &request->buffer));
     if (cts.is_last) {
         ferry_request_stop_awaiting(request);

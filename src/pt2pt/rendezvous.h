@@ -19,5 +19,9 @@ void ferry_rendezvous_send_ats(ferry_request_t *request, const ferry_match_t *ma
 
 /* The sender's side. */
 void ferry_rendezvous_send_data(ferry_request_t *request, ferry_data_header_t part, bool by_rndv);
+/* Whether the peer may want a CTS from us through the socket that this send is about to fill.
+ * Behind the data, it would make the two directions take turns. UCP's rendezvous lets nothing pass.
+ */
+bool ferry_rendezvous_shares_socket(const ferry_request_t *request);
 
 #endif

@@ -1,6 +1,7 @@
 #include "pt2pt/send.h"
 
 #include "core/helper.h"
+#include "pt2pt/rendezvous.h"
 #include "transport/rndv.h"
 #include "transport/shm/distance.h"
 
@@ -40,7 +41,8 @@ ferry_send_protocol_t ferry_send_choose_protocol(const ferry_request_t *request)
     /* The receiver finishes the transport's own rendezvous alone, as it does a shared copy. */
     bool shares_copy =
         ep != peer->base && peer->prefers_cma && ferry_buffer_is_contiguous(&request->buffer);
-    return !shares_copy && !ferry_send_needs_handshake(ep, size) &&
+    return !shares_copy && !ferry_rendezvous_shares_socket(request) &&
+                   !ferry_send_needs_handshake(ep, size) &&
                    ferry_credit_allows_rget(request->proc) &&
                    ferry_rndv_pays(peer, &request->buffer)
                ? FERRY_PROTOCOL_RGET

@@ -4,6 +4,8 @@
 #include "core/log.h"
 #include "transport/pending.h"
 
+#define SLOW_FRAGMENTS 2
+
 void ferry_pending_send_release(ferry_pending_send_t *send, ucs_status_t status)
 {
     if (status != UCS_OK) {
@@ -24,6 +26,12 @@ static ferry_pending_send_t *first_pending(ferry_peer_t *peer)
                : ucs_list_head(&peer->pending, ferry_pending_send_t, in_pending);
 }
 
+static bool is_starting_slowly(const ferry_pending_send_t *send)
+{
+    return FERRY_UNLIKELY(send->flags & FERRY_SEND_STARTS_SLOWLY) &&
+           send->offset < SLOW_FRAGMENTS * send->ep->max_fragment;
+}
+
 static unsigned flush(ferry_peer_t *peer)
 {
     /* A completion may send again. That send is picked up by this loop, not by a nested one. */
@@ -34,6 +42,7 @@ static unsigned flush(ferry_peer_t *peer)
     unsigned fragments = 0;
     ferry_pending_send_t *send;
     while ((send = first_pending(peer)) != NULL && peer->status == UCS_OK &&
+           !(fragments > 0 && is_starting_slowly(send)) &&
            send->ep->ops->send_pending(send->ep, send)) {
         fragments++;
     }

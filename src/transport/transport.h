@@ -68,7 +68,10 @@ enum {
     /* For a base endpoint's send_immediate, with no payload. It must take the message. */
     FERRY_SEND_URGENT = 1 << 3,
     /* It takes the base endpoint although the peer has been upgraded. */
-    FERRY_SEND_ON_BASE = 1 << 4
+    FERRY_SEND_ON_BASE = 1 << 4,
+    /* Its first fragments leave one in each poll, so that an urgent answer to the peer need not
+     * queue behind all of it in a socket. */
+    FERRY_SEND_STARTS_SLOWLY = 1 << 5
 };
 
 /* Memory that local peers can map, given its address and key. */
