@@ -53,6 +53,9 @@ static FERRY_NOINLINE ferry_peer_t *create(ferry_worker_t *worker, ferry_name_t 
     peer->name = name;
     peer->status = UCS_INPROGRESS;
     ucs_list_head_init(&peer->pending);
+    /* MPI_T walks the list without the lock, so the peer has its successor before it is seen. */
+    peer->in_peers.next = &worker->peers;
+    atomic_thread_fence(memory_order_release);
     ucs_list_add_tail(&worker->peers, &peer->in_peers);
 
     if (ferry_peer_is_foreign(peer)) {

@@ -25,7 +25,7 @@ static inline void ferry_traffic_add(ferry_traffic_t *total, const ferry_traffic
 
 FERRY_INTERNAL ferry_traffic_t ferry_traffic_in(const ferry_sent_t *sent,
                                                 const ferry_traffic_view_t *view);
-/* To all peers. Under the lock. */
+/* To all peers. Without the lock it may miss what is being sent. */
 FERRY_INTERNAL ferry_sent_t ferry_sent_total(const ferry_worker_t *worker);
 void ferry_sent_merge(ferry_sent_t *total, const ferry_sent_t *part);
 /* Sums, but takes the larger of two peaks. */

@@ -52,8 +52,8 @@ static FERRY_ALWAYS_INLINE void deliver(ferry_reorder_t *reorder, ferry_peer_t *
 {
     reorder->next_sequence++;
     peer->has_been_heard = true;
-    /* Stall queries and the like do not make a peer busy. */
-    if (FERRY_UNLIKELY(peer->upgrade_countdown > 0) &&
+    /* Stall queries and the like do not make a peer busy, nor do the pieces of one message. */
+    if (FERRY_UNLIKELY(peer->upgrade_countdown > 0) && fragment->type != FERRY_AM_PIECE &&
         (fragment->type < FERRY_AM_DIAG || fragment->type >= FERRY_AM_RMA) &&
         --peer->upgrade_countdown == 0) {
         upgrade(peer);

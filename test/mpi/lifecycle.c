@@ -2,7 +2,7 @@
  * The first and the last moments of a job. The argument names one scenario, which has the job to
  * itself: no barrier comes before it or after it.
  */
-#include "mpi/support/messages.h"
+#include "mpi/progress/groups.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +18,9 @@ static void endpoints_are_made_on_first_use(void)
     CHECK_GE(test_size, 4);
     CHECK_EQ(test_pvar("pml_ferry_endpoints"), 0);
     if (test_rank < 2) {
+        /* The helper thread would answer a message that came before that check. */
+        signal_rank(1 - test_rank);
+        await_signal();
         int value = test_rank;
         MPI_Sendrecv_replace(&value, 1, MPI_INT, 1 - test_rank, 1, 1 - test_rank, 1, WORLD,
                              MPI_STATUS_IGNORE);

@@ -35,7 +35,7 @@ test_mpi_dynamic_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_mpi_dynamic_LDADD = test/mpi/support/libsupport.la
 
 check_PROGRAMS += test/mpi/lifecycle
-test_mpi_lifecycle_SOURCES = test/mpi/lifecycle.c
+test_mpi_lifecycle_SOURCES = test/mpi/lifecycle.c test/mpi/progress/signals.c
 test_mpi_lifecycle_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_mpi_lifecycle_LDADD = test/mpi/support/libsupport.la
 

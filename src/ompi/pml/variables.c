@@ -11,9 +11,8 @@ static uint64_t read_traffic(const ferry_traffic_view_t *view, bool bytes)
     if (ferry_ompi_worker.pt2pt == NULL) { /* MPI_T works before MPI_Init too */
         return 0;
     }
-    ferry_worker_lock(&ferry_ompi_worker);
+    /* No lock: a tool may call from a thread or a signal handler of its own. */
     ferry_sent_t sent = ferry_sent_total(&ferry_ompi_worker);
-    ferry_worker_unlock(&ferry_ompi_worker);
     ferry_traffic_t traffic = ferry_traffic_in(&sent, view);
     return bytes ? traffic.bytes : traffic.messages;
 }

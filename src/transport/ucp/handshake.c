@@ -42,6 +42,7 @@ static void on_done(ferry_completion_t *completion, ucs_status_t status)
 {
     ferry_ucp_ep_t *ep = ucs_container_of(completion, ferry_ucp_ep_t, handshake_done);
     if (status == UCS_OK && ep->interim != NULL) {
+        ep->has_answer = true;
         ferry_worker_schedule(ep->super.iface->worker, &ep->close_interim);
     } else {
         finish(ep);
@@ -99,6 +100,9 @@ bool ferry_ucp_needs_pieces(ferry_ucp_ep_t *ep, const ferry_pending_send_t *send
 
 bool ferry_ucp_send_pieces(ferry_ucp_ep_t *ep, ferry_pending_send_t *send)
 {
+    if (ep->has_answer && ep->sent_in_pieces == 0) {
+        return false; /* until close_interim, within this poll or the next */
+    }
     size_t length = FERRY_MIN(send->remaining, ep->super.max_fragment_after_envelope);
     piece_header_t header = {(uint16_t)(send->header_size + length), send->type, send->header_size};
     size_t room = FERRY_MIN(ep->limits->ucp.max_short - OVERHEAD, MAX_PIECE);

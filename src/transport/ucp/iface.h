@@ -78,6 +78,7 @@ typedef struct ferry_ucp_ep {
     /* transport/ucp/handshake.h */
     bool needs_handshake; /* and has not finished it */
     bool has_started_handshake;
+    bool has_answer;
     ucp_ep_h interim;
     ferry_completion_t handshake_done;
     ferry_callback_t close_interim;
