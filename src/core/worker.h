@@ -87,6 +87,9 @@ struct ferry_worker {
     bool endpoints_closed;  /* nothing more is sent */
     bool is_spinning;       /* this poll is a turn of a tight wait */
     ucs_list_link_t deferred;
+    /* For the status of a rank that computes: see FERRY_NOTE_CALLER. */
+    void *_Atomic last_caller;
+    atomic_int last_tag;
 
     /* Progress */
     uint32_t polls;
@@ -286,6 +289,16 @@ static inline void ferry_worker_count_host_poll(ferry_worker_t *worker)
 {
     worker->host_polls_due -= worker->host_polls_due > 0;
     worker->host_polled_at = ferry_cycles();
+}
+
+/* In an entry of the host's tables: the return address tells which MPI call the program made last.
+ * A collective is known by its tag. */
+#define FERRY_NOTE_CALLER(worker)                                                                  \
+    atomic_store_explicit(&(worker)->last_caller, __builtin_return_address(0), memory_order_relaxed)
+
+static inline void ferry_worker_note_tag(ferry_worker_t *worker, int tag)
+{
+    atomic_store_explicit(&worker->last_tag, tag, memory_order_relaxed);
 }
 
 static inline void ferry_worker_dispatch(ferry_worker_t *worker, ferry_peer_t *peer, unsigned type,

@@ -100,6 +100,13 @@ void ferry_call_site_of(const ferry_call_stack_t *stack, ferry_call_site_t *site
     }
 }
 
+void ferry_call_site_here(ferry_call_site_t *site)
+{
+    ferry_call_stack_t stack;
+    ferry_call_stack_capture(&stack);
+    ferry_call_site_of(&stack, site);
+}
+
 /* libdw and the libraries under it are loaded only by a rank that has something to print. */
 static ferry_source_line_fn_t *load_source_line(void)
 {

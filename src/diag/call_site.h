@@ -34,6 +34,8 @@ typedef struct ferry_call_site {
 
 FERRY_INTERNAL void ferry_call_stack_capture(ferry_call_stack_t *stack);
 FERRY_INTERNAL void ferry_call_site_of(const ferry_call_stack_t *stack, ferry_call_site_t *site);
+/* Both of those, for this thread. */
+void ferry_call_site_here(ferry_call_site_t *site);
 /* "solver.c:212"; without debug information "solve+0x4f" or "a.out+0x11c9"; "" if unknown. */
 FERRY_INTERNAL ferry_label_t ferry_call_site_location(const ferry_call_site_t *site);
 

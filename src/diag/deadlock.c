@@ -54,25 +54,45 @@ static bool is_never_met(const ferry_graph_t *graph, const ferry_wait_state_t *s
     return has_ranks && state->deps[dep].certain;
 }
 
+/* Each of the rank's waits must have one. */
 static int dep_never_met(const ferry_graph_t *graph, const ferry_wait_state_t *state)
 {
-    for (uint32_t dep = 0; dep < state->dep_count; dep++) {
-        if (is_never_met(graph, state, dep)) {
-            return (int)dep;
+    int first = FERRY_NOT_STUCK;
+    for (uint32_t dep = 0; dep < state->dep_count;) {
+        int found = FERRY_NOT_STUCK;
+        for (uint8_t wait = state->deps[dep].wait_index;
+             dep < state->dep_count && state->deps[dep].wait_index == wait; dep++) {
+            found = found == FERRY_NOT_STUCK && is_never_met(graph, state, dep) ? (int)dep : found;
         }
+        if (found == FERRY_NOT_STUCK) {
+            return FERRY_NOT_STUCK;
+        }
+        first = first == FERRY_NOT_STUCK ? found : first;
     }
-    return FERRY_NOT_STUCK;
+    return first;
 }
 
-bool ferry_graph_find_deadlock(const ferry_graph_t *graph)
+static bool find_deadlock(const ferry_graph_t *graph, bool is_likely_enough)
 {
     for (size_t i = 0; i < graph->count; i++) {
         ferry_vertex_t *vertex = graph->vertices[i];
-        vertex->stuck_on = vertex->state != NULL && vertex->state->id != 0 ? 0 : FERRY_NOT_STUCK;
+        bool may_be_stuck = vertex->state != NULL && vertex->state->id != 0 &&
+                            (is_likely_enough || !vertex->state->is_unprovable);
+        vertex->stuck_on = may_be_stuck ? 0 : FERRY_NOT_STUCK;
     }
     reduce(graph, dep_never_met);
     const ferry_vertex_t *own = graph->vertices[0];
     return own->stuck_on != FERRY_NOT_STUCK && own->state->activity != FERRY_RANK_FINALIZING;
+}
+
+bool ferry_graph_find_deadlock(const ferry_graph_t *graph)
+{
+    return find_deadlock(graph, false);
+}
+
+bool ferry_graph_find_likely_deadlock(const ferry_graph_t *graph)
+{
+    return find_deadlock(graph, true);
 }
 
 bool ferry_graph_may_be_in_cycle(const ferry_graph_t *graph, uint32_t rank)

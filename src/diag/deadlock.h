@@ -4,7 +4,8 @@
  * had a reply from each of those, with no message in flight between them, while that one was in the
  * wait that it is in the set with. Suppose that a member did go on, and take the first to. It
  * needed a new MPI call by a member, made after that member's reply, and so after that member went
- * on. */
+ * on. A member with threads needs such a dependency in each of its waits, and no other thread that
+ * could call MPI (diag/threads.h). */
 #ifndef FERRY_DIAG_DEADLOCK_H
 #define FERRY_DIAG_DEADLOCK_H
 
@@ -34,6 +35,8 @@ ferry_vertex_t *ferry_graph_vertex(const ferry_graph_t *graph, uint32_t rank);
 
 /* Sets stuck_on in each vertex, and returns whether this rank's call can never return. */
 bool ferry_graph_find_deadlock(const ferry_graph_t *graph);
+/* The same, counting the ranks whose state is_unprovable too. */
+bool ferry_graph_find_likely_deadlock(const ferry_graph_t *graph);
 
 /* The same for ranks that seem to wait for each other. That is no proof: it takes each rank's word
  * for being blocked. Returns whether this rank is among them. */

@@ -7,16 +7,28 @@
  *   wait_state.h  the description, as it is sent
  *   query.h       collects other ranks' wait states into a wait-for graph
  *   deadlock.h    finds the deadlocked ranks in the graph
+ *   threads.h     whether another thread could still end a wait
  *   election.h    chooses the one rank that prints
  *   liveness.h    why a rank does not reply
  *   report.h      the text
- *   stall.c       when each of these happens */
+ *   stall.c       when each of these happens
+ *
+ * A report and ferry-status show the same:
+ *
+ *   status.h      where each rank is
+ *   own_status.h  this rank's part of that
+ *   gather.h      collects the parts
+ *   view.h        groups them, and finds the likely culprit
+ *   channel.h     how ferry-status asks */
 #ifndef FERRY_DIAG_DIAG_H
 #define FERRY_DIAG_DIAG_H
 
+#include "diag/channel.h"
 #include "diag/election.h"
+#include "diag/own_status.h"
 #include "diag/query.h"
 #include "diag/summary.h"
+#include "diag/threads.h"
 #include "diag/wait.h"
 
 /* Control messages. Each layout is drawn in the file named. */
@@ -28,22 +40,28 @@ enum {
     FERRY_DIAG_ELECTED,
     FERRY_DIAG_RESIGN,
     FERRY_DIAG_RESIGNED,
+    FERRY_DIAG_GATHER, /* gather.c */
+    FERRY_DIAG_GATHERED,
     FERRY_DIAG_SUMMARY, /* summary.h */
     FERRY_DIAG_SUMMARY_ACK,
     FERRY_DIAG_NODE_BARRIER /* no payload; for src/ompi/workarounds */
 };
 
+#define FERRY_WATCHED_NEIGHBOURS 8
+
 /* docs/parameters.md describes each. */
 typedef struct ferry_diag_config {
     double stall_seconds; /* 0 turns stall reports off */
     double patience_seconds;
+    bool has_set_patience; /* it then holds for a likely deadlock too */
     bool abort;
     bool deadlock_abort;
 } ferry_diag_config_t;
 
 /* What is known of the oldest wait. It starts afresh with the next. */
 typedef struct ferry_stall {
-    uint64_t wait_id; /* 0 while the program runs */
+    uint64_t wait_id;  /* 0 while the program runs */
+    uint64_t state_id; /* the id of its wait state, which with threads changes more often */
     uint64_t since_ms;
     uint64_t quiet_since_ms; /* pml_ferry_stall_patience counts from here */
     uint64_t next_round_ms;
@@ -58,7 +76,7 @@ typedef enum ferry_diag_phase {
     FERRY_DIAG_FIND_DEADLOCK,     /* a round of queries that could prove one */
     FERRY_DIAG_FIND_CREDIT_CYCLE, /* a round that looks for a cycle which credit would end */
     FERRY_DIAG_ELECTION,
-    FERRY_DIAG_COLLECT /* a round that gathers all that a report could use */
+    FERRY_DIAG_COLLECT /* the elected rank gathers what its report needs */
 } ferry_diag_phase_t;
 
 struct ferry_diag {
@@ -78,7 +96,17 @@ struct ferry_diag {
     ferry_stall_t stall;
     ferry_query_t query;
     ferry_election_t election;
+    ferry_gather_t *report_gather; /* in FERRY_DIAG_COLLECT */
     ferry_summary_t summary;
+    ferry_threads_t threads;
+
+    ferry_polling_t polling;
+    ferry_channel_t channel;
+    ucs_list_link_t gathers;
+    uint32_t last_gather_id;
+    /* The next ranks on this node, in a circle. Only such a rank can see that one is stopped. */
+    uint32_t neighbours[FERRY_WATCHED_NEIGHBOURS];
+    unsigned neighbour_count;
 };
 
 /* After ferry_pt2pt_open, and after ferry_transports_close. */

@@ -222,7 +222,7 @@ static void on_query(ferry_peer_t *peer, const void *data, size_t size)
     get_own_state(diag, &reply.state);
     if (reply.state.id != 0) {
         uint64_t now_ms = ferry_coarse_ms();
-        peer->told_free_ms = reply.state.id == diag->stall.wait_id ? own_free_ms(diag) : now_ms;
+        peer->told_free_ms = reply.state.id == diag->stall.state_id ? own_free_ms(diag) : now_ms;
         reply.free_ago_ms = now_ms - peer->told_free_ms;
         note_told(&diag->query, peer->told_free_ms);
     }

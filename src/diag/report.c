@@ -4,12 +4,9 @@
 
 #include "core/log.h"
 #include "diag/diag.h"
-#include "diag/liveness.h"
-#include "transport/address.h"
+#include "diag/view.h"
 
 #define MAX_HOPS 8
-#define MAX_DETAILED 4
-#define MAX_SILENT 3
 
 static bool is_finalizing(const ferry_vertex_t *vertex)
 {
@@ -31,20 +28,6 @@ static const ferry_vertex_t *next_hop(const ferry_graph_t *graph, const ferry_ve
         }
     }
     return next;
-}
-
-static void write_state(FILE *out, const ferry_worker_t *worker, const ferry_vertex_t *vertex)
-{
-    const ferry_wait_state_t *state = vertex->state;
-    ferry_label_t who = ferry_worker_label(worker, (ferry_name_t){worker->name.job, vertex->rank});
-    if (state->activity != FERRY_RANK_RUNNING) {
-        fprintf(out, "\n  %s has been in %s for %u s%s%s", who.text, state->call, state->seconds,
-                state->text[0] == '\0' ? "." : ":", state->text);
-    } else if (state->call[0] == '\0') {
-        fprintf(out, "\n  %s is busy outside MPI.", who.text);
-    } else {
-        fprintf(out, "\n  %s is running: it calls MPI, and waits for nothing.", who.text);
-    }
 }
 
 /* Where the report starts: the lowest rank of the cycle, or, where the way ends at a rank in
@@ -71,14 +54,13 @@ static const ferry_vertex_t *first_hop(const ferry_graph_t *graph, size_t *hops)
     return lowest;
 }
 
-static void write_deadlock(FILE *out, const ferry_diag_t *diag)
+static void write_cycle(FILE *out, const ferry_diag_t *diag)
 {
     const ferry_graph_t *graph = &diag->query.graph;
     size_t hops;
     unsigned choices;
     const ferry_vertex_t *first = first_hop(graph, &hops);
     const ferry_vertex_t *at = first;
-    fprintf(out, "deadlock:");
     for (size_t hop = 0; hop < FERRY_MIN(hops, (size_t)MAX_HOPS); hop++) {
         const ferry_vertex_t *next = next_hop(graph, at, &choices);
         fprintf(out, "%s rank %u waits for ", hop == 0 ? "" : ";", at->rank);
@@ -95,93 +77,74 @@ static void write_deadlock(FILE *out, const ferry_diag_t *diag)
     if (hops > MAX_HOPS) {
         fprintf(out, "; and so on, round %zu ranks", hops);
     }
-    fprintf(out, ".");
-    at = first;
-    for (size_t hop = 0; hop < FERRY_MIN(hops, (size_t)MAX_DETAILED); hop++) {
-        write_state(out, diag->worker, at);
-        at = next_hop(graph, at, &choices);
-    }
-    fprintf(out, "\n  None of these calls can ever return. Look for a tag or communicator that "
-                 "differs, a call that one rank leaves out, or two ranks that both block first.");
+    fprintf(out, ".\n");
 }
 
-static void write_silence(FILE *out, const ferry_diag_t *diag, uint32_t rank)
+static void write_view(FILE *out, const ferry_graph_t *graph, bool is_deadlock,
+                       ferry_job_status_t *status)
 {
-    const ferry_peer_t *peer = ferry_diag_peer(diag, rank);
-    fprintf(out, "\n  %s does not answer: ", ferry_diag_peer_label(diag, peer->name).text);
-    if (UCS_STATUS_IS_ERR(peer->status) || peer->address == NULL) {
-        fprintf(out, "the connection to it is closed (%s).", ucs_status_string(peer->status));
-    } else if (ferry_network_is_dead(peer)) {
-        fprintf(out, "the transport has stopped delivering; its host acknowledges nothing. Check "
-                     "the network, firewalls and UCX_NET_DEVICES.");
-    } else if (ferry_process_is_stopped(peer)) {
-        fprintf(out, "process %d is stopped, by a signal or a debugger.", peer->address->pid);
-    } else if (peer->shares_memory) {
-        fprintf(out, "it is busy outside MPI. Look at process %d.", peer->address->pid);
-    } else {
-        fprintf(out,
-                "either it is busy outside MPI, or the transport has stopped delivering. Look at "
-                "process %d there; if that is inside MPI, check the network and UCX_NET_DEVICES.",
-                peer->address->pid);
-    }
-}
-
-static void write_wait(FILE *out, const ferry_diag_t *diag)
-{
-    const ferry_graph_t *graph = &diag->query.graph;
-    write_state(out, diag->worker, graph->vertices[0]);
-    size_t detailed = 1;
-    size_t silent = 0;
-    size_t waiting = 0;
-    for (size_t i = 1; i < graph->count; i++) {
+    ferry_status_complete(status);
+    for (size_t i = 0; is_deadlock && i < graph->count; i++) {
         const ferry_vertex_t *vertex = graph->vertices[i];
-        if (vertex->round != diag->query.round) {
-            continue;
-        }
-        if (vertex->awaits_reply) {
-            if (++silent <= MAX_SILENT) {
-                write_silence(out, diag, vertex->rank);
-            }
-        } else if (!is_finalizing(vertex) && ++detailed <= MAX_DETAILED) {
-            write_state(out, diag->worker, vertex);
-        } else {
-            waiting++;
-        }
+        status->ranks[vertex->rank].is_deadlocked = vertex->stuck_on != FERRY_NOT_STUCK;
     }
-    if (silent > MAX_SILENT) {
-        fprintf(out, "\n  %zu more ranks do not answer.", silent - MAX_SILENT);
-    }
-    if (waiting > 0) {
-        fprintf(out, "\n  %zu more answered, from MPI_Finalize or another call.", waiting);
-    }
-    if (diag->worker->threaded && silent == 0) {
-        fprintf(out,
-                "\n  With MPI_THREAD_MULTIPLE another thread may yet send or receive, so ferry "
-                "cannot tell whether this wait will end.");
-    }
+    ferry_arena_t arena = {0};
+    ferry_view_t view = ferry_view_of(&arena, status, ferry_call_site_location);
+    ferry_view_print(out, &view, "  ");
+    ferry_arena_free(&arena);
 }
 
-void ferry_stall_report(const ferry_diag_t *diag, ferry_stall_kind_t kind, bool is_deadlock,
-                        const char *abort_by)
+static bool has_hosts_wait(const ferry_graph_t *graph)
 {
-    char text[7800];
-    FILE *out = ferry_require_memory(fmemopen(text, sizeof(text), "w"), "a stall report");
-    if (is_deadlock) {
-        write_deadlock(out, diag);
-    } else {
-        fprintf(out, kind == FERRY_STALL_SIGNAL ? "stall report, as asked by signal."
-                                                : "stall: no message has come for a long time.");
-        write_wait(out, diag);
-        if (kind == FERRY_STALL_LONG_WAIT) {
-            fprintf(out, "\n  If such a wait is normal for this program, raise "
-                         "pml_ferry_stall_patience (seconds).");
+    for (size_t i = 0; i < graph->count; i++) {
+        const ferry_vertex_t *vertex = graph->vertices[i];
+        if (vertex->stuck_on != FERRY_NOT_STUCK && vertex->state->id == FERRY_WAIT_ID_POLLING) {
+            return true;
         }
+    }
+    return false;
+}
+
+void ferry_stall_report(const ferry_diag_t *diag, ferry_stall_kind_t kind, ferry_stall_kind_t found,
+                        ferry_job_status_t *status, const char *abort_by)
+{
+    char text[7800] = "";
+    FILE *out = ferry_require_memory(fmemopen(text, sizeof(text) - 1, "w"), "a stall report");
+    bool is_deadlock = found != FERRY_STALL_LONG_WAIT;
+    if (is_deadlock) {
+        fputs(found == FERRY_STALL_DEADLOCK ? "deadlock:" : "likely deadlock:", out);
+        write_cycle(out, diag);
+    } else {
+        fputs(kind == FERRY_STALL_SIGNAL ? "stall report, as asked by signal.\n"
+                                         : "stall: no message has come for a long time.\n",
+              out);
+    }
+    write_view(out, &diag->query.graph, is_deadlock, status);
+    if (found == FERRY_STALL_DEADLOCK) {
+        fputs(
+            "  None of these calls can ever return. Look for a tag or communicator that differs, a "
+            "call that one rank leaves out, or two ranks that both block first.\n",
+            out);
+    } else if (is_deadlock) {
+        fputs(has_hosts_wait(&diag->query.graph) ? "  ferry cannot prove it, because a call that "
+                                                   "makes a communicator waits inside Open MPI.\n"
+                                                 : "  Only another thread can end these waits: "
+                                                   "under MPI_THREAD_MULTIPLE, one that runs or "
+                                                   "sleeps for a time may yet send or receive.\n",
+              out);
+    }
+    if (found != FERRY_STALL_DEADLOCK && kind != FERRY_STALL_SIGNAL) {
+        fputs("  If such a wait is normal for this program, raise pml_ferry_stall_patience "
+              "(seconds).\n",
+              out);
     }
     if (abort_by != NULL) {
-        fprintf(out, "\n  The job ends here, because pml_ferry_%s is set.", abort_by);
+        fprintf(out, "  The job ends here, because pml_ferry_%s is set.", abort_by);
     } else if (kind != FERRY_STALL_SIGNAL) {
-        fprintf(out, "\n  The job goes on waiting; pml_ferry_%s=1 would end it.",
+        fprintf(out, "  The job goes on waiting; pml_ferry_%s=1 would end it.",
                 kind == FERRY_STALL_DEADLOCK ? "deadlock_abort" : "stall_abort");
+    } else {
+        fputs("  The job goes on. ferry-status shows the same, and needs no signal.", out);
     }
     fclose(out);
     ferry_log("%s", text);

@@ -4,9 +4,22 @@
 
 #include "diag/diag.h"
 #include "pt2pt/message.h"
+#include "select/text.h"
 
 #define MAX_DESCRIBED 4
-#define MAX_NEAR_MATCHES 3
+#define MAX_NEAR_MATCHES 2
+
+static bool is_collective(int tag)
+{
+    return tag < 0 && tag != FERRY_ANY_TAG;
+}
+
+const char *ferry_collective_name(const ferry_worker_t *worker, int tag)
+{
+    const ferry_host_t *host = worker->host;
+    return is_collective(tag) && host->collective_of_tag != NULL ? host->collective_of_tag(tag)
+                                                                 : NULL;
+}
 
 ferry_label_t ferry_tag_label(const ferry_worker_t *worker, int tag)
 {
@@ -16,35 +29,56 @@ ferry_label_t ferry_tag_label(const ferry_worker_t *worker, int tag)
     } else if (tag == FERRY_ANY_TAG) {
         snprintf(label.text, sizeof(label.text), "any tag");
     } else {
-        const ferry_host_t *host = worker->host;
-        const char *call = host->collective_of_tag != NULL ? host->collective_of_tag(tag) : NULL;
+        const char *call = ferry_collective_name(worker, tag);
         snprintf(label.text, sizeof(label.text), "in %s", call != NULL ? call : "a collective");
     }
     return label;
 }
 
-/* "tag 7, communicator MPI_COMM_WORLD" */
-static ferry_label_t envelope_label(const ferry_comm_t *comm, int tag)
+/* The host builds one collective from others, which the user has never called. */
+static ferry_label_t own_tag_label(const ferry_wait_desc_t *desc, int tag)
 {
-    const ferry_worker_t *worker = comm->pt2pt->worker;
-    bool has_name = comm->host != NULL && worker->host->comm_name != NULL;
-    const char *name = has_name ? worker->host->comm_name(comm->host) : "";
-    char number[16];
-    snprintf(number, sizeof(number), "%u", ferry_comm_number(comm));
-    ferry_label_t label;
-    snprintf(label.text, sizeof(label.text), "%.32s, communicator %.80s",
-             ferry_tag_label(worker, tag).text, name[0] != '\0' ? name : number);
+    ferry_label_t label = ferry_tag_label(desc->diag->worker, tag);
+    if (is_collective(tag) && desc->user_call != NULL &&
+        !ferry_matches(desc->user_call, "MPI_@(Wait|Test|Request_get_status)*")) {
+        snprintf(label.text, sizeof(label.text), "in %s", desc->user_call);
+    }
     return label;
 }
 
-/* It differs in just one of the three. */
+ferry_label_t ferry_comm_label(const ferry_comm_t *comm)
+{
+    const ferry_host_t *host = comm->pt2pt->worker->host;
+    const char *name =
+        comm->host != NULL && host->comm_name != NULL ? host->comm_name(comm->host) : "";
+    ferry_label_t label;
+    if (name[0] != '\0') {
+        snprintf(label.text, sizeof(label.text), "%.64s", name);
+    } else {
+        snprintf(label.text, sizeof(label.text), "%u", ferry_comm_number(comm));
+    }
+    return label;
+}
+
+/* "tag 7, communicator MPI_COMM_WORLD" */
+static ferry_label_t envelope_label(const ferry_wait_desc_t *desc, const ferry_comm_t *comm,
+                                    int tag)
+{
+    ferry_label_t label;
+    snprintf(label.text, sizeof(label.text), "%.44s, communicator %.64s",
+             own_tag_label(desc, tag).text, ferry_comm_label(comm).text);
+    return label;
+}
+
+/* It is from the right rank, and differs in just its tag or its communicator. Other ranks' messages
+ * and those of collectives are there in any healthy program. */
 static bool nearly_matches(const ferry_message_t *message, bool same_comm, ferry_pattern_t pattern,
                            const ferry_name_t *source)
 {
     int tag = message->entry.envelope.tag;
     bool same_source = source == NULL || ferry_same_name(message->match.proc->peer.name, *source);
-    bool same_tag = pattern.tag == tag || (pattern.tag == FERRY_ANY_TAG && tag >= 0);
-    return same_comm + same_source + same_tag == 2;
+    bool same_tag = pattern.tag == tag || pattern.tag == FERRY_ANY_TAG;
+    return same_source && !is_collective(tag) && same_comm != same_tag;
 }
 
 static void add_near_matches(ferry_wait_desc_t *desc, const ferry_comm_t *wanted,
@@ -57,27 +91,34 @@ static void add_near_matches(ferry_wait_desc_t *desc, const ferry_comm_t *wanted
         ucs_list_for_each (message, &comm->unexpected.order, entry.order) {
             if (nearly_matches(message, comm == wanted, pattern, source) &&
                 ++found <= MAX_NEAR_MATCHES) {
-                ferry_wait_add_line(
-                    desc, "  an unexpected message nearly matches: %zu bytes from %s, %s",
+                ferry_wait_add_hint(
+                    desc, "an unexpected message nearly matches: %zu bytes from %s, %s",
                     message->match.size, ferry_peer_label(&message->match.proc->peer).text,
-                    envelope_label(comm, message->entry.envelope.tag).text);
+                    envelope_label(desc, comm, message->entry.envelope.tag).text);
             }
         }
     }
     if (found > MAX_NEAR_MATCHES) {
-        ferry_wait_add_line(desc, "  and %zu more that nearly match", found - MAX_NEAR_MATCHES);
+        ferry_wait_add_hint(desc, "and %zu more that nearly match", found - MAX_NEAR_MATCHES);
     }
 }
 
 static void add_unmatched_lines(ferry_wait_desc_t *desc, const char *what, const ferry_comm_t *comm,
                                 ferry_pattern_t pattern)
 {
+    if (desc->call == NULL) {
+        return;
+    }
     bool named = pattern.source != FERRY_ANY_SOURCE && comm->host != NULL;
     ferry_name_t source = named ? ferry_comm_name_of_rank(comm, pattern.source) : (ferry_name_t){0};
     ferry_wait_add_line(desc, "%s from %s, %s: no message has matched it", what,
                         named ? ferry_diag_peer_label(desc->diag, source).text : "any source",
-                        envelope_label(comm, pattern.tag).text);
-    add_near_matches(desc, comm, pattern, named ? &source : NULL);
+                        envelope_label(desc, comm, pattern.tag).text);
+    desc->call->awaits_all |=
+        pattern.source == FERRY_ANY_SOURCE && (uint32_t)comm->size == desc->diag->worker->job_size;
+    if (!is_collective(pattern.tag)) {
+        add_near_matches(desc, comm, pattern, named ? &source : NULL);
+    }
 }
 
 static void add_request_lines(ferry_wait_desc_t *desc, const ferry_request_t *request)
@@ -87,6 +128,12 @@ static void add_request_lines(ferry_wait_desc_t *desc, const ferry_request_t *re
         [FERRY_REQUEST_QUEUED] = "it waits behind earlier sends, which that rank has not read",
         [FERRY_REQUEST_UNMATCHED] = "it waits for the receive (rendezvous)",
         [FERRY_REQUEST_SENDING] = "its data is being sent"};
+    if (desc->call == NULL) {
+        return;
+    }
+    if (desc->collective == NULL && is_collective(request->posted.pattern.tag)) {
+        desc->collective = request->comm;
+    }
     char what[64];
     snprintf(what, sizeof(what), "%s %zu bytes",
              !request->is_send         ? "receive of up to"
@@ -102,7 +149,7 @@ static void add_request_lines(ferry_wait_desc_t *desc, const ferry_request_t *re
         request->state == FERRY_REQUEST_UNMATCHED && request->is_eager_rts && proc->is_full;
     ferry_wait_add_line(desc, "%s %s %s, %s: %s", what, request->is_send ? "to" : "from",
                         ferry_diag_peer_label(desc->diag, proc->peer.name).text,
-                        envelope_label(request->comm, request->posted.pattern.tag).text,
+                        envelope_label(desc, request->comm, request->posted.pattern.tag).text,
                         lacks_credit ? "it waits for flow-control credit" : states[request->state]);
     if (lacks_credit) {
         ferry_wait_add_line(desc,
@@ -121,7 +168,7 @@ static void add_remainder_line(ferry_wait_desc_t *desc, size_t count)
 
 static void add_tag_dep(ferry_wait_desc_t *desc, bool certain, int tag)
 {
-    ferry_wait_add_dep(desc, certain, "%s", ferry_tag_label(desc->diag->worker, tag).text);
+    ferry_wait_add_dep(desc, certain, "%s", own_tag_label(desc, tag).text);
 }
 
 static void add_sources(ferry_wait_desc_t *desc, const ferry_comm_t *comm, int source)
@@ -151,13 +198,15 @@ static bool is_certain(const ferry_request_t *request)
            (request->state == FERRY_REQUEST_UNMATCHED && !request->is_eager_rts);
 }
 
-static size_t describe_all_requests(ferry_wait_desc_t *desc)
+size_t ferry_describe_active(ferry_wait_desc_t *desc, bool only_collectives)
 {
     ferry_pt2pt_t *pt2pt = desc->diag->worker->pt2pt;
     size_t active = 0;
     for (ferry_request_t *request = NULL; (request = ferry_request_next(pt2pt, request)) != NULL;) {
-        if (ferry_request_is_active(request) && ++active <= MAX_DESCRIBED) {
-            add_tag_dep(desc, false, request->posted.pattern.tag);
+        if (ferry_request_is_active(request) &&
+            (!only_collectives || is_collective(request->posted.pattern.tag)) &&
+            ++active <= MAX_DESCRIBED) {
+            add_tag_dep(desc, only_collectives && is_certain(request), request->posted.pattern.tag);
             add_ranks(desc, request);
             add_request_lines(desc, request);
         }
@@ -173,7 +222,7 @@ size_t ferry_describe_pending(ferry_wait_desc_t *desc)
         add_tag_dep(desc, false, pt2pt->missed_probe.tag);
         add_sources(desc, pt2pt->missed_probe_comm, pt2pt->missed_probe.source);
     }
-    return describe_all_requests(desc);
+    return ferry_describe_active(desc, false);
 }
 
 static bool all_are_certain(const ferry_request_list_t *list)
@@ -210,7 +259,7 @@ void ferry_describe_requests(ferry_wait_desc_t *desc, const ferry_request_list_t
     if (list->has_others) {
         ferry_wait_add_line(desc, "a request that is not a send or receive, such as a nonblocking "
                                   "collective; pending in this process:");
-        describe_all_requests(desc);
+        ferry_describe_active(desc, false);
     }
 }
 

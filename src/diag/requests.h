@@ -19,11 +19,17 @@ FERRY_INTERNAL void ferry_describe_requests(ferry_wait_desc_t *desc,
                                             const ferry_request_list_t *list);
 FERRY_INTERNAL void ferry_describe_probe(ferry_wait_desc_t *desc, ferry_comm_t *comm,
                                          ferry_pattern_t pattern);
-/* For a program that polls: every active request and the last probe, none of them certain. Returns
- * how many requests there are. */
+/* For a program that polls: every active request, none of them certain; or only those of
+ * collectives, for a call that is known to wait for them. Returns their number. */
+size_t ferry_describe_active(ferry_wait_desc_t *desc, bool only_collectives);
+/* The same with the last probe too. */
 size_t ferry_describe_pending(ferry_wait_desc_t *desc);
 
 /* "tag 7", "any tag" or "in MPI_Barrier". */
 ferry_label_t ferry_tag_label(const ferry_worker_t *worker, int tag);
+/* "MPI_Barrier"; NULL unless the host is known to use the tag for that. */
+const char *ferry_collective_name(const ferry_worker_t *worker, int tag);
+/* Its name, or else its number. */
+ferry_label_t ferry_comm_label(const ferry_comm_t *comm);
 
 #endif

@@ -1,6 +1,6 @@
 /* When to look into a wait, and when to report it. Each tick takes one step:
  *
- *   IDLE --(stall_seconds)--> FIND_DEADLOCK --(proven)--> ELECTION --(won)--> report
+ *   IDLE --(stall_seconds)--> FIND_DEADLOCK --(found)--> ELECTION --(won)--> COLLECT --> report
  *   IDLE --(stall_patience, a signal, or a dead network)--> ELECTION --(won)--> COLLECT --> report
  *   IDLE --(blocked, and a send lacks credit)--> FIND_CREDIT_CYCLE
  */
@@ -19,8 +19,10 @@
 /* After a signal, ranks that wait get the first chance to report. */
 #define RUNNING_RANK_DELAY_MS 1500
 #define SIGNAL_TIMEOUT_MS 3000
+#define GATHER_MS 2000
 
 #define DEADLOCK (1U << FERRY_STALL_DEADLOCK)
+#define LIKELY_DEADLOCK (1U << FERRY_STALL_LIKELY_DEADLOCK)
 #define LONG_WAIT (1U << FERRY_STALL_LONG_WAIT)
 
 static uint64_t to_ms(double seconds)
@@ -33,7 +35,7 @@ static bool is_blocked(ferry_worker_t *worker, bool *is_sure)
 {
     ferry_wait_state_t state;
     ferry_wait_state_get(worker->diag, &state);
-    *is_sure = state.id != 0;
+    *is_sure = state.id != 0 && !state.is_unprovable && !worker->threaded;
     return state.blocked;
 }
 
@@ -62,6 +64,20 @@ static uint64_t current_wait_id(ferry_diag_t *diag)
                                                                : 0;
 }
 
+/* Replies hold only while all of the threads stay as they were. */
+static void update_threads(ferry_diag_t *diag)
+{
+    ferry_stall_t *stall = &diag->stall;
+    ferry_threads_tick(diag);
+    uint64_t state_id = diag->worker->threaded && stall->wait_id < FERRY_WAIT_ID_POLLING
+                            ? ferry_threads_wait_id(diag)
+                            : stall->wait_id;
+    if (state_id != stall->state_id) {
+        stall->state_id = state_id;
+        ferry_query_reset(diag);
+    }
+}
+
 /* Takes in what the program has done since the last tick. */
 static void update_stall(ferry_diag_t *diag, uint64_t now_ms)
 {
@@ -77,6 +93,7 @@ static void update_stall(ferry_diag_t *diag, uint64_t now_ms)
     if (wait_id != stall->wait_id) {
         ferry_query_reset(diag);
         *stall = (ferry_stall_t){.wait_id = wait_id,
+                                 .state_id = diag->worker->threaded ? 0 : wait_id,
                                  .since_ms = now_ms,
                                  .quiet_since_ms = now_ms,
                                  .next_round_ms = now_ms + to_ms(diag->config.stall_seconds),
@@ -85,8 +102,13 @@ static void update_stall(ferry_diag_t *diag, uint64_t now_ms)
         diag->phase = is_reporting(diag, FERRY_STALL_SIGNAL) ? diag->phase : FERRY_DIAG_IDLE;
     } else if (is_live || diag->election.winner_resigned) {
         stall->quiet_since_ms = now_ms;
-        stall->reported &= ~LONG_WAIT;
+        stall->reported &= ~(LONG_WAIT | (is_live ? LIKELY_DEADLOCK : 0));
         diag->phase = is_reporting(diag, FERRY_STALL_LONG_WAIT) ? FERRY_DIAG_IDLE : diag->phase;
+    }
+    update_threads(diag);
+    if (diag->phase != FERRY_DIAG_COLLECT) {
+        ferry_gather_free(diag->report_gather);
+        diag->report_gather = NULL;
     }
     /* On every tick, since an election's result can come after the wait that it was for. */
     if (!is_reporting(diag, FERRY_STALL_LONG_WAIT) && !(stall->reported & LONG_WAIT)) {
@@ -145,7 +167,7 @@ static void check_timers(ferry_diag_t *diag, uint64_t now_ms)
     if (stall->wait_id == 0 || config->stall_seconds == 0 || (stall->reported & DEADLOCK)) {
         return;
     }
-    if (config->patience_seconds > 0 && !(stall->reported & LONG_WAIT) &&
+    if (config->patience_seconds > 0 && !(stall->reported & (LONG_WAIT | LIKELY_DEADLOCK)) &&
         now_ms - stall->quiet_since_ms >=
             to_ms(config->patience_seconds) + diag->query.grace_ms + PROOF_MS) {
         if (is_worth_reporting(diag)) {
@@ -183,6 +205,20 @@ static bool waits_on_dead_network(const ferry_diag_t *diag)
     return false;
 }
 
+static ferry_stall_kind_t find_kind(const ferry_graph_t *graph)
+{
+    return ferry_graph_find_deadlock(graph)          ? FERRY_STALL_DEADLOCK
+           : ferry_graph_find_likely_deadlock(graph) ? FERRY_STALL_LIKELY_DEADLOCK
+                                                     : FERRY_STALL_LONG_WAIT;
+}
+
+/* Whether it is reported as soon as a round finds it. */
+static bool has_own_election(const ferry_diag_t *diag, ferry_stall_kind_t kind)
+{
+    return kind == FERRY_STALL_DEADLOCK ||
+           (kind == FERRY_STALL_LIKELY_DEADLOCK && !diag->config.has_set_patience);
+}
+
 static void finish_deadlock_round(ferry_diag_t *diag, uint64_t now_ms)
 {
     ferry_stall_t *stall = &diag->stall;
@@ -192,10 +228,11 @@ static void finish_deadlock_round(ferry_diag_t *diag, uint64_t now_ms)
     diag->phase = FERRY_DIAG_IDLE;
     stall->next_round_ms = now_ms + stall->backoff_ms;
     stall->backoff_ms = FERRY_MIN(2 * stall->backoff_ms, max_backoff_ms);
-    if (ferry_graph_find_deadlock(graph)) {
-        stall->reported |= reported_by_others(&diag->query) & DEADLOCK;
-        if (!(stall->reported & DEADLOCK)) {
-            start_election(diag, FERRY_STALL_DEADLOCK);
+    ferry_stall_kind_t kind = find_kind(graph);
+    if (has_own_election(diag, kind)) {
+        stall->reported |= reported_by_others(&diag->query) & 1U << kind;
+        if (!(stall->reported & 1U << kind)) {
+            start_election(diag, kind);
         }
     } else if (!(stall->reported & LONG_WAIT) && waits_on_dead_network(diag)) {
         start_election(diag, FERRY_STALL_LONG_WAIT);
@@ -205,19 +242,24 @@ static void finish_deadlock_round(ferry_diag_t *diag, uint64_t now_ms)
 static void report(ferry_diag_t *diag)
 {
     ferry_stall_kind_t kind = diag->election.kind;
-    bool is_deadlock = ferry_graph_find_deadlock(ferry_query_graph(diag));
+    ferry_stall_kind_t found = find_kind(ferry_query_graph(diag));
     diag->phase = FERRY_DIAG_IDLE;
+    /* A thread has gone on since the election, or has ended. */
+    if (has_own_election(diag, kind) && found != kind) {
+        return;
+    }
     diag->stall.reported |= 1U << kind;
     /* The next round finds a deadlock again, and reports it as what it is. */
     if (kind == FERRY_STALL_LONG_WAIT &&
-        (is_deadlock || (reported_by_others(&diag->query) & (LONG_WAIT | DEADLOCK)))) {
+        (has_own_election(diag, found) ||
+         (reported_by_others(&diag->query) & (LONG_WAIT | LIKELY_DEADLOCK | DEADLOCK)))) {
         return;
     }
     const ferry_diag_config_t *config = &diag->config;
     const char *abort_by = kind == FERRY_STALL_DEADLOCK && config->deadlock_abort ? "deadlock_abort"
                            : kind != FERRY_STALL_SIGNAL && config->abort          ? "stall_abort"
                                                                                   : NULL;
-    ferry_stall_report(diag, kind, is_deadlock, abort_by);
+    ferry_stall_report(diag, kind, found, ferry_gather_result(diag->report_gather), abort_by);
     if (abort_by != NULL) {
         diag->worker->host->abort_job();
     }
@@ -230,10 +272,12 @@ static void poll_election(ferry_diag_t *diag, uint64_t now_ms)
         diag->stall.lost_ms = now_ms;
         diag->stall.reported |= 1U << diag->election.kind;
         diag->phase = FERRY_DIAG_IDLE;
-    } else if (result == FERRY_ELECTION_WON && diag->election.kind == FERRY_STALL_DEADLOCK) {
-        report(diag);
     } else if (result == FERRY_ELECTION_WON) {
-        start_round(diag, FERRY_DIAG_COLLECT);
+        diag->phase = FERRY_DIAG_COLLECT;
+        diag->report_gather = ferry_gather_start(diag, GATHER_MS);
+        if (!has_own_election(diag, diag->election.kind)) {
+            start_round(diag, FERRY_DIAG_COLLECT);
+        }
     }
 }
 
@@ -285,6 +329,8 @@ static void tick(ferry_worker_t *worker)
     ferry_diag_t *diag = worker->diag;
     uint64_t now_ms = worker->now_ms;
     update_stall(diag, now_ms);
+    ferry_own_status_tick(diag);
+    ferry_channel_tick(diag);
     if (worker->failing_peers > 0) {
         /* The error that is about to come says more. */
         return;
@@ -300,7 +346,8 @@ static void tick(ferry_worker_t *worker)
         finish_deadlock_round(diag, now_ms);
         /* With slow ticks, the next of those rounds may be due at once. */
         check_credit(diag);
-    } else if (diag->phase == FERRY_DIAG_COLLECT && ferry_query_round_is_over(diag)) {
+    } else if (diag->phase == FERRY_DIAG_COLLECT && ferry_query_round_is_over(diag) &&
+               ferry_gather_result(diag->report_gather) != NULL) {
         report(diag);
     }
     /* Last, or its queries could keep a round from ever being over. */
@@ -325,9 +372,12 @@ void ferry_diag_open(ferry_diag_t *diag, ferry_worker_t *worker, const ferry_dia
     ucs_list_head_init(&diag->waits);
     ferry_query_init(diag, to_ms(config->stall_seconds));
     ferry_summary_init(diag);
+    ferry_threads_init(diag, to_ms(config->stall_seconds));
+    ferry_gather_init(diag);
     /* The ranks of one stall do not all reach it at the same moment. */
     uint64_t term_ms[FERRY_STALL_KINDS] = {
         [FERRY_STALL_DEADLOCK] = 2 * to_ms(config->stall_seconds) + 10000,
+        [FERRY_STALL_LIKELY_DEADLOCK] = 2 * to_ms(config->stall_seconds) + 10000,
         [FERRY_STALL_LONG_WAIT] = to_ms(config->patience_seconds) + 5000,
         [FERRY_STALL_SIGNAL] = SIGNAL_TIMEOUT_MS};
     ferry_election_init(diag, term_ms);
@@ -338,6 +388,9 @@ void ferry_diag_open(ferry_diag_t *diag, ferry_worker_t *worker, const ferry_dia
 
 void ferry_diag_close(ferry_diag_t *diag)
 {
+    ferry_channel_close(diag);
+    ferry_gather_cleanup(diag);
+    ferry_waits_cleanup(diag);
     ferry_query_reset(diag);
     ucs_list_del(&diag->observer.in_observers);
     diag->worker->diag = NULL;

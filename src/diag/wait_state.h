@@ -22,6 +22,7 @@ typedef struct ferry_diag ferry_diag_t;
 /* The kinds of stall report. */
 typedef enum ferry_stall_kind {
     FERRY_STALL_DEADLOCK,
+    FERRY_STALL_LIKELY_DEADLOCK, /* one with a state that is_unprovable */
     FERRY_STALL_LONG_WAIT,
     FERRY_STALL_SIGNAL, /* the user asked for it */
     FERRY_STALL_KINDS
@@ -34,8 +35,9 @@ enum {
 };
 
 typedef struct ferry_dep {
-    bool certain; /* see ferry_wait_add_dep */
-    char label[47];
+    bool certain;       /* see ferry_wait_add_dep */
+    uint8_t wait_index; /* with threads, a rank goes on as soon as any of its waits ends */
+    char label[46];
 } ferry_dep_t;
 
 typedef struct ferry_edge {
@@ -51,13 +53,13 @@ typedef struct ferry_edge {
  *
  *  0    8         12         13        14        15         16          20           24
  *  | id | seconds | activity | blocked | any_dep | reported | dep_count | edge_count |
- *  24             408    472    1672
- *  | deps, 8 x 48 | call | text | edges, edge_count x 16 |
+ *  24             408             416
+ *  | deps, 8 x 48 | is_unprovable | edges, edge_count x 16 |
  *
- *  A dependency:  0         1       48      An edge:  0      4     8         16
- *                 | certain | label |                 | rank | dep | seen_id |             */
+ *  A dependency:  0         1            2       48      An edge:  0      4     8         16
+ *                 | certain | wait_index | label |                 | rank | dep | seen_id | */
 typedef struct ferry_wait_state {
-    uint64_t id; /* tells this wait from the rank's others; 0 unless only a peer can end it */
+    uint64_t id; /* tells this wait from the rank's others; 0 unless it may be in a deadlock */
     uint32_t seconds;
     uint8_t activity; /* FERRY_RANK_* */
     bool blocked;
@@ -66,8 +68,7 @@ typedef struct ferry_wait_state {
     uint32_t dep_count;
     uint32_t edge_count;
     ferry_dep_t deps[FERRY_MAX_DEPS];
-    char call[64];
-    char text[1200]; /* lines for a report */
+    bool is_unprovable; /* another thread could still call MPI, or the dependencies are a guess */
     ferry_edge_t edges[FERRY_MAX_EDGES];
 } ferry_wait_state_t;
 

@@ -7,6 +7,16 @@ ferry_info_SOURCES = src/tools/common.c src/tools/ferry_info.c src/tools/ferry_i
 ferry_info_LDFLAGS =
 ferry_info_LDADD = src/ompi/loader/libloader.la
 
+# It serves the jobs of every build, and so links to no host's libraries either.
+bin_PROGRAMS += ferry-status
+dist_man_MANS += docs/ferry-status.1
+ferry_status_SOURCES = src/tools/status/ask.c src/tools/status/ask.h src/tools/status/jobs.c \
+    src/tools/status/jobs.h src/tools/status/main.c src/diag/source_line.c src/diag/status.c \
+    src/diag/view.c src/diag/view_text.c src/select/text.c
+ferry_status_CPPFLAGS = $(AM_CPPFLAGS) $(DW_CFLAGS) $(JSON_CFLAGS)
+ferry_status_LDFLAGS =
+ferry_status_LDADD = $(DW_LIBS) $(JSON_LIBS) -ldl
+
 hostmodule_LTLIBRARIES += ferry-info.la
 ferry_info_la_SOURCES = src/tools/common.c src/tools/report_json.c src/tools/report.c src/tools/report.h \
     src/tools/json.h src/tools/trial.c src/tools/use.c \

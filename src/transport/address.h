@@ -11,7 +11,7 @@
 #include "transport/transport.h"
 
 /* Raise it with any change to an address, a ring or a header. */
-#define FERRY_PROTOCOL_VERSION 5
+#define FERRY_PROTOCOL_VERSION 6
 
 typedef struct ferry_address {
     uint16_t protocol_version;

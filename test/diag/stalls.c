@@ -164,6 +164,89 @@ static void threads_receive_first(void)
     pairs_receive_first();
 }
 
+static void *receive_from_partner(void *tag)
+{
+    receive(test_rank ^ 1, *(int *)tag);
+    return NULL;
+}
+
+/* The main thread sleeps until one of them ends. */
+static void threads_all_receive(void)
+{
+    int tags[] = {21, 22};
+    pthread_t threads[2];
+    for (int i = 0; i < 2; i++) {
+        CHECK_EQ(pthread_create(&threads[i], NULL, receive_from_partner, &tags[i]), 0);
+    }
+    CHECK_EQ(pthread_join(threads[0], NULL), 0);
+}
+
+static void *sleep_for_long(void *unused)
+{
+    sleep(100);
+    return unused;
+}
+
+static void threads_receive_beside_a_sleeper(void)
+{
+    pthread_t thread;
+    CHECK_EQ(pthread_create(&thread, NULL, sleep_for_long, NULL), 0);
+    pairs_receive_first();
+}
+
+static void *relay(void *unused)
+{
+    receive(2, 0);
+    send(1, 0);
+    return unused;
+}
+
+/* The main threads of ranks 0 and 1 wait for each other, but rank 0's other wait will end. */
+static void threads_relay_from_a_third(void)
+{
+    if (test_rank == 0) {
+        pthread_t thread;
+        CHECK_EQ(pthread_create(&thread, NULL, relay, NULL), 0);
+        receive(1, 0);
+        CHECK_EQ(pthread_join(thread, NULL), 0);
+    } else if (test_rank == 1) {
+        receive(0, 0);
+        send(0, 0);
+    } else {
+        sleep(LONG_PAUSE_S);
+        send(0, 0);
+    }
+}
+
+/* Listeners wait for each other while the main threads are at work. */
+static void threads_listen(void)
+{
+    int tag = 0;
+    pthread_t thread;
+    CHECK_EQ(pthread_create(&thread, NULL, receive_from_partner, &tag), 0);
+    sleep(LONG_PAUSE_S);
+    send(test_rank ^ 1, tag);
+    CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
+static void split_against_allreduce(void)
+{
+    MPI_Comm comm;
+    if (test_rank == 1) {
+        MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    }
+    MPI_Comm_split(MPI_COMM_WORLD, 0, 0, &comm);
+}
+
+static void dup_against_barrier(void)
+{
+    MPI_Comm comm;
+    if (test_rank == 1) {
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+}
+
 static void all_wait_for_a_busy_rank(void)
 {
     if (test_rank == 1) {
@@ -351,6 +434,12 @@ static const struct test_case scenarios[] = {TEST_CASE(pairs_receive_first),
                                              TEST_CASE(saved_from_wildcards),
                                              TEST_CASE(threads_save_each_other),
                                              TEST_CASE(threads_receive_first),
+                                             TEST_CASE(threads_all_receive),
+                                             TEST_CASE(threads_receive_beside_a_sleeper),
+                                             TEST_CASE(threads_relay_from_a_third),
+                                             TEST_CASE(threads_listen),
+                                             TEST_CASE(split_against_allreduce),
+                                             TEST_CASE(dup_against_barrier),
                                              TEST_CASE(all_wait_for_a_busy_rank),
                                              TEST_CASE(all_wait_for_a_busy_rank_0),
                                              TEST_CASE(one_stall_hides_another),

@@ -151,7 +151,8 @@ static ssize_t on_log(void *cookie, const char *text, size_t length)
     /* The log belongs to the process, so it starts with the name of the worker that opened last. */
     const char *message = strstr(line, " on node");
     message = message == NULL ? line : strchr(message, ':') + 2;
-    SIM_TRACE("logs: %s", message);
+    /* The details of a stall report have the pid, which differs between two runs of a seed. */
+    SIM_TRACE("logs: %.*s", (int)strcspn(message, "\n"), message);
     SIM_REQUIRE(is_expected(message), "ferry logs: %s", message);
     return (ssize_t)length;
 }

@@ -6,7 +6,7 @@ sim_link_flags = -Wl,--wrap=process_vm_readv,--wrap=process_vm_writev,--wrap=sch
 check_LTLIBRARIES += test/sim/libsim.la
 test_sim_libsim_la_SOURCES = $(MATCH_SOURCES) $(datatype_sources) $(core_sources) \
     $(transport_sources) $(self_sources) $(shm_sources) $(pt2pt_sources) $(diag_sources) \
-    $(device_sources) $(rma_sources) \
+    $(device_sources) $(rma_sources) src/select/text.c \
     test/sim/calls.c test/sim/calls.h \
     test/sim/core/clock.h \
     test/sim/fake.c test/sim/fake.h \

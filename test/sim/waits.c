@@ -18,6 +18,7 @@ static struct {
     sim_comm_t *world;
     message_t messages[MAX_MESSAGES];
     unsigned message_count;
+    bool has_bystander;
     unsigned percent_away; /* of the calls that are left to the helper thread */
 
     int stuck_count; /* the ranks from 0 on that wait for the next; the others finalize */
@@ -54,7 +55,8 @@ static void run_waits(sim_rank_t *rank)
             continue;
         }
         /* A rank that computes answers a query only by its helper thread. */
-        uint64_t end_ns = sim.now_ns + (sim_chance(25) ? SIM_MS * sim_below(600) : 0);
+        uint64_t longest_ms = plan.has_bystander ? 2500 : 600; /* past a query's timeout */
+        uint64_t end_ns = sim.now_ns + (sim_chance(25) ? SIM_MS * sim_below(longest_ms) : 0);
         for (bool polls = sim_chance(50); sim.now_ns < end_ns;) {
             sim_compute(polls ? 30 * SIM_MS : end_ns - sim.now_ns);
             sim_turn(rank);
@@ -72,6 +74,24 @@ static void run_waits(sim_rank_t *rank)
     }
 }
 
+/* Now and then rank 0 waits while two others talk, and so has states of them from different times.
+ */
+static void prepare_long_waits(void)
+{
+    prepare_waits();
+    plan.has_bystander = sim_chance(10);
+    if (plan.has_bystander) {
+        sim.settings.ranks = sim.settings.first_job_size = 3;
+        sim.settings.has_helper = false;
+        plan.message_count = MAX_MESSAGES;
+        for (int i = 0; i < MAX_MESSAGES; i++) {
+            plan.messages[i].from = 1 + i % 2;
+            plan.messages[i].to = i == MAX_MESSAGES - 1 ? 0 : 2 - i % 2;
+        }
+        plan.world = sim_comm_world();
+    }
+}
+
 static void prepare_overlap(void)
 {
     prepare_waits();
@@ -79,11 +99,9 @@ static void prepare_overlap(void)
     plan.percent_away = 30 + sim_below(71);
 }
 
-/* With threads, nothing can be proven. */
 static void prepare_deadlock(void)
 {
     prepare_waits();
-    sim.settings.threaded = false;
     plan.message_count = sim_below(3);
     plan.stuck_count = 1 + (int)sim_below(sim.settings.ranks);
     plan.last_waits_for_first = plan.stuck_count == sim.settings.ranks || sim_chance(50);
@@ -162,7 +180,7 @@ static void check_credit_cycle(void)
                 sim.expected_logs, has_granted ? "one" : "none");
 }
 
-const sim_scenario_t sim_waits = {"waits", prepare_waits, .program = run_waits};
+const sim_scenario_t sim_waits = {"waits", prepare_long_waits, .program = run_waits};
 const sim_scenario_t sim_overlap = {"overlap", prepare_overlap, .program = run_waits};
 const sim_scenario_t sim_deadlock = {"deadlock", prepare_deadlock, .program = run_deadlock,
                                      .check = check_deadlock};

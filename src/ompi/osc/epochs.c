@@ -2,11 +2,14 @@
 #include "ompi/osc/module.h"
 
 #include "core/log.h"
+#include "ompi/common/worker.h"
 #include "rma/shm/direct.h"
 
 static int fence(int assertions, ompi_win_t *win)
 {
-    return ferry_window_fence(ferry_osc_window(win), assertions);
+    int error = ferry_window_fence(ferry_osc_window(win), assertions);
+    FERRY_NOTE_CALLER(&ferry_ompi_worker);
+    return error;
 }
 
 /* The group's members as ranks of the window, to be freed. */
@@ -54,11 +57,13 @@ static int post(ompi_group_t *group, int assertions, ompi_win_t *win)
 
 static int win_complete(ompi_win_t *win)
 {
+    FERRY_NOTE_CALLER(&ferry_ompi_worker);
     return ferry_window_complete(ferry_osc_window(win));
 }
 
 static int win_wait(ompi_win_t *win)
 {
+    FERRY_NOTE_CALLER(&ferry_ompi_worker);
     return ferry_window_wait(ferry_osc_window(win));
 }
 
@@ -74,6 +79,7 @@ static int lock(int type, int rank, int assertions, ompi_win_t *win)
 
 static int unlock(int rank, ompi_win_t *win)
 {
+    FERRY_NOTE_CALLER(&ferry_ompi_worker);
     return ferry_window_unlock(ferry_osc_window(win), rank);
 }
 
@@ -84,6 +90,7 @@ static int lock_all(int assertions, ompi_win_t *win)
 
 static int unlock_all(ompi_win_t *win)
 {
+    FERRY_NOTE_CALLER(&ferry_ompi_worker);
     return ferry_window_unlock_all(ferry_osc_window(win));
 }
 

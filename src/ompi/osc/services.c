@@ -34,26 +34,32 @@ SAME(FERRY_MODE_NOPRECEDE, MPI_MODE_NOPRECEDE);
 SAME(FERRY_MODE_NOSUCCEED, MPI_MODE_NOSUCCEED);
 SAME(FERRY_RMA_PROC_NULL, MPI_PROC_NULL);
 
+/* The program has not made this call, so its status must not name it. */
+static int end_collective(int error)
+{
+    ferry_worker_note_tag(&ferry_ompi_worker, 0);
+    return ompi_errcode_get_mpi_code(error);
+}
+
 static int barrier(ferry_window_t *window)
 {
     ompi_communicator_t *comm = ferry_osc_module(window)->comm;
-    return ompi_errcode_get_mpi_code(
-        comm->c_coll->coll_barrier(comm, comm->c_coll->coll_barrier_module));
+    return end_collective(comm->c_coll->coll_barrier(comm, comm->c_coll->coll_barrier_module));
 }
 
 static int allgather(ferry_window_t *window, const void *mine, void *all, size_t size)
 {
     ompi_communicator_t *comm = ferry_osc_module(window)->comm;
-    return ompi_errcode_get_mpi_code(
-        comm->c_coll->coll_allgather(mine, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, comm,
-                                     comm->c_coll->coll_allgather_module));
+    return end_collective(comm->c_coll->coll_allgather(mine, (int)size, MPI_BYTE, all, (int)size,
+                                                       MPI_BYTE, comm,
+                                                       comm->c_coll->coll_allgather_module));
 }
 
 static int allreduce_max(ferry_window_t *window, int *value)
 {
     ompi_communicator_t *comm = ferry_osc_module(window)->comm;
-    return ompi_errcode_get_mpi_code(comm->c_coll->coll_allreduce(
-        MPI_IN_PLACE, value, 1, MPI_INT, MPI_MAX, comm, comm->c_coll->coll_allreduce_module));
+    return end_collective(comm->c_coll->coll_allreduce(MPI_IN_PLACE, value, 1, MPI_INT, MPI_MAX,
+                                                       comm, comm->c_coll->coll_allreduce_module));
 }
 
 static void wait_turn(ferry_window_t *window, const ferry_wait_t *listed)

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <ompi/mca/coll/base/coll_tags.h>
+#include <ompi/proc/proc.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "diag/diag.h"
@@ -68,6 +70,40 @@ void ferry_pml_describe_requests(ferry_wait_desc_t *desc, ompi_request_t *const 
                            (any || !ferry_host_is_complete(requests[i]));
     }
     ferry_describe_requests(desc, &list);
+}
+
+/* Of the local ranks, the first that is more than `after` steps ahead of this one; or job_size. */
+static uint32_t steps_to_next(const ferry_worker_t *worker, ompi_proc_t *const *procs, size_t count,
+                              uint32_t after)
+{
+    uint32_t least = worker->job_size;
+    for (size_t i = 0; i < count; i++) {
+        const opal_proc_t *proc = &procs[i]->super;
+        uint32_t steps =
+            (proc->proc_name.vpid + worker->job_size - worker->name.rank) % worker->job_size;
+        if (OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags) && steps > after) {
+            least = FERRY_MIN(least, steps);
+        }
+    }
+    return least;
+}
+
+void ferry_pml_offer_status(ferry_diag_t *diag)
+{
+    ferry_worker_t *worker = diag->worker;
+    size_t count = 0;
+    ompi_proc_t **procs = ompi_proc_get_allocated(&count);
+    /* The launcher draws it at random for each job. */
+    const char *key = getenv("OMPI_MCA_orte_precondition_transports");
+    ferry_worker_lock(worker);
+    for (uint32_t steps = 0;
+         procs != NULL && diag->neighbour_count < FERRY_WATCHED_NEIGHBOURS &&
+         (steps = steps_to_next(worker, procs, count, steps)) < worker->job_size;) {
+        diag->neighbours[diag->neighbour_count++] = (worker->name.rank + steps) % worker->job_size;
+    }
+    ferry_channel_open(diag, key != NULL ? (uint32_t)strtoull(key, NULL, 16) : 0);
+    ferry_worker_unlock(worker);
+    free(procs);
 }
 
 static void on_signal(int number)

@@ -155,6 +155,7 @@ static int enable(bool enabled)
         ferry_pml_hooks_open();
         ferry_pml_catch_stall_signal(&diag, ferry_pml_params.stall_signal);
         ferry_modex_open();
+        ferry_pml_offer_status(&diag);
         ferry_helper_start(&ferry_ompi_worker);
     }
     return OMPI_SUCCESS;

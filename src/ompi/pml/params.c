@@ -255,7 +255,8 @@ static const char *complete(ferry_arena_t *arena)
     }
     ferry_diag_config_t *diag = &ferry_pml_params.diag;
     const char *fault = read_seconds(arena, "stall_seconds", stall_seconds, &diag->stall_seconds);
-    if (stall_patience != NULL && strcasecmp(stall_patience, "auto") == 0) {
+    diag->has_set_patience = stall_patience == NULL || strcasecmp(stall_patience, "auto") != 0;
+    if (!diag->has_set_patience) {
         diag->patience_seconds = stall_seconds_set ? diag->stall_seconds : DEFAULT_PATIENCE_SECONDS;
     } else if (fault == NULL) {
         fault = read_seconds(arena, "stall_patience", stall_patience, &diag->patience_seconds);

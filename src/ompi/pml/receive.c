@@ -22,6 +22,8 @@ static FERRY_ALWAYS_INLINE ferry_pml_request_t *post(void *address, size_t count
                                                      ompi_communicator_t *comm, bool blocks)
 {
     ferry_worker_lock(worker);
+    FERRY_NOTE_CALLER(worker);
+    ferry_worker_note_tag(worker, tag);
     ferry_pml_notice_tag(tag);
     ferry_pml_request_t *request = ferry_pml_request_new(address, count, datatype, rank, tag, comm);
     if (FERRY_LIKELY(request != NULL)) {
@@ -114,6 +116,7 @@ int ferry_pml_mrecv(void *address, size_t count, ompi_datatype_t *datatype,
                     ompi_message_t **message, ompi_status_public_t *status)
 {
     ompi_request_t *request;
+    FERRY_NOTE_CALLER(worker);
     int error = ferry_pml_imrecv(address, count, datatype, message, &request);
     return error != OMPI_SUCCESS ? error : ferry_pml_wait_and_free(request, "MPI_Mrecv", status);
 }

@@ -151,6 +151,8 @@ int ferry_pml_isend(const void *address, size_t count, ompi_datatype_t *datatype
                     ompi_request_t **handle)
 {
     ferry_worker_lock(worker);
+    FERRY_NOTE_CALLER(worker);
+    ferry_worker_note_tag(worker, tag);
     ferry_pml_notice_tag(tag);
     return start_send(address, count, datatype, rank, tag, mode, comm, false, handle);
 }
@@ -159,6 +161,8 @@ int ferry_pml_send(const void *address, size_t count, ompi_datatype_t *datatype,
                    mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     ferry_worker_lock(worker);
+    FERRY_NOTE_CALLER(worker);
+    ferry_worker_note_tag(worker, tag);
     return start_send(address, count, datatype, rank, tag, mode, comm, true, NULL);
 }
 

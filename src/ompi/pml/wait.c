@@ -59,6 +59,7 @@ int ferry_pml_wait_and_free(ompi_request_t *handle, const char *call, ompi_statu
 
 static int wait_one(ompi_request_t **handle, ompi_status_public_t *status)
 {
+    FERRY_NOTE_CALLER(&ferry_ompi_worker);
     if (*handle == &ompi_request_empty && status == MPI_STATUS_IGNORE) {
         *handle = MPI_REQUEST_NULL;
         return OMPI_SUCCESS;
@@ -137,6 +138,7 @@ static size_t free_plain(size_t first, size_t count, ompi_request_t **handles)
 
 static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t *statuses)
 {
+    FERRY_NOTE_CALLER(&ferry_ompi_worker);
     request_wait_t waiting = {{.call = "MPI_Waitall", .describe = describe}, handles, count, false};
     unsigned turns = 0;
     size_t unchecked_turns = 0;
@@ -235,6 +237,7 @@ static void await_any(const char *call, size_t count, ompi_request_t **handles)
 static int wait_any(size_t count, ompi_request_t **handles, int *index,
                     ompi_status_public_t *status)
 {
+    FERRY_NOTE_CALLER(&ferry_ompi_worker);
     await_any("MPI_Waitany", count, handles);
     return host_functions.req_wait_any(count, handles, index, status);
 }
@@ -242,6 +245,7 @@ static int wait_any(size_t count, ompi_request_t **handles, int *index,
 static int wait_some(size_t count, ompi_request_t **handles, int *completed, int *indices,
                      ompi_status_public_t *statuses)
 {
+    FERRY_NOTE_CALLER(&ferry_ompi_worker);
     await_any("MPI_Waitsome", count, handles);
     return host_functions.req_wait_some(count, handles, completed, indices, statuses);
 }

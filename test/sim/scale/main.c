@@ -24,6 +24,8 @@
  */
 #define TABLE_BYTES 17
 #define WINDOW_CREATION_BYTES (sizeof(ferry_rank_info_t) + sizeof(ferry_slot_key_t))
+/* While a report is made: the ranks' records as they were gathered and in order, and the view. */
+#define REPORT_BYTES (2 * sizeof(ferry_rank_status_t) + 16)
 
 typedef struct figure {
     int64_t mean;
@@ -83,6 +85,7 @@ static int64_t own_part(const rank_t *rank, count_t count)
 {
     size_t bytes = count == PEAK_HEAP || (count == HEAP && rank->world != NULL) ? TABLE_BYTES : 0;
     bytes += count == PEAK_HEAP && phase == WINDOW_PHASE ? WINDOW_CREATION_BYTES : 0;
+    bytes += count == PEAK_HEAP && phases[phase].report != NULL ? REPORT_BYTES : 0;
     int64_t value = rank->counts[count] - (int64_t)bytes * job.size;
     return count == PEAK_HEAP ? FERRY_MAX(value, own_part(rank, HEAP)) : value;
 }
