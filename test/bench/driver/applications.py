@@ -1,4 +1,4 @@
-"""hpcc, LAMMPS and NetPIPE, from Debian's packages. Each gives seconds, by row name."""
+"""Programs from Debian's packages. Each gives seconds, by row name."""
 
 import os
 import pathlib
@@ -15,6 +15,21 @@ from .model import MIB, Contender, RunError, Setting, size_text
 
 RUN_SECONDS = 60
 MELT = pathlib.Path("/usr/share/lammps/examples/melt/in.melt")
+COARRAYS = "*/open-coarrays/openmpi/bin/OpenCoarrays-*-tests/coarray_distributed_transpose"
+TRANSPOSE = next(pathlib.Path("/usr/lib").glob(COARRAYS), "coarray_distributed_transpose")
+
+# Benzene. Its ranks draw tasks from a counter, and add to each other's parts of a matrix.
+NWCHEM_INPUT = """\
+geometry noautosym
+  C 0 1.396 0; C 1.209 0.698 0; C 1.209 -0.698 0
+  C 0 -1.396 0; C -1.209 -0.698 0; C -1.209 0.698 0
+  H 0 2.479 0; H 2.147 1.240 0; H 2.147 -1.240 0
+  H 0 -2.479 0; H -2.147 -1.240 0; H -2.147 1.240 0
+end
+basis; * library 6-31g; end
+scf; direct; end
+task scf
+"""
 
 # One value a line: a matrix of order 1500 in blocks of 80, on a grid of 1 by 2 ranks.
 HPCC_INPUT = "- - - 8 1 1500 1 80 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 0 0 0"
@@ -52,6 +67,15 @@ def _netpipe(folder: pathlib.Path, _output: str) -> dict[str, float]:
     }
 
 
+def _nwchem(_folder: pathlib.Path, output: str) -> dict[str, float]:
+    _number(r"Total SCF energy = +-(230\.6236)", output)
+    return {"nwchem-scf": _number(r"^ Total times .* wall: +(\S+)s", output)}
+
+
+def _coarrays(_folder: pathlib.Path, output: str) -> dict[str, float]:
+    return {"coarray-transpose": _number(r"^test passed: +tran_time +(\S+)", output)}
+
+
 @dataclass(frozen=True)
 class Application:
     command: list[str]
@@ -70,6 +94,8 @@ APPLICATIONS = {
         "netpipe-openmpi",
         _netpipe,
     ),
+    "nwchem": Application(["nwchem.openmpi", "benzene.nw"], "nwchem-openmpi", _nwchem),
+    "coarrays": Application([str(TRANSPOSE)], "libcoarrays-openmpi-dev", _coarrays),
 }
 
 
@@ -93,6 +119,7 @@ def run(
         folder = pathlib.Path(temporary)
         (folder / "probe.so").symlink_to(probe)
         (folder / "hpccinf.txt").write_text("\n".join(HPCC_INPUT.split()) + "\n")
+        (folder / "benzene.nw").write_text(NWCHEM_INPUT)
         process = subprocess.Popen(
             command,
             cwd=folder,

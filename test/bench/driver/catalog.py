@@ -193,6 +193,17 @@ def overlap_group(on: Transport) -> Group:
     return replace(group, title=title, contenders=(ferry, off, *stock))
 
 
+def one_sided_applications() -> Group:
+    return replace(
+        overlap_group(ON_TCP),
+        name="apps-one-sided",
+        title="TCP on loopback: one-sided programs that others wrote",
+        rows=rows.ONE_SIDED_APPLICATIONS,
+        method=Method.APPLICATIONS,
+        most_rounds=3,
+    )
+
+
 def further_groups(sizes: list[int] | None) -> list[Group]:
     joined = Contender("coalesced", "ferry", mca=(("pml_ferry_coalesce", "1"),))
     apart = Contender("uncoalesced", "ferry", mca=(("pml_ferry_coalesce", "0"),))
@@ -237,6 +248,7 @@ def further_groups(sizes: list[int] | None) -> list[Group]:
             rows.APPLICATIONS,
             Method.APPLICATIONS,
         ),
+        one_sided_applications(),
         *(scale_group(ranks) for ranks in (2, 16, 64)),
     ]
 

@@ -15,7 +15,10 @@ from .model import BASELINE, GroupResult, size_text
 
 BLOCK = re.compile(r"(<!-- bench: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 BLOCKS = ("digest", "machine", "headline", "verdicts", "tables", "programs")
-PROGRAMS = ("apps", "oversubscribed", "beside-rings", "beside-rings-tcp", "mixed")
+PROGRAMS = (
+    *("apps", "apps-one-sided", "oversubscribed", "beside-rings", "beside-rings-tcp", "mixed"),
+    *("overlap", "overlap-ring-off", "overlap-tcp"),
+)
 LEAST_SIZES = 3  # of a kernel, for a line in the table by size
 WIDTH = 100
 

@@ -267,6 +267,10 @@ APPLICATIONS = (
     Row("lammps-melt", "lammps", target=1.0),
     *(Row(f"netpipe-{size_text(size)}", "netpipe", size) for size in (8, 4 * KIB, 64 * KIB, MIB)),
 )
+ONE_SIDED_APPLICATIONS = (
+    Row("nwchem-scf", "nwchem", target=1.0),
+    Row("coarray-transpose", "coarrays", target=1.0),
+)
 SCALE = (
     Row("init", "scale"),
     Row("memory-after-init", "scale", unit="B"),
