@@ -32,8 +32,10 @@ CALLGRIND = (
 )
 # callgrind counts each byte of a "rep movsb" as an instruction.
 PLAIN_COPIES = (
-    "GLIBC_TUNABLES=glibc.cpu.x86_rep_movsb_threshold=0x40000000"
-    ":glibc.cpu.x86_rep_stosb_threshold=0x40000000",
+    (
+        "GLIBC_TUNABLES=glibc.cpu.x86_rep_movsb_threshold=0x40000000"
+        ":glibc.cpu.x86_rep_stosb_threshold=0x40000000"
+    ),
     "UCX_BUILTIN_MEMCPY_MIN=inf",
     "UCX_WARN_UNUSED_ENV_VARS=n",
 )
