@@ -160,7 +160,7 @@ int ferry_check_main_v1(int argc, char **argv, const ferry_mpirun_t *mpirun)
     }
     fclose(output);
     if (!can_finalize) {
-        sleep(rank == 0 ? 0 : ABORT_SECONDS);
+        sleep(rank == 0 ? 1 : ABORT_SECONDS); /* for the launcher to pass the report on */
         MPI_Abort(MPI_COMM_WORLD, FERRY_EXIT_FINDINGS);
     }
     MPI_Finalize();
