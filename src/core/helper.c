@@ -256,6 +256,8 @@ static bool help(helper_t *helper)
     unsigned empty_wakeups = 0;
     bool has_timed_out = false;
     unsigned ready = 0;
+    /* A held send is no reason to stay, and be woken by each answer. */
+    bool came_for_hold = helper->held_at != 0 && helper->windows == 0;
     do {
         if (ready & 1U << WATCHES) {
             serve_watches(helper);
@@ -270,9 +272,11 @@ static bool help(helper_t *helper)
             }
             bool is_needed = is_under_way(worker);
             helper->has_helped |= events != 0 && (was_under_way || is_needed);
-            naps = (ready & 1U << NETWORK) && !is_insistent(worker) && !is_needed;
+            naps = !is_insistent(worker) && (came_for_hold ? ucs_list_is_empty(&worker->scheduled)
+                                                           : (ready & 1U << NETWORK) && !is_needed);
             is_armed = !naps && ferry_worker_arm(worker);
         }
+        came_for_hold = false;
         /* A descriptor that stays readable for nothing must not make this a spin. */
         empty_wakeups = events == 0 && (ready & 1U << NETWORK) ? empty_wakeups + 1 : 0;
         is_armed = is_armed && empty_wakeups < MAX_EMPTY_WAKEUPS;

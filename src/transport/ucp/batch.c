@@ -3,8 +3,9 @@
 #include "core/helper.h"
 
 /* This many sends of a burst leave at once, so that a halo exchange is never held; but only the
- * first where the burst before was twice as long. A send costs a system call on TCP, and far less
- * elsewhere, where only a long burst of tiny ones gains. */
+ * first where the burst before was twice as long, and the program did not compute after it. A send
+ * costs a system call on TCP, and far less elsewhere, where only a long burst of tiny ones gains.
+ */
 #define UNHELD_SENDS_ON_TCP 6
 #define UNHELD_SENDS 16
 #define MAX_HELD_PAYLOAD 256
@@ -42,7 +43,8 @@ bool ferry_ucp_burst_is_long(ferry_ucp_ep_t *ep, unsigned flags, size_t length)
     const ferry_worker_t *worker = ep->super.iface->worker;
     bool has_paused = ferry_worker_has_passed(worker, ep->burst_at, ferry_cycles(), FERRY_HOLD_US);
     if (ep->burst_length > 0 && (has_paused || ep->burst_poll != worker->polls)) {
-        ep->last_burst_length = ep->burst_length;
+        ep->last_burst_length = ep->burst_was_left ? 0 : ep->burst_length;
+        ep->burst_was_left = false;
         ep->burst_length = 0;
     }
     ep->burst_poll = worker->polls;
@@ -92,6 +94,7 @@ size_t ferry_ucp_pack_batch(ferry_ucp_operation_t *operation)
     ferry_ep_t *ep = &operation->ep->super;
     char *batch = ferry_ucp_operation_bounce_buffer(operation);
     ferry_pending_send_t **tail = &operation->sends;
+    operation->ep->burst_was_left = ep->iface->worker->is_helping;
     size_t size = 0;
     ferry_pending_send_t *send;
     ferry_pending_send_t *next;

@@ -90,7 +90,8 @@ typedef struct ferry_ucp_ep {
     uint32_t burst_poll; /* the poll after which the current burst of sends began */
     uint32_t burst_length;
     uint32_t last_burst_length;
-    uint64_t burst_at; /* its latest send, in ferry_cycles */
+    bool burst_was_left; /* to the helper thread */
+    uint64_t burst_at;   /* its latest send, in ferry_cycles */
     size_t held_bytes;
 } ferry_ucp_ep_t;
 

@@ -212,7 +212,7 @@ def further_groups(sizes: list[int] | None) -> list[Group]:
             "coalesce",
             "TCP: post messages each way, compute for 100 us, wait",
             TCP,
-            (joined, apart, OB1, UCX),
+            (replace(joined, mca=()), apart, OB1, UCX),
             (apart.name,),
             (*rows.post_compute_wait((6, 26), (8, KIB)), rows.TASK_FARM),
             stretch=4,
