@@ -46,6 +46,7 @@ typedef struct ferry_backend {
     size_t context_size;
     void (*open)(ferry_rma_t *rma);
     void (*tick)(ferry_rma_t *rma);
+    void (*arm)(ferry_rma_t *rma); /* the helper thread, which has no ticks, is about to sleep */
     void (*peer_failed)(ferry_rma_t *rma, ferry_peer_t *peer);
     void (*cleanup)(ferry_rma_t *rma); /* nothing will arrive; the context is freed next */
 

@@ -86,6 +86,17 @@ static void on_tick(ferry_worker_t *worker)
     }
 }
 
+static bool arm(ferry_worker_t *worker)
+{
+    ferry_rma_t *rma = worker->rma;
+    for (unsigned i = 0; i < rma->backend_count; i++) {
+        if (rma->host->backends[i]->arm != NULL) {
+            rma->host->backends[i]->arm(rma);
+        }
+    }
+    return true;
+}
+
 static void on_peer_failed(ferry_peer_t *peer)
 {
     ferry_rma_t *rma = peer->worker->rma;
@@ -136,7 +147,8 @@ void ferry_rma_open(ferry_rma_t *rma, ferry_worker_t *worker, const ferry_rma_ho
                          .observer = {.peer_failed = on_peer_failed,
                                       .tick = on_tick,
                                       .closing = on_closing,
-                                      .is_under_way = is_under_way}};
+                                      .is_under_way = is_under_way,
+                                      .arm = arm}};
     ucs_list_head_init(&rma->windows);
     ucs_list_head_init(&rma->referenced);
     ferry_worker_lock(worker);

@@ -127,6 +127,7 @@ static void open_backend(ferry_rma_t *rma)
     ferry_rma_am_t *am = ferry_rma_am(rma);
     ucs_list_head_init(&am->reassemblies);
     ucs_list_head_init(&am->lock_queues);
+    ferry_callback_init(&am->progress_queues, ferry_lock_queues_progress);
     ferry_am_handler_t **handlers = rma->worker->handlers;
     handlers[FERRY_RMA_AM_OP] = ferry_rma_am_on_op;
     handlers[FERRY_RMA_AM_CONTROL] = ferry_rma_am_on_control;
@@ -145,6 +146,7 @@ static void peer_failed(ferry_rma_t *rma, ferry_peer_t *peer)
 static void cleanup(ferry_rma_t *rma)
 {
     drop_reassemblies(rma, NULL);
+    ferry_callback_cancel(&ferry_rma_am(rma)->progress_queues);
 }
 
 static int window_create(ferry_window_t *window, const ferry_rank_info_t *infos)
@@ -180,6 +182,7 @@ const ferry_backend_t ferry_rma_am_backend = {
     .context_size = sizeof(ferry_rma_am_t),
     .open = open_backend,
     .tick = ferry_lock_queues_tick,
+    .arm = ferry_lock_queues_arm,
     .peer_failed = peer_failed,
     .cleanup = cleanup,
     .window_create = window_create,

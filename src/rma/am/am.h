@@ -164,6 +164,7 @@ static inline bool ferry_reply_read(ferry_reply_header_t *reply, ferry_am_handle
 typedef struct ferry_rma_am {
     ucs_list_link_t reassemblies;
     ucs_list_link_t lock_queues; /* those that are not empty */
+    ferry_callback_t progress_queues;
 } ferry_rma_am_t;
 
 static inline ferry_rma_am_t *ferry_rma_am(const ferry_rma_t *rma)
@@ -209,6 +210,9 @@ void ferry_lock_queue_add(ferry_window_t *window, ferry_peer_t *peer,
 void ferry_lock_queue_progress(ferry_window_t *window);
 /* Does that for every queue, and tells the ranks in one that stands still who is in their way. */
 void ferry_lock_queues_tick(ferry_rma_t *rma);
+/* While there is a queue, the first schedules the second, which the helper's timer then runs. */
+void ferry_lock_queues_arm(ferry_rma_t *rma);
+unsigned ferry_lock_queues_progress(ferry_callback_t *callback);
 /* At an origin: has the owner look at its queue. */
 void ferry_lock_queue_wake(ferry_target_t *target);
 /* ferry_lock_request_idle, for a lock that may have such a queue. */

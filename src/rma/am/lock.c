@@ -5,7 +5,7 @@
 #include "rma/am/am.h"
 #include "rma/flush.h"
 
-/* At doubling intervals, until the owner's own ticks come as often. */
+/* At doubling intervals, until the owner's own ticks, or its helper's timer, come as often. */
 #define MAX_WAKEUPS 7
 
 /* The back end's context in a window. */
@@ -141,6 +141,25 @@ void ferry_lock_queues_tick(ferry_rma_t *rma)
         /* A local peer's wakeup can sit in its pending queue while it computes. */
         ferry_lock_queue_progress(queue->window);
     }
+}
+
+void ferry_lock_queues_arm(ferry_rma_t *rma)
+{
+    ferry_rma_am_t *am = ferry_rma_am(rma);
+    if (!ucs_list_is_empty(&am->lock_queues)) {
+        ferry_worker_schedule(rma->worker, &am->progress_queues);
+    }
+}
+
+unsigned ferry_lock_queues_progress(ferry_callback_t *callback)
+{
+    ferry_rma_am_t *am = ucs_container_of(callback, ferry_rma_am_t, progress_queues);
+    lock_queue_t *queue;
+    lock_queue_t *next;
+    ucs_list_for_each_safe (queue, next, &am->lock_queues, in_lock_queues) {
+        ferry_lock_queue_progress(queue->window);
+    }
+    return 0;
 }
 
 void ferry_lock_queue_wake(ferry_target_t *target)

@@ -60,6 +60,46 @@ static void a_computing_owner_serves_its_window(void)
     free(data);
 }
 
+/* The writer keeps the reader waiting ever longer, and in the end for longer than the reader's
+ * reminders to the owner go on. It needs three ranks. */
+static void a_computing_owner_lets_readers_pass_a_writer(void)
+{
+    enum {
+        OWNER,
+        WRITER,
+        READER
+    };
+    const long one = 1;
+    long memory = 0;
+    MPI_Win window;
+    MPI_Win_create(&memory, sizeof(memory), 1, MPI_INFO_NULL, WORLD, &window);
+    if (test_rank == OWNER) {
+        MPI_Win_lock(MPI_LOCK_SHARED, OWNER, 0, window);
+        signal_rank(WRITER);
+        await_signal();
+    } else if (test_rank == WRITER) {
+        await_signal();
+        signal_rank(READER);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, OWNER, 0, window);
+        MPI_Put(&one, 1, MPI_LONG, OWNER, 0, 1, MPI_LONG, window);
+    }
+    if (test_rank == READER) {
+        await_signal();
+        for (double end = MPI_Wtime() + 0.6; MPI_Wtime() < end; usleep(1000)) {
+            long value;
+            MPI_Win_lock(MPI_LOCK_SHARED, OWNER, 0, window);
+            MPI_Get(&value, 1, MPI_LONG, OWNER, 0, 1, MPI_LONG, window);
+            MPI_Win_unlock(OWNER, window);
+            CHECK_EQ(value, 0);
+        }
+        signal_rank(OWNER);
+    } else if (test_rank < READER) {
+        MPI_Win_unlock(OWNER, window);
+    }
+    MPI_Win_free(&window);
+    CHECK_EQ(memory, test_rank == OWNER);
+}
+
 /* MPI forbids this look, which is the only way to see a transfer that no rank attends. */
 static __attribute__((no_sanitize("thread"))) void await_values(const volatile long *values,
                                                                 size_t count, size_t stride)
@@ -295,12 +335,14 @@ static const struct test_case transfers[] = {TEST_CASE(a_computing_owner_serves_
                                              TEST_CASE(held_sends_leave),
                                              TEST_END};
 
-static const struct test_case cases[] = {TEST_GROUP(transfers),
-                                         TEST_CASE_BY_NAME(the_worker_changes_hands),
-                                         TEST_CASE(callbacks_stay_on_the_programs_thread),
-                                         TEST_CASE_BY_NAME(threads_let_collectives_advance),
-                                         TEST_GROUP(conduct),
-                                         TEST_END};
+static const struct test_case cases[] = {
+    TEST_GROUP(transfers),
+    TEST_CASE_BY_NAME(a_computing_owner_lets_readers_pass_a_writer),
+    TEST_CASE_BY_NAME(the_worker_changes_hands),
+    TEST_CASE(callbacks_stay_on_the_programs_thread),
+    TEST_CASE_BY_NAME(threads_let_collectives_advance),
+    TEST_GROUP(conduct),
+    TEST_END};
 
 int main(int argc, char **argv)
 {
