@@ -1,4 +1,4 @@
-/* Operations by RDMA. Puts and gets return at once; so does a single UCP atomic. Any other
+/* Operations by RDMA. Puts and gets return at once; so do most single UCP atomics. Any other
  * accumulate returns when it is done. */
 #include <stdlib.h>
 
@@ -178,6 +178,20 @@ static int accumulate(ferry_target_t *target, ferry_operation_t *operation)
                : unlock(target, update, ferry_operation_apply(target, operation), call);
 }
 
+/* No other way is ordered with an atomic that has returned at once, whatever their types. */
+static int claim_in_order(ferry_target_t *target, const char *call)
+{
+    int error = ferry_rdma_claim(target, call);
+    if (error != FERRY_RMA_OK) {
+        return error;
+    }
+    error = ferry_rdma_finish_atomics(target, call);
+    if (error != FERRY_RMA_OK) {
+        ferry_rdma_unclaim(target);
+    }
+    return error;
+}
+
 /* The owner checks its regions itself, so a message needs no copy of them. */
 static int try_message(ferry_target_t *target, const ferry_operation_t *operation, bool *is_done)
 {
@@ -185,7 +199,7 @@ static int try_message(ferry_target_t *target, const ferry_operation_t *operatio
         !ferry_rdma_suits_message(target, operation)) {
         return FERRY_RMA_OK;
     }
-    int error = ferry_rdma_claim(target, operation->call);
+    int error = claim_in_order(target, operation->call);
     if (error == FERRY_RMA_OK) {
         error = ferry_rdma_try_message(target, operation, is_done);
         ferry_rdma_unclaim(target);
@@ -202,7 +216,7 @@ static int access_by_rdma(ferry_target_t *target, ferry_operation_t *operation)
     if (error != FERRY_RMA_OK || !operation->update.atomic) {
         return error != FERRY_RMA_OK ? error : put_or_get(target, operation);
     }
-    error = ferry_rdma_claim(target, operation->call);
+    error = claim_in_order(target, operation->call);
     if (error == FERRY_RMA_OK) {
         error = accumulate(target, operation);
         ferry_rdma_unclaim(target);

@@ -95,11 +95,23 @@ bool ferry_rdma_is_one_atomic(const ferry_target_t *target, const ferry_remainde
            next_element(target, rest->update, &remote, &offset) != NULL;
 }
 
+/* A card adds 0 by writing the old value back, which can undo a store by the owner's CPU. UCX's
+ * emulation cannot, and is kept, because a read in software need not be one load. */
+static bool must_read(const ferry_window_t *window, ferry_update_t update)
+{
+    return update.op == FERRY_OP_NONE &&
+           (ferry_rdma_window(window)->has_atomics || ferry_rma_rdma(window->rma)->has_atomics);
+}
+
 /* Every atomic fetches, so its completion shows that the target has it, without UCP's flush. */
 static void post(ferry_rma_request_t *request, ferry_rdma_handle_t *handle, uint64_t offset,
                  ferry_update_t update, const void *operand, void *old)
 {
     static const uint64_t nothing = 0;
+    if (must_read(request->target->window, update)) {
+        ferry_rdma_read(request, handle, offset, old, update.grain);
+        return;
+    }
     if (update.op == FERRY_OP_COMPARE_AND_SWAP) {
         memcpy(old, operand, update.grain);
         operand = (const char *)operand + update.grain;
@@ -108,25 +120,40 @@ static void post(ferry_rma_request_t *request, ferry_rdma_handle_t *handle, uint
                       update.op == FERRY_OP_NONE ? &nothing : operand, old);
 }
 
-/* UCP keeps atomics of one kind on one lane, and so in order. */
-static bool may_follow(ferry_target_t *target, ferry_update_t update)
+static bool could_overtake(ferry_target_t *target)
 {
-    return ferry_rdma_target(target)->last_op == update.op ||
-           ucs_list_is_empty(&target->requests) || !target->window->orders_accumulates;
+    return target->window->orders_accumulates && !ucs_list_is_empty(&target->requests) &&
+           ucs_list_head(&target->requests, ferry_rma_request_t, in_requests)->serial <=
+               ferry_rdma_target(target)->last_atomic;
 }
 
+int ferry_rdma_finish_atomics(ferry_target_t *target, const char *call)
+{
+    return could_overtake(target) ? ferry_target_flush(target, FERRY_FLUSH_LOCAL, call)
+                                  : FERRY_RMA_OK;
+}
+
+/* UCP keeps operations of one kind on one lane, and so in order. */
+static bool may_follow(ferry_target_t *target, ferry_update_t update)
+{
+    return ferry_rdma_target(target)->last_op == update.op || !could_overtake(target);
+}
+
+/* Not a compare-and-swap: UCP takes its new value from the result buffer, perhaps much later, and
+ * the program may have given that buffer to other calls too. */
 bool ferry_rdma_atomic_short(ferry_target_t *target, size_t offset, ferry_update_t update,
                              const void *operand, void *result, size_t length)
 {
     ferry_rdma_target_t *context = ferry_rdma_target(target);
     if (length != update.grain || !ferry_rdma_uses_atomics(target, update) ||
-        opcode_of(target, update) == UCP_ATOMIC_OP_LAST ||
+        opcode_of(target, update) == UCP_ATOMIC_OP_LAST || update.op == FERRY_OP_COMPARE_AND_SWAP ||
         !is_aligned(&context->memory, offset, update) || context->accumulating ||
         !may_follow(target, update)) {
         return false;
     }
     context->last_op = update.op;
     ferry_rma_request_t *request = ferry_rma_request_new(target, NULL);
+    context->last_atomic = request->serial;
     ferry_copy(request->words, operand, ferry_operand_size(update, length));
     post(request, &context->memory, offset, update, request->words,
          result != NULL ? result : &request->words[1]);
@@ -207,9 +234,7 @@ static size_t unreachable_bytes(const ferry_target_t *target, const ferry_remain
 int ferry_rdma_accumulate_by_atomics(ferry_target_t *target, ferry_remainder_t *rest,
                                      const char *call)
 {
-    int error = may_follow(target, rest->update)
-                    ? FERRY_RMA_OK
-                    : ferry_target_flush(target, FERRY_FLUSH_LOCAL, call);
+    int error = FERRY_RMA_OK;
     while (rest->length > 0 && error == FERRY_RMA_OK) {
         size_t bytes = unreachable_bytes(target, rest);
         error = bytes > 0 ? ferry_rdma_accumulate_locked(target, rest, bytes, call)

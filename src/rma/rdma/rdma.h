@@ -78,6 +78,7 @@ typedef struct ferry_rdma_target {
     ferry_rdma_handle_t memory;
     bool accumulating;       /* see ferry_rdma_claim */
     uint8_t last_op;         /* of the atomics that may be under way */
+    uint64_t last_atomic;    /* the serial of the last one's request */
     uint64_t version;        /* of its region table, when `regions` was read */
     uint64_t count;          /* likewise */
     ferry_regions_t regions; /* each context is a ferry_rdma_handle_t */
@@ -202,6 +203,8 @@ bool ferry_rdma_uses_atomics(const ferry_target_t *target, ferry_update_t update
 bool ferry_rdma_is_one_atomic(const ferry_target_t *target, const ferry_remainder_t *rest);
 bool ferry_rdma_atomic_short(ferry_target_t *target, size_t offset, ferry_update_t update,
                              const void *operand, void *result, size_t length);
+/* Completes those, unless the window keeps no order. It needs the target's claim. */
+int ferry_rdma_finish_atomics(ferry_target_t *target, const char *call);
 /* One batch, which ends before an element that an atomic cannot reach. */
 int ferry_rdma_apply_atomics(ferry_target_t *target, ferry_remainder_t *rest, const char *call);
 int ferry_rdma_accumulate_by_atomics(ferry_target_t *target, ferry_remainder_t *rest,

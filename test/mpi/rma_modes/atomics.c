@@ -16,10 +16,13 @@ typedef struct counts {
     int atomics;
     int on_memory; /* those among them that are not a lock's */
     int transfers;
+    int early; /* operations that began while `unfinished` was set */
 } counts_t;
 
 static counts_t counts;
 static uint64_t watched; /* the address of the target's memory */
+
+static void *_Atomic unfinished; /* UCP's request for the last atomic on that memory */
 
 static void *real(const char *name)
 {
@@ -37,6 +40,8 @@ typedef void *transfer_t(void *ep, void *buffer, size_t count, uint64_t address,
 __attribute__((visibility("default"))) atomic_t ucp_atomic_op_nbx;
 __attribute__((visibility("default"))) transfer_t ucp_put_nbx;
 __attribute__((visibility("default"))) transfer_t ucp_get_nbx;
+typedef void release_t(void *request);
+__attribute__((visibility("default"))) release_t ucp_request_free;
 
 void *ucp_atomic_op_nbx(void *ep, int opcode, const void *operand, size_t count, uint64_t address,
                         void *rkey, const void *params)
@@ -44,8 +49,23 @@ void *ucp_atomic_op_nbx(void *ep, int opcode, const void *operand, size_t count,
     static atomic_t *next;
     next = next != NULL ? next : (atomic_t *)real(__func__);
     counts.atomics++;
-    counts.on_memory += address - watched < SMALL;
-    return next(ep, opcode, operand, count, address, rkey, params);
+    counts.early += unfinished != NULL;
+    void *request = next(ep, opcode, operand, count, address, rkey, params);
+    if (address - watched < SMALL) {
+        counts.on_memory++;
+        unfinished = request;
+    }
+    return request;
+}
+
+void ucp_request_free(void *request)
+{
+    static release_t *_Atomic next;
+    next = next != NULL ? next : (release_t *)real(__func__);
+    if (request == unfinished) {
+        unfinished = NULL;
+    }
+    next(request);
 }
 
 void *ucp_put_nbx(void *ep, void *buffer, size_t count, uint64_t address, void *rkey,
@@ -54,6 +74,7 @@ void *ucp_put_nbx(void *ep, void *buffer, size_t count, uint64_t address, void *
     static transfer_t *next;
     next = next != NULL ? next : (transfer_t *)real(__func__);
     counts.transfers++;
+    counts.early += unfinished != NULL;
     return next(ep, buffer, count, address, rkey, params);
 }
 
@@ -63,6 +84,7 @@ void *ucp_get_nbx(void *ep, void *buffer, size_t count, uint64_t address, void *
     static transfer_t *next;
     next = next != NULL ? next : (transfer_t *)real(__func__);
     counts.transfers++;
+    counts.early += unfinished != NULL;
     return next(ep, buffer, count, address, rkey, params);
 }
 
@@ -107,9 +129,13 @@ static void count_integers(MPI_Win win, bool is_locked)
     CHECK_EQ(old[0], 5);
     MPI_Accumulate(&bits, 1, MPI_INT32_T, TARGET, 40, 1, MPI_INT32_T, MPI_BXOR, win);
     CHECK_COUNTS(win, 1, is_locked, 0);
+    /* A card's atomic would write the value back, over a store by the owner. */
+    MPI_Fetch_and_op(NULL, old, MPI_INT64_T, TARGET, 0, MPI_NO_OP, win);
+    CHECK_COUNTS(win, 0, is_locked, 1);
+    CHECK_EQ(old[0], 7);
     /* A read, then a compare-and-swap */
     MPI_Fetch_and_op(&values[2], old, MPI_INT64_T, TARGET, 0, MPI_MAX, win);
-    CHECK_COUNTS(win, is_locked ? 0 : 2, is_locked, is_locked ? 2 : 0);
+    CHECK_COUNTS(win, is_locked ? 0 : 1, is_locked, is_locked ? 2 : 1);
     CHECK_EQ(old[0], 7);
     /* Many at once take the same way as one. */
     MPI_Get_accumulate(values, 3, MPI_INT64_T, old, 3, MPI_INT64_T, TARGET, 0, 3, MPI_INT64_T,
@@ -130,7 +156,7 @@ static void count_doubles(MPI_Win win, bool is_locked)
     MPI_Accumulate(&half, 1, MPI_DOUBLE, TARGET, 64, 1, MPI_DOUBLE, MPI_REPLACE, win);
     CHECK_COUNTS(win, 1, is_locked, 0);
     MPI_Fetch_and_op(&half, &old, MPI_DOUBLE, TARGET, 64, MPI_SUM, win);
-    CHECK_COUNTS(win, is_locked ? 0 : 2, is_locked, is_locked ? 2 : 0);
+    CHECK_COUNTS(win, is_locked ? 0 : 1, is_locked, is_locked ? 2 : 1);
     CHECK(old == half);
 }
 
@@ -235,6 +261,66 @@ static void bitwise_operations_work_on_oneself(void)
     }
 }
 
+/* UCX's emulation keeps the order by itself, so the values alone would show nothing. */
+static void an_accumulate_waits_for_an_earlier_atomic(void)
+{
+    const struct {
+        MPI_Datatype type;
+        int count;
+        MPI_Op op;
+    } followers[] = {{MPI_BYTE, 8, MPI_NO_OP},
+                     {MPI_INT64_T, 1, MPI_NO_OP},
+                     {MPI_INT16_T, 4, MPI_SUM},
+                     {MPI_DOUBLE, 1, MPI_SUM},
+                     {MPI_BYTE, 8, MPI_REPLACE}};
+    const int64_t one = 1;
+    const int64_t zero = 0;
+    struct window window = open_with(LARGE, HINTS("acc_single_intrinsic", "true"));
+    if (test_rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, TARGET, 0, window.win);
+        for (size_t i = 0; i < COUNT_OF(followers); i++) {
+            MPI_Datatype type = followers[i].type;
+            int count = followers[i].count;
+            int64_t old;
+            test_context("follower %zu", i);
+            counts = (counts_t){0};
+            MPI_Accumulate(&one, 1, MPI_INT64_T, TARGET, 0, 1, MPI_INT64_T, MPI_SUM, window.win);
+            MPI_Get_accumulate(&zero, count, type, &old, count, type, TARGET, 0, count, type,
+                               followers[i].op, window.win);
+            MPI_Win_flush(TARGET, window.win);
+            CHECK_EQ(counts.early, 0);
+            CHECK_EQ(old, (int64_t)i + 1);
+        }
+        MPI_Win_unlock(TARGET, window.win);
+    }
+    window_close(&window);
+}
+
+/* More than UCX sends at once, so that some would wait in its queue. */
+static void swaps_may_share_a_result_that_nobody_reads(void)
+{
+    const int64_t zero = 0;
+    int64_t values[LARGE / sizeof(int64_t)];
+    int64_t unread;
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        values[i] = (int64_t)i + 1;
+    }
+    struct window window = open_with(LARGE, HINTS("acc_single_intrinsic", "true"));
+    if (test_rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, TARGET, 0, window.win);
+        for (size_t i = 0; i < COUNT_OF(values); i++) {
+            MPI_Compare_and_swap(&values[i], &zero, &unread, MPI_INT64_T, TARGET,
+                                 at(&window, TARGET, i * sizeof(int64_t)), window.win);
+        }
+        MPI_Win_unlock(TARGET, window.win);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (test_rank == TARGET) {
+        CHECK_BYTES(window.base, values, sizeof(values));
+    }
+    window_close(&window);
+}
+
 static const struct test_case cases[] = {TEST_CASE(the_info_key_leaves_out_the_lock),
                                          TEST_CASE_BY_NAME(the_parameter_leaves_out_the_lock),
                                          TEST_CASE(standard_hints_leave_it_out_for_integers),
@@ -242,6 +328,8 @@ static const struct test_case cases[] = {TEST_CASE(the_info_key_leaves_out_the_l
                                          TEST_CASE(all_ranks_must_give_the_hint_at_the_start),
                                          TEST_CASE(an_exclusive_lock_needs_no_other),
                                          TEST_CASE(bitwise_operations_work_on_oneself),
+                                         TEST_CASE(an_accumulate_waits_for_an_earlier_atomic),
+                                         TEST_CASE(swaps_may_share_a_result_that_nobody_reads),
                                          TEST_END};
 
 int main(int argc, char **argv)
