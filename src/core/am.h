@@ -10,6 +10,7 @@
 #ifndef FERRY_CORE_AM_H
 #define FERRY_CORE_AM_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <ucs/type/status.h>
 
@@ -41,6 +42,11 @@ enum {
     FERRY_AM_RMA = 64,
     FERRY_AM_TYPES = 128
 };
+
+static inline bool ferry_am_is_diagnostic(unsigned type)
+{
+    return type / FERRY_AM_BLOCK == FERRY_AM_DIAG / FERRY_AM_BLOCK;
+}
 
 /* header and data may be unaligned, and last only for the call. For a message that was sent with
  * FERRY_SEND_RNDV, data is a descriptor for transport/rndv.h and length is that of the payload. */

@@ -39,6 +39,8 @@ struct ferry_peer {
     /* The connection's life */
     bool is_connected; /* `base` is, or was until it failed */
     bool has_been_heard;
+    bool has_received[FERRY_AM_TYPES / FERRY_AM_BLOCK]; /* from it, by block of types */
+    bool is_needed;  /* the program sends to it, or accesses its windows */
     bool is_failing; /* its status is an error that nobody has been told of yet */
     bool is_dead;    /* the observers know of its failure, so its messages are dropped */
     bool failure_reported;
@@ -59,6 +61,25 @@ void ferry_peers_cleanup(ferry_worker_t *worker);
 FERRY_INTERNAL ferry_peer_t *ferry_peer_find(const ferry_worker_t *worker, ferry_name_t name);
 /* Finds or makes it, without connecting. */
 FERRY_INTERNAL ferry_peer_t *ferry_peer_get(ferry_worker_t *worker, ferry_name_t name);
+
+static inline void ferry_worker_dispatch(ferry_worker_t *worker, ferry_peer_t *peer, unsigned type,
+                                         const void *header, const void *data, size_t length)
+{
+    worker->fragments_received[type / FERRY_AM_BLOCK]++;
+    peer->has_received[type / FERRY_AM_BLOCK] = true;
+    worker->handlers[type](peer, header, data, length);
+}
+
+/* Whether the program has needed it. If only diag/ has, its failure loses nothing, and is no news.
+ */
+static inline bool ferry_peer_is_used(const ferry_peer_t *peer)
+{
+    bool is_used = peer->is_needed;
+    for (unsigned type = FERRY_AM_PT2PT; type < FERRY_AM_TYPES; type += FERRY_AM_BLOCK) {
+        is_used |= !ferry_am_is_diagnostic(type) && peer->has_received[type / FERRY_AM_BLOCK];
+    }
+    return is_used;
+}
 
 static inline bool ferry_peer_has_failed(const ferry_peer_t *peer)
 {

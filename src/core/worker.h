@@ -301,13 +301,6 @@ static inline void ferry_worker_note_tag(ferry_worker_t *worker, int tag)
     atomic_store_explicit(&worker->last_tag, tag, memory_order_relaxed);
 }
 
-static inline void ferry_worker_dispatch(ferry_worker_t *worker, ferry_peer_t *peer, unsigned type,
-                                         const void *header, const void *data, size_t length)
-{
-    worker->fragments_received[type / FERRY_AM_BLOCK]++;
-    worker->handlers[type](peer, header, data, length);
-}
-
 static inline ferry_label_t ferry_worker_label(const ferry_worker_t *worker, ferry_name_t name)
 {
     return worker->host->label(name);

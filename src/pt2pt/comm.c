@@ -159,6 +159,7 @@ ferry_comm_t *ferry_comm_attach(ferry_pt2pt_t *pt2pt, void *host, ferry_comm_id_
 ferry_proc_t *ferry_comm_add_proc(ferry_comm_t *comm, int rank)
 {
     ferry_peer_t *peer = ferry_peer_get(comm->pt2pt->worker, ferry_comm_name_of_rank(comm, rank));
+    peer->is_needed = true;
     comm->procs[rank] = ferry_proc_of(peer);
     if (is_extended(comm)) {
         ferry_alias_announce(comm, peer);

@@ -50,8 +50,8 @@ static void on_peer_failed(ferry_peer_t *peer)
         request->refcount = 1;
         ferry_request_fail(request, peer->status);
     }
-    if (!proc->failure_claimed && peer->is_connected && !ferry_peer_is_foreign(peer) &&
-        !peer->worker->finalizing) {
+    if (!proc->failure_claimed && peer->is_connected && ferry_peer_is_used(peer) &&
+        !ferry_peer_is_foreign(peer) && !peer->worker->finalizing) {
         peer->worker->host->messages_lost(peer->worker);
     }
 }

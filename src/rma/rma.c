@@ -104,7 +104,8 @@ static void on_peer_failed(ferry_peer_t *peer)
     ucs_list_for_each (window, &rma->windows, in_windows) {
         for (int rank = 0; rank < window->rank_count; rank++) {
             if (ferry_same_name(rma->host->name_of_rank(window, rank), peer->name)) {
-                window->has_failed = true;
+                /* A neighbour can hold a lock without a message, and fails only by ending. */
+                window->has_failed |= ferry_peer_is_used(peer) || peer->shares_memory;
                 ferry_target_t *target = ferry_window_find(window, rank);
                 if (target != NULL) {
                     target->peer = peer;

@@ -48,6 +48,8 @@ int ferry_target_connect_slow(ferry_target_t *target)
             ferry_peer_get(target->window->worker,
                            ferry_window_name_of(target->window, ferry_target_rank(target)));
     }
+    target->peer->is_needed = true;
+    target->window->has_failed |= target->peer->is_dead;
     return ferry_peer_connect(target->peer) == UCS_OK ? FERRY_RMA_OK : FERRY_RMA_ERR_OTHER;
 }
 

@@ -47,7 +47,7 @@ bool ferry_peer_identify(ferry_peer_t *peer)
     return true;
 }
 
-ucs_status_t ferry_peer_connect_slow(ferry_peer_t *peer)
+ucs_status_t ferry_peer_connect_quietly(ferry_peer_t *peer)
 {
     if (peer->worker->endpoints_closed) {
         return UCS_ERR_CANCELED;
@@ -61,11 +61,17 @@ ucs_status_t ferry_peer_connect_slow(ferry_peer_t *peer)
             peer->status = UCS_OK;
         }
     }
-    if (peer->status == UCS_OK || peer->is_failing) {
-        return UCS_OK;
+    return peer->is_failing ? UCS_OK : peer->status;
+}
+
+ucs_status_t ferry_peer_connect_slow(ferry_peer_t *peer)
+{
+    peer->is_needed = true;
+    ucs_status_t status = ferry_peer_connect_quietly(peer);
+    if (status != UCS_OK && !peer->worker->endpoints_closed) {
+        ferry_peer_report_failure(peer);
     }
-    ferry_peer_report_failure(peer);
-    return peer->status;
+    return status;
 }
 
 ferry_label_t ferry_peer_transports(const ferry_peer_t *peer)
@@ -123,6 +129,14 @@ void ferry_peer_fail(ferry_peer_t *peer, ucs_status_t status)
     }
 }
 
+void ferry_peer_note_dropped(ferry_peer_t *peer, unsigned type)
+{
+    if (type != FERRY_AM_FRAGMENT && !ferry_am_is_diagnostic(type) && !ferry_peer_is_used(peer)) {
+        peer->is_needed = true;
+        ferry_worker_schedule(peer->worker, &peer->disconnect);
+    }
+}
+
 void ferry_peer_purge(ferry_peer_t *peer, ucs_status_t status)
 {
     ferry_ep_t *eps[] = {peer->upgrade, peer->base};
@@ -172,8 +186,10 @@ unsigned ferry_peer_progress_disconnect(ferry_callback_t *callback)
         ferry_worker_schedule(worker, callback);
         return 0;
     }
-    /* Another job may end whenever it likes; that is news only to an operation that needs it. */
-    if (!ferry_peer_is_foreign(peer) && UCS_STATUS_IS_ERR(peer->status)) {
+    /* Another job may end whenever it likes, and a firewall may part ranks that never talk. That is
+     * news only to an operation that needs the peer. */
+    if (!ferry_peer_is_foreign(peer) && ferry_peer_is_used(peer) &&
+        UCS_STATUS_IS_ERR(peer->status)) {
         ferry_peer_report_failure(peer);
     }
     worker->failing_peers -= peer->is_failing;

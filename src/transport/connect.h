@@ -7,6 +7,8 @@
 /* Fetches the peer's address, without connecting. On failure the user has been told why. */
 FERRY_INTERNAL bool ferry_peer_identify(ferry_peer_t *peer);
 FERRY_INTERNAL ucs_status_t ferry_peer_connect_slow(ferry_peer_t *peer);
+/* ferry_peer_connect for a diagnostic message: it tells nobody, and leaves the peer unused. */
+ucs_status_t ferry_peer_connect_quietly(ferry_peer_t *peer);
 /* "sysv/memory cma/memory": what UCX chose for the base endpoint. Slow. */
 FERRY_INTERNAL ferry_label_t ferry_peer_transports(const ferry_peer_t *peer);
 /* Tells the user, once, why the peer cannot be used. */
@@ -30,6 +32,8 @@ static inline ucs_status_t ferry_peer_connect(ferry_peer_t *peer)
 bool ferry_peer_postpone(ferry_peer_t *peer, ferry_callback_t *callback);
 /* peer->disconnect */
 unsigned ferry_peer_progress_disconnect(ferry_callback_t *callback);
+/* For a message from a dead peer. If it is the program's first, the failure is told after all. */
+void ferry_peer_note_dropped(ferry_peer_t *peer, unsigned type);
 /* Purges both endpoints. */
 void ferry_peer_purge(ferry_peer_t *peer, ucs_status_t status);
 

@@ -134,8 +134,10 @@ static ferry_pending_send_t *enqueue(ferry_peer_t *peer, const ferry_am_t *am)
 
 void ferry_send(ferry_peer_t *peer, const ferry_am_t *am)
 {
-    ucs_status_t status =
-        peer->worker->endpoints_closed ? UCS_ERR_CANCELED : ferry_peer_connect(peer);
+    ucs_status_t status = peer->worker->endpoints_closed         ? UCS_ERR_CANCELED
+                          : FERRY_LIKELY(peer->status == UCS_OK) ? UCS_OK
+                          : ferry_am_is_diagnostic(am->type)     ? ferry_peer_connect_quietly(peer)
+                                                                 : ferry_peer_connect_slow(peer);
     if (status != UCS_OK) {
         ferry_completion_call(am->completion, status);
         return;

@@ -32,6 +32,11 @@ static void close_endpoints(ferry_peer_t *peer)
         peer->upgrade->ops->disconnect(peer->upgrade);
     }
     peer->upgrade_countdown = 0;
+    /* A firewall may be dropping what was only a diagnostic message. */
+    if (peer->status == UCS_OK && !peer->has_been_heard && !ferry_peer_is_used(peer) &&
+        !peer->shares_memory && !ferry_peer_is_self(peer)) {
+        peer->status = UCS_ERR_UNREACHABLE;
+    }
     /* A flush on a broken endpoint may never end. Closing the transport removes it. */
     bool is_broken = UCS_STATUS_IS_ERR(peer->status);
     if (!is_broken) {

@@ -31,6 +31,7 @@ static FERRY_ALWAYS_INLINE ucs_status_t receive(ferry_ucp_iface_t *iface, unsign
         peer = ferry_peer_get(worker, (ferry_name_t){prefix.job, prefix.rank});
     }
     if (FERRY_UNLIKELY(peer->is_dead)) {
+        ferry_peer_note_dropped(peer, prefix.sequence_and_type & 0xff);
         return UCS_OK;
     }
     ferry_reorder_t *reorder = &((ferry_ucp_ep_t *)peer->base)->reorder;
