@@ -2,6 +2,7 @@
 #ifndef FERRY_OMPI_COMMON_METERED_H
 #define FERRY_OMPI_COMMON_METERED_H
 
+#include "ompi/common/worker.h"
 #include "summary/profile.h"
 
 /* Beside the worker, in libferry. */
@@ -11,13 +12,18 @@ extern FERRY_INTERNAL ferry_profile_t ferry_ompi_profile;
 #define FERRY_IS_LARGE(count) FERRY_UNLIKELY((count) > 32768)
 
 /* Defines the function `entry`, which counts down and jumps to table.entry unless the call is to be
- * timed. Then `on_success` follows it, and may use `timing`. */
+ * timed. Then `on_success` follows it, and may use `timing`. An entry that notes its
+ * caller finds the timed function, whose own caller is the one that counts. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 #define FERRY_METERED_THEN(table, entry, meter, is_large, parameters, arguments, on_success)       \
     static FERRY_NOINLINE int timed_##entry parameters                                             \
     {                                                                                              \
         ferry_timing_t timing = ferry_profile_enter(&ferry_ompi_profile, meter, is_large);         \
+        void *caller = ferry_ompi_worker.last_caller;                                              \
         int error = table.entry arguments;                                                         \
+        if (ferry_ompi_worker.last_caller != caller) {                                             \
+            FERRY_NOTE_CALLER(&ferry_ompi_worker);                                                 \
+        }                                                                                          \
         ferry_profile_leave(&ferry_ompi_profile, &timing);                                         \
         if (error == OMPI_SUCCESS) {                                                               \
             on_success;                                                                            \
