@@ -1,9 +1,7 @@
 #include "diag/call_site.h"
 
-#include <dlfcn.h>
 #include <execinfo.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +10,7 @@
 #include "diag/module.h"
 #include "diag/python.h"
 #include "diag/source_line.h"
+#include "diag/symbol.h"
 
 void ferry_call_stack_capture(ferry_call_stack_t *stack)
 {
@@ -22,26 +21,15 @@ void ferry_call_stack_capture(ferry_call_stack_t *stack)
 
 static bool starts_with(const char *text, const char *prefix)
 {
-    return text != NULL && strncmp(text, prefix, strlen(prefix)) == 0;
+    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static const struct link_map *object_of(const void *address, Dl_info *info)
+static bool is_part_of_mpi(const char *library)
 {
-    void *object;
-    return dladdr1(address, info, &object, RTLD_DL_LINKMAP) != 0 ? object : NULL;
-}
-
-const char *ferry_library_of(const void *address)
-{
-    Dl_info info;
-    const struct link_map *object = object_of(address, &info);
-    return object != NULL ? basename(object->l_name) : NULL;
-}
-
-bool ferry_library_is_mpi(const char *library)
-{
-    static const char *const prefixes[] = {"libmpi.", "libmpi_", "libopen-", "mca_",   "libmca_",
-                                           "libpmix", "libucp.", "libucs.",  "libuct", "libferry."};
+    static const char *const prefixes[] = {
+        "libmpi.",     "libmpi_mpifh.", "libmpi_usempi", "libmpi_cxx.", "libmpi_java.",
+        "libopen-pal", "libopen-rte",   "mca_",          "libmca_",     "libpmix",
+        "libucp.",     "libucs.",       "libuct",        "libferry."};
     for (size_t i = 0; i < sizeof(prefixes) / sizeof(prefixes[0]); i++) {
         if (starts_with(library, prefixes[i])) {
             return true;
@@ -57,14 +45,14 @@ static bool is_wrapper(const char *symbol)
            starts_with(symbol, "_ZNK3MPI");
 }
 
-static void set_object(ferry_call_site_t *site, const struct link_map *object, const char *address)
+static void set_object(ferry_call_site_t *site, const ferry_symbol_t *found)
 {
-    site->offset = (uintptr_t)address - object->l_addr;
+    site->offset = found->offset;
     char path[PATH_MAX];
-    if (object->l_name[0] == '\0') {
+    if (found->object[0] == '\0') {
         /* If the program has been rebuilt, this names no file, and so gives no wrong line. */
         (void)!readlink("/proc/self/exe", site->object, sizeof(site->object) - 1);
-    } else if (realpath(object->l_name, path) != NULL) {
+    } else if (realpath(found->object, path) != NULL) {
         snprintf(site->object, sizeof(site->object), "%.255s", path);
     }
 }
@@ -77,24 +65,22 @@ void ferry_call_site_of(const ferry_call_stack_t *stack, ferry_call_site_t *site
     bool is_inside = false;
     for (void *const *frame = stack->frames; *frame != NULL; frame++) {
         /* The return address may be that of the next line, or of the next function. */
-        const char *address = (const char *)*frame - 1;
-        Dl_info info;
-        const struct link_map *object = object_of(address, &info);
-        if (object == NULL) {
+        ferry_symbol_t found;
+        if (!ferry_symbol_at((uintptr_t)*frame - 1, &found)) {
             break;
         }
-        const char *library = basename(object->l_name);
-        const char *symbol = info.dli_sname + starts_with(info.dli_sname, "PMPI_");
+        const char *library = basename(found.object);
+        const char *symbol = found.name + starts_with(found.name, "PMPI_");
         if (starts_with(library, "libmpi.") && starts_with(symbol, "MPI_")) {
             strncpy(site->call, symbol, sizeof(site->call) - 1);
         }
-        if (ferry_library_is_mpi(library) || is_wrapper(symbol)) {
+        if (is_part_of_mpi(library) || is_wrapper(symbol)) {
             is_inside = true;
         } else if (is_inside && stack->script.line != 0 && starts_with(library, "MPI.")) {
             site->script = stack->script; /* mpi4py made the call */
             return;
         } else if (is_inside) {
-            set_object(site, object, address);
+            set_object(site, &found);
             return;
         }
     }

@@ -39,9 +39,4 @@ void ferry_call_site_here(ferry_call_site_t *site);
 /* "solver.c:212"; without debug information "solve+0x4f" or "a.out+0x11c9"; "" if unknown. */
 FERRY_INTERNAL ferry_label_t ferry_call_site_location(const ferry_call_site_t *site);
 
-/* The library that holds an address, without its folder: "" for the program, NULL for none. */
-const char *ferry_library_of(const void *address);
-/* Whether that is part of Open MPI, PMIx, UCX or ferry. */
-bool ferry_library_is_mpi(const char *library);
-
 #endif

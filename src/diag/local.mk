@@ -16,6 +16,7 @@ diag_sources = \
     src/diag/stall.c \
     src/diag/status.c src/diag/status.h \
     src/diag/summary.c src/diag/summary.h \
+    src/diag/symbol.c src/diag/symbol.h \
     src/diag/threads.c src/diag/threads.h \
     src/diag/view.c src/diag/view.h src/diag/view_text.c \
     src/diag/wait.c src/diag/wait.h \

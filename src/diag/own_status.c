@@ -9,7 +9,10 @@
 #include "diag/requests.h"
 #include "select/text.h"
 
-/* The longest pause of a loop that still counts as polling. */
+/* A loop that pauses for this long between its polls is at work, and only looks in. */
+#define WORK_MS 50
+/* A tight loop has had a tick within this time, and any other loop within the next. */
+#define TIGHT_MS 300
 #define PAUSE_MS 2500
 
 #define PROBES "MPI_I?(m)probe"
@@ -40,6 +43,10 @@ void ferry_own_status_tick(ferry_diag_t *diag)
     bool waits = ferry_wait_oldest(diag) != NULL;
     polling->since_ms =
         waits ? worker->now_ms : FERRY_MAX(polling->since_ms, diag->last_message_ms);
+    polling->pause_ms =
+        (worker->now_ms - polling->ticked_ms) / FERRY_MAX(worker->polls - polling->polls, 1U);
+    polling->ticked_ms = worker->now_ms;
+    polling->polls = worker->polls;
     /* Another thread may be the one to answer. */
     if (waits && worker->threaded) {
         ferry_wait_capture_stack(diag, FERRY_NOTABLE_WAIT_MS);
@@ -78,19 +85,32 @@ static uint64_t describe_wait(ferry_wait_desc_t *desc)
 }
 
 /* It polls, or is in a call that waits in the host's own loop, as MPI_Comm_dup does. */
-static uint64_t describe_unlisted(ferry_wait_desc_t *desc)
+static uint64_t describe_unlisted(ferry_wait_desc_t *desc, uint64_t now_ms)
 {
-    const ferry_pt2pt_t *pt2pt = desc->diag->worker->pt2pt;
+    const ferry_diag_t *diag = desc->diag;
+    const ferry_pt2pt_t *pt2pt = diag->worker->pt2pt;
     const char *name = desc->call->site.call;
     desc->user_call = name[0] != '\0' ? name : NULL;
     desc->call->state = ferry_matches(name, POLLS) ? FERRY_STATUS_POLLING : FERRY_STATUS_WAITING;
+    if (desc->call->state == FERRY_STATUS_POLLING && diag->polling.pause_ms >= WORK_MS) {
+        ferry_call_site_t site = desc->call->site;
+        *desc->call =
+            (ferry_call_status_t){.state = FERRY_STATUS_COMPUTING, .example = desc->call->example};
+        set_call(desc->call, site.call);
+        return diag->polling.since_ms;
+    }
     if (ferry_matches(name, PROBES) && pt2pt->missed_probe_comm != NULL) {
         ferry_describe_probe(desc, (ferry_comm_t *)pt2pt->missed_probe_comm, pt2pt->missed_probe);
     } else if (desc->call->state == FERRY_STATUS_POLLING ||
                ferry_describe_active(desc, true) == 0) {
         ferry_describe_active(desc, false);
     }
-    return desc->diag->polling.since_ms;
+    desc->call->may_go_on =
+        diag->stall.wait_id != FERRY_WAIT_ID_POLLING || now_ms > diag->last_tick_ms + TIGHT_MS;
+    if (desc->call->may_go_on && desc->call->state == FERRY_STATUS_POLLING) {
+        ferry_wait_add_line(desc, "it pauses between its polls, and may be computing");
+    }
+    return diag->polling.since_ms;
 }
 
 /* A collective leaves only its tag: its sends and waits return to the host's own functions. */
@@ -115,8 +135,9 @@ static uint64_t describe_absence(ferry_wait_desc_t *desc, uint64_t now_ms)
     ferry_call_status_t *call = desc->call;
     if (polling->captured_ms > polling->since_ms && now_ms - polling->captured_ms < PAUSE_MS) {
         ferry_call_site_of(&polling->stack, &call->site);
-        uint64_t since_ms = ferry_matches(call->site.call, POLLS) ? describe_unlisted(desc) : 0;
-        if (desc->state->edge_count > 0) {
+        uint64_t since_ms =
+            ferry_matches(call->site.call, POLLS) ? describe_unlisted(desc, now_ms) : 0;
+        if (desc->state->edge_count > 0 || call->state == FERRY_STATUS_COMPUTING) {
             return since_ms;
         }
     }
@@ -137,7 +158,7 @@ static uint64_t describe(ferry_wait_desc_t *desc, uint64_t now_ms)
     ferry_call_site_here(&desc->call->site);
     if (!diag->worker->program_has_ended) {
         /* The ticks may have been long ago. */
-        uint64_t since_ms = describe_unlisted(desc);
+        uint64_t since_ms = describe_unlisted(desc, now_ms);
         return now_ms - diag->last_tick_ms < PAUSE_MS ? since_ms : now_ms;
     }
     desc->call->state = FERRY_STATUS_FINALIZING;
@@ -168,6 +189,7 @@ void ferry_own_status(ferry_diag_t *diag, ferry_call_status_t *call, ferry_rank_
     rank->pid = getpid();
     rank->seconds = (uint32_t)((ferry_coarse_ms() - since_ms) / 1000);
     snprintf(rank->host, sizeof(rank->host), "%.63s", ferry_host_of(worker, rank->rank).text);
+    rank->has_more_edges = desc.has_left_out || state.edge_count > FERRY_STATUS_EDGES;
     for (uint32_t i = 0; i < state.edge_count && rank->edge_count < FERRY_STATUS_EDGES; i++) {
         rank->waits_for[rank->edge_count++] = state.edges[i].rank;
     }

@@ -10,6 +10,9 @@
 typedef struct ferry_polling {
     uint64_t since_ms; /* from when it has polled, and no message has come */
     uint64_t captured_ms;
+    uint64_t ticked_ms;
+    uint32_t polls;    /* as of then */
+    uint64_t pause_ms; /* between two polls, on average since the tick before */
     ferry_call_stack_t stack;
 } ferry_polling_t;
 

@@ -209,6 +209,13 @@ size_t ferry_describe_active(ferry_wait_desc_t *desc, bool only_collectives)
             add_tag_dep(desc, only_collectives && is_certain(request), request->posted.pattern.tag);
             add_ranks(desc, request);
             add_request_lines(desc, request);
+            desc->wait_index += only_collectives;
+        }
+    }
+    if (active > MAX_DESCRIBED) {
+        desc->has_left_out = true;
+        if (desc->dep != NULL) {
+            desc->dep->certain = false;
         }
     }
     add_remainder_line(desc, active);

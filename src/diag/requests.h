@@ -20,7 +20,8 @@ FERRY_INTERNAL void ferry_describe_requests(ferry_wait_desc_t *desc,
 FERRY_INTERNAL void ferry_describe_probe(ferry_wait_desc_t *desc, ferry_comm_t *comm,
                                          ferry_pattern_t pattern);
 /* For a program that polls: every active request, none of them certain; or only those of
- * collectives, for a call that is known to wait for them. Returns their number. */
+ * collectives, for a call that is known to wait for some of them. Each of those counts as a wait of
+ * its own, so the rank is stuck only if all are. Returns their number. */
 size_t ferry_describe_active(ferry_wait_desc_t *desc, bool only_collectives);
 /* The same with the last probe too. */
 size_t ferry_describe_pending(ferry_wait_desc_t *desc);

@@ -212,11 +212,12 @@ static ferry_stall_kind_t find_kind(const ferry_graph_t *graph)
                                                      : FERRY_STALL_LONG_WAIT;
 }
 
-/* Whether it is reported as soon as a round finds it. */
+/* Whether it is reported as soon as a round finds it. A likely deadlock may be a healthy job, which
+ * pml_ferry_stall_abort must not end before pml_ferry_stall_patience. */
 static bool has_own_election(const ferry_diag_t *diag, ferry_stall_kind_t kind)
 {
-    return kind == FERRY_STALL_DEADLOCK ||
-           (kind == FERRY_STALL_LIKELY_DEADLOCK && !diag->config.has_set_patience);
+    return kind == FERRY_STALL_DEADLOCK || (kind == FERRY_STALL_LIKELY_DEADLOCK &&
+                                            !diag->config.has_set_patience && !diag->config.abort);
 }
 
 static void finish_deadlock_round(ferry_diag_t *diag, uint64_t now_ms)

@@ -35,7 +35,7 @@ typedef struct ferry_call_status {
     char comm[80];          /* "" unless the call is a collective */
     uint8_t state;
     uint8_t awaits_all; /* it needs every rank of the job, or would take a message from any */
-    uint8_t may_go_on;  /* the wait is a second thread's, and the main one is in none */
+    uint8_t may_go_on;  /* it pauses between its polls, or its main thread is in no wait */
 
     /* The details are those of one of its ranks. */
     uint32_t example;
@@ -49,8 +49,9 @@ typedef struct ferry_rank_status {
     int32_t pid;   /* 0 if unknown */
     uint32_t seconds;
     uint8_t state;
-    uint8_t is_deadlocked; /* a stall report has found so */
-    uint16_t edge_count;
+    uint8_t is_deadlocked;  /* a stall report has found so */
+    uint8_t has_more_edges; /* it may be waiting for any other rank too */
+    uint8_t edge_count;
     uint32_t waits_for[FERRY_STATUS_EDGES];
     char host[64];
 } ferry_rank_status_t;

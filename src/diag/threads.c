@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "diag/diag.h"
+#include "select/text.h"
 
 #define MIN_INTERVAL_MS 200
 /* Words of glibc's thread descriptor after the robust list, which include the start routine. */
@@ -52,13 +53,21 @@ static bool points_into(uintptr_t address, size_t words, bool (*is_wanted)(const
     return dl_iterate_phdr(search_library, &search);
 }
 
+/* Exactly, since a user's libmpi_utils.so must not pass. One that is left out costs only a proof.
+ */
+static bool starts_mpi_threads(const char *library)
+{
+    return ferry_matches(library, "@(lib@(mpi|open-pal|open-rte|pmix|ucs|uct|uct_ib|ferry)|"
+                                  "mca_@(pmix_pmix3x|btl_@(tcp|smcuda|openib))).so?(.*)");
+}
+
 /* The head of a thread's robust list lies in its descriptor, a little before its start routine. */
 static bool is_started_by_mpi(long thread)
 {
     uintptr_t head = 0;
     size_t size;
     return syscall(SYS_get_robust_list, thread, &head, &size) == 0 && head != 0 &&
-           points_into(head, DESCRIPTOR_WORDS, ferry_library_is_mpi);
+           points_into(head, DESCRIPTOR_WORDS, starts_mpi_threads);
 }
 
 static bool is_in_a_wait(ferry_diag_t *diag, long thread)

@@ -84,10 +84,11 @@ static void find_awaited(job_t *job)
     }
 }
 
-static bool can_go_on(const job_t *job, const ferry_rank_status_t *rank, bool any_runs)
+static bool can_go_on(const job_t *job, const ferry_rank_status_t *rank, bool any_runs,
+                      bool any_goes_on)
 {
     bool can = rank->seconds == 0 || rank->edge_count == 0 || call_of(job, rank->rank)->may_go_on ||
-               (any_runs && waits_for_all(job, rank));
+               (any_runs && waits_for_all(job, rank)) || (any_goes_on && rank->has_more_edges);
     for (unsigned i = 0; i < rank->edge_count; i++) {
         can |= !job->is_stuck[rank->waits_for[i]];
     }
@@ -103,12 +104,15 @@ static void find_stuck(job_t *job)
         job->is_stuck[rank->rank] = ferry_status_waits(rank->state);
         any_runs |= !job->is_stuck[rank->rank];
     }
+    bool any_goes_on = any_runs;
     for (bool changed = true; changed;) {
         changed = false;
         for (uint64_t step = 0; step < 2 * (uint64_t)size; step++) {
             uint64_t rank = step < size ? step : 2 * (uint64_t)size - 1 - step;
-            if (job->is_stuck[rank] && can_go_on(job, &job->status->ranks[rank], any_runs)) {
+            if (job->is_stuck[rank] &&
+                can_go_on(job, &job->status->ranks[rank], any_runs, any_goes_on)) {
                 job->is_stuck[rank] = false;
+                any_goes_on = true;
                 changed = true;
             }
         }

@@ -113,6 +113,7 @@ void ferry_wait_add_dep(ferry_wait_desc_t *desc, bool certain, const char *label
     ferry_wait_state_t *state = desc->state;
     desc->dep = NULL;
     if (state->dep_count == FERRY_MAX_DEPS) {
+        desc->has_left_out = true;
         return;
     }
     desc->dep = &state->deps[state->dep_count++];

@@ -29,6 +29,7 @@ typedef struct ferry_wait_desc {
     /* For diag/status.h */
     ferry_call_status_t *call;           /* takes the lines; NULL if nobody wants them */
     const struct ferry_comm *collective; /* of the first request of a collective */
+    bool has_left_out;                   /* a dependency, for want of room */
 } ferry_wait_desc_t;
 
 typedef struct ferry_wait ferry_wait_t;

@@ -194,6 +194,21 @@ static void threads_receive_beside_a_sleeper(void)
     pairs_receive_first();
 }
 
+/* Longer than pml_ferry_stall_seconds is by default. */
+static void *send_much_later(void *unused)
+{
+    sleep(11);
+    return send_late(unused);
+}
+
+static void threads_save_each_other_much_later(void)
+{
+    pthread_t thread;
+    CHECK_EQ(pthread_create(&thread, NULL, send_much_later, NULL), 0);
+    receive(test_rank ^ 1, 0);
+    CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
 static void *relay(void *unused)
 {
     receive(2, 0);
@@ -245,6 +260,28 @@ static void dup_against_barrier(void)
         MPI_Barrier(MPI_COMM_WORLD);
     }
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+}
+
+/* Rank 0's barrier waits for rank 1, which waits for rank 0. Its MPI_Comm_dup needs only rank 2. */
+static void dup_beside_a_pending_barrier(void)
+{
+    MPI_Comm with_1;
+    MPI_Comm with_2;
+    MPI_Comm copy;
+    MPI_Request barrier;
+    MPI_Comm_split(MPI_COMM_WORLD, test_rank == 2, 0, &with_1);
+    MPI_Comm_split(MPI_COMM_WORLD, test_rank == 1, 0, &with_2);
+    if (test_rank == 1) {
+        receive(0, 0);
+    } else if (test_rank == 2) {
+        sleep(LONG_PAUSE_S);
+    }
+    MPI_Ibarrier(with_1, &barrier);
+    MPI_Comm_dup(with_2, &copy);
+    if (test_rank == 0) {
+        send(1, 0);
+    }
+    MPI_Wait(&barrier, MPI_STATUS_IGNORE);
 }
 
 static void all_wait_for_a_busy_rank(void)
@@ -438,8 +475,10 @@ static const struct test_case scenarios[] = {TEST_CASE(pairs_receive_first),
                                              TEST_CASE(threads_receive_beside_a_sleeper),
                                              TEST_CASE(threads_relay_from_a_third),
                                              TEST_CASE(threads_listen),
+                                             TEST_CASE(threads_save_each_other_much_later),
                                              TEST_CASE(split_against_allreduce),
                                              TEST_CASE(dup_against_barrier),
+                                             TEST_CASE(dup_beside_a_pending_barrier),
                                              TEST_CASE(all_wait_for_a_busy_rank),
                                              TEST_CASE(all_wait_for_a_busy_rank_0),
                                              TEST_CASE(one_stall_hides_another),

@@ -120,10 +120,31 @@ static void the_odd_collective_is_named(void **state)
         true);
 }
 
+/* Each receives from any of many, and has room to name the first few. */
+static void add_cut_waits(ferry_job_status_t *status, uint32_t count)
+{
+    for (uint32_t rank = 0; rank < count; rank++) {
+        add_wait(status, rank, "MPI_Recv", 9, (rank + 1) % FERRY_STATUS_EDGES);
+        status->ranks[status->rank_count - 1].has_more_edges = true;
+    }
+}
+
+static void a_cut_list_may_hide_the_rank_that_goes_on(void **state)
+{
+    (void)state;
+    ferry_job_status_t status = {.job_size = RANKS};
+    add_cut_waits(&status, RANKS - 1);
+    add_computing(&status, RANKS - 1);
+    expect_page(&status, "ranks 0-4094 wait in MPI_Recv at solver.c:9 for each other", false);
+    add_cut_waits(&status, RANKS);
+    expect_page(&status, "ranks 0-4095 wait in MPI_Recv at solver.c:9 for each other", true);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_tree_of_waits_leads_to_its_culprit),
                                        cmocka_unit_test(hundreds_of_places_fit_on_a_screen),
+                                       cmocka_unit_test(a_cut_list_may_hide_the_rank_that_goes_on),
                                        cmocka_unit_test(the_odd_collective_is_named)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
