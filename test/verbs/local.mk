@@ -4,7 +4,7 @@ test_verbs_window_packets_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_verbs_window_packets_LDADD = $(RMA_TEST_LDADD)
 
 check_PROGRAMS += test/verbs/remap
-test_verbs_remap_SOURCES = test/verbs/remap.c
+test_verbs_remap_SOURCES = test/verbs/remap.c test/mpi/progress/signals.c
 test_verbs_remap_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 test_verbs_remap_LDADD = $(MPI_TEST_LDADD)
 

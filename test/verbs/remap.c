@@ -1,6 +1,6 @@
 /* A buffer that gets new pages at its old address must send and receive through the new ones.
  * RDMA reaches pages, not addresses, so a registration that outlives them loses data silently. */
-#include "harness/harness.h"
+#include "mpi/progress/groups.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -36,6 +36,9 @@ static void send_through(void *buffer, void *(*renew)(void *buffer))
         uintptr_t address = (uintptr_t)buffer;
         buffer = renew(buffer);
         CHECK_EQ((uintptr_t)buffer, address);
+        /* For a message that came sooner, the helper thread might map memory in the gap. */
+        signal_rank(1 - test_rank);
+        await_signal();
     }
 }
 
